@@ -162,6 +162,11 @@ class Run:
     processes: set[str] = field(default_factory=set)
     ancestors: set[str] = field(default_factory=set)
     problems: list[str] = field(default_factory=list)
+    """Warnings that cost no call and no text, such as records of an unknown type."""
+    gaps: list[str] = field(default_factory=list)
+    """Why calls or text may be missing: one sentence for each cause, which names the file."""
+    gaps_nearby: tuple[str, ...] = ()
+    """The gaps of files that were read with this run and gave no step, such as an unreadable one."""
     origin: Origin = Origin()
     file: Path | None = None
     """The log that it was read from."""

@@ -3,7 +3,7 @@
 import logging
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from ctxtrace import settings
 from ctxtrace.analysis.declarations import add_declarations, model_named
@@ -32,6 +32,18 @@ def load(ref: Ref | None = None) -> Trace:
 def load_all(ref: Ref | None = None) -> list[Trace]:
     """Every trace in a file or a folder, oldest first. With no `ref`, those in the trace folder."""
     return [interpret(run) for run in (every_run() if ref is None else runs_of(ref))]
+
+
+def gaps_in(traces: Iterable[Trace]) -> list[str]:
+    """Why calls or text may be missing from these traces, or from the folder or id that they came from.
+
+    Each cause is given once, in order. A gate must not pass while there is one.
+    """
+    runs = [trace.run for trace in traces]
+    own = [gap for run in runs for gap in run.gaps]
+    # Runs that were read together share one tuple, which is gone through only once.
+    shared = {id(run.gaps_nearby): run.gaps_nearby for run in runs}
+    return list(dict.fromkeys([*own, *(gap for gaps in shared.values() for gap in gaps)]))
 
 
 def as_trace(trace: Trace | Ref) -> Trace:
