@@ -10,7 +10,8 @@ from ctxtrace.model import TURNS, Origin, Run
 def joined(written: Iterable[Run]) -> list[Run]:
     """The runs, oldest first. Of those that share an id, the newest keeps it and the one before is `ID~1`."""
     by_id: dict[str, list[Run]] = {}
-    for part in sorted(written, key=_start):
+    parts = sorted(written, key=_start)
+    for part in parts:
         runs = by_id.setdefault(part.id, [])
         related = [run for run in runs if _is_related(part, run)]
         if related := related or [run for run in runs[-1:] if _carries_on(part, run)]:
@@ -20,10 +21,19 @@ def joined(written: Iterable[Run]) -> list[Run]:
             runs[:] = [run for run in runs if run not in related[1:]]
         elif part.calls:
             runs.append(part)
+    _keep_gaps(parts, [run for runs in by_id.values() for run in runs])
     for id, runs in by_id.items():
         for age, run in enumerate(reversed(runs)):
             run.id = f"{id}~{age}" if age else id
     return sorted((run for runs in by_id.values() for run in runs), key=lambda run: run.calls[-1].time)
+
+
+def _keep_gaps(parts: list[Run], runs: list[Run]) -> None:
+    """Give every run the gaps of the parts that joined none, such as a file that cannot be read."""
+    held = {gap for run in runs for gap in run.gaps}
+    left_over = tuple(gap for part in parts for gap in part.gaps if gap not in held)
+    for run in runs:
+        run.gaps_nearby = left_over
 
 
 def _start(part: Run) -> tuple[float, int]:
@@ -62,6 +72,7 @@ def _absorb(run: Run, part: Run) -> None:
     run.calls += [call for call in part.calls if (call.time, call.fingerprint) not in known]  # a copied file
     run.calls.sort(key=attrgetter("time"))
     run.tags += part.tags
+    run.gaps += part.gaps
     run.marks |= part.marks
     run.processes |= part.processes
     run.ancestors |= part.ancestors
