@@ -37,7 +37,8 @@ def main() -> None:
     logger.handlers = [Notes()]
     logger.setLevel(logging.INFO if sys.stderr.isatty() else logging.WARNING)
     try:
-        app(prog_name="ctxtrace")
+        # Windows shells leave wildcards to the program. Those after `run` are for the program that it starts.
+        app(prog_name="ctxtrace", windows_expand_args=sys.argv[1:2] != ["run"])
     except (CtxtraceError, OSError) as error:
         give_up(error)
     except RecursionError:

@@ -1,6 +1,7 @@
 """Running a command as if we were not there: same streams, same signals, same end."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from ctxtrace.errors import CtxtraceError
 
 _NAMES = ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2") if os.name == "posix" else ()
 _PASSED_ON = [signal.Signals[name] for name in _NAMES]
+_FROM_KEYBOARD = [each for each in signal.Signals if each.name in ("SIGINT", "SIGQUIT", "SIGBREAK")]
 _WITNESS = "import os, _signal; _signal.signal(_signal.SIGINT, _signal.SIG_DFL); os.read(0, 1)"
 
 
@@ -19,7 +21,7 @@ def status_of(command: Sequence[str], environment: Mapping[str, str]) -> int:
     """Negative if a signal ended it."""
     relay = _Relay()
     # The keyboard sends these to the child as well. One that is ignored, as under nohup, stays ignored.
-    handlers = {signal.SIGINT: _shrug, getattr(signal, "SIGQUIT", signal.SIGINT): _shrug}
+    handlers = dict.fromkeys(_FROM_KEYBOARD, _shrug)
     before = {
         number: signal.signal(number, handler)
         for number, handler in (handlers | dict.fromkeys(_PASSED_ON, relay.receive)).items()
@@ -42,8 +44,11 @@ def end_with(status: int) -> NoReturn:
 
 
 def _start(command: Sequence[str], environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
+    program = command[0]
+    if sys.platform == "win32":  # Windows itself finds only .exe files, and not a shim such as poetry.cmd
+        program = shutil.which(program) or program
     try:
-        return subprocess.Popen(command, env=environment, close_fds=False)
+        return subprocess.Popen([program, *command[1:]], env=environment, close_fds=False)
     except OSError as error:
         missing = isinstance(error, FileNotFoundError) or not command[0]
         cause = "there is no such command" if missing else error.strerror

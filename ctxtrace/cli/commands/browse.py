@@ -73,4 +73,7 @@ def _take_terminal() -> None:
     if not sys.stdout.isatty():
         raise CtxtraceError("view needs a terminal. Elsewhere, use show, tokens, diff and check.")
     if not sys.stdin.isatty():  # the trace came through a pipe
-        os.dup2(os.open(os.ctermid(), os.O_RDONLY), sys.stdin.fileno())
+        # Windows lets only a handle with write access change the console's mode.
+        keyboard = os.open("CONIN$" if sys.platform == "win32" else os.ctermid(), os.O_RDWR)
+        os.dup2(keyboard, sys.stdin.fileno())
+        os.close(keyboard)
