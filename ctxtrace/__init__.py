@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from ctxtrace.folders import note_start as _note_start
+
 if TYPE_CHECKING:
     from ctxtrace.analysis.diff import diff as diff
     from ctxtrace.analysis.load import load as load
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
     from ctxtrace.record.api import dump_context as dump_context
     from ctxtrace.record.api import tag as tag
     from ctxtrace.settings import configure as configure
+
+_note_start()  # the settings of this folder hold even if the program leaves it before it records
 
 # Loaded on first use, so that an application which only records never pays for the analysis.
 _HOMES = {

@@ -1,11 +1,12 @@
 import os
+from collections import ChainMap
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 import ctxtrace.settings
-from ctxtrace.record import guard
+from ctxtrace import folders, warn
 
 settings.register_profile("quick", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("quick")
@@ -17,12 +18,15 @@ _CORPUS = os.environ.get("CTXTRACE_CORPUS") and Path(os.environ["CTXTRACE_CORPUS
 def traces(tmp_path, monkeypatch):
     """Each test has a working directory and a trace folder of its own, and default settings."""
     for name in [name for name in os.environ if name.startswith("CTXTRACE_") and name != "CTXTRACE_LINEAGE"]:
-        monkeypatch.delenv(name)
+        del os.environ[name]
     monkeypatch.setenv("COLUMNS", "80")
     monkeypatch.delenv("FORCE_COLOR", raising=False)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(ctxtrace.settings, "_configured", {})
-    monkeypatch.setattr(guard, "_warned", set())
+    monkeypatch.setattr(ctxtrace.settings, "_chosen", ChainMap())
+    monkeypatch.setattr(ctxtrace.settings.children, "_from_parent", None)
+    monkeypatch.setattr(folders.started, "paths", [])
+    monkeypatch.setattr(folders.private, "paths", [])
+    monkeypatch.setattr(warn, "_warned", set())
     ctxtrace.configure()
     return tmp_path / ".ctxtrace"
 

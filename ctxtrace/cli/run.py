@@ -4,10 +4,11 @@ import json
 import os
 import re
 import shlex
+import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import fields
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NoReturn
@@ -26,21 +27,13 @@ def record(command: list[str]) -> NoReturn:
     with TemporaryDirectory(prefix="ctxtrace-run-", ignore_cleanup_errors=True) as folder:
         paths = [*startup.__path__, *filter(None, [os.environ.get("PYTHONPATH")])]
         ours = {"CTXTRACE_RUN": folder, "PYTHONPATH": os.pathsep.join(paths)}
-        status = status_of(command, {**os.environ, **dict(_variables(chosen)), **ours})
+        # These two stay as found here wherever the program goes. Privacy settings always do.
+        with settings.overriding(dir=chosen.dir, max_bytes=chosen.max_bytes):
+            status = status_of(command, os.environ | ours)
         with suppress(OSError):  # a closed terminal must not change the status
             for line in _summary(Path(folder), chosen, began):
                 note(line)
     end_with(status)
-
-
-def _variables(chosen: settings.Settings) -> Iterator[tuple[str, str]]:
-    """The recording's settings as found here, which a child that changes directory would not find."""
-    for field in (field for field in fields(chosen) if field.name not in settings.OF_CHECKS):
-        value = getattr(chosen, field.name)
-        lines = [each.pattern for each in value] if isinstance(value, tuple) else [str(value)]
-        # A variable cannot hold a pattern of several lines, so that stays with its file.
-        if value != field.default and all(len(line.splitlines()) == 1 for line in lines):
-            yield f"CTXTRACE_{field.name.upper()}", "\n".join(lines)
 
 
 def _summary(notes: Path, chosen: settings.Settings, began: float) -> Iterator[str]:
@@ -52,7 +45,8 @@ def _summary(notes: Path, chosen: settings.Settings, began: float) -> Iterator[s
     if traces:
         listed = ", ".join(list(traces)[:_IDS_LISTED]) + (", ..." if len(traces) > _IDS_LISTED else "")
         what = f"{listed}. Open it" if len(traces) == 1 else f"{len(traces)} traces ({listed}). Open them"
-        yield f"recorded {what} with: {shlex.join(['ctxtrace', 'view', *_reference(traces, chosen.dir)])}"
+        as_typed = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+        yield f"recorded {what} with: {as_typed(['ctxtrace', 'view', *_reference(traces, chosen.dir)])}"
     elif not unable or (notes / "started").exists():
         yield f"nothing was recorded: {_why_not(chosen, bool(folders), (notes / 'started').exists())}."
 

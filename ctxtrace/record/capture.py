@@ -18,7 +18,7 @@ def capture(folder: Path) -> Iterator[None]:
     # A wrapper holds on to the settings that it was entered with, as one in a fixture does.
     enclosing = scope.current()
     held = [(own, own.settings, own.path) for own in (enclosing.outwards() if enclosing else ())]
-    with settings.recording_all(folder):
+    with settings.overriding(dir=folder, disable=False, content=True, sample=1, max_bytes=None):
         whole = settings.current()
         hooks.install()
         scope.capturing = Scope(scope.fresh_id(), whole, {}, None)

@@ -1,39 +1,16 @@
 """Keeping the recorder's troubles away from the application."""
 
-import os
-import sys
-import warnings
 from collections.abc import Callable
-from contextlib import suppress
 from functools import wraps
-from pathlib import Path
 from typing import ParamSpec, TypeVar
 
 from ctxtrace.errors import CtxtraceError
+from ctxtrace.warn import has_warned, warn_once
+
+__all__ = ["harmless", "has_warned", "warn_once"]
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
-_PACKAGE = str(Path(__file__).parent.parent) + os.sep
-_warned: set[str] = set()
-
-
-def has_warned(topic: str) -> bool:
-    return topic in _warned
-
-
-def warn_once(topic: str, message: str) -> None:
-    if topic in _warned:
-        return
-    _warned.add(topic)
-    level = 1
-    with suppress(ValueError):  # point at the application's line, not at ours
-        while sys._getframe(level - 1).f_code.co_filename.startswith(_PACKAGE):
-            level += 1
-    try:
-        warnings.warn(f"ctxtrace: {message}", RuntimeWarning, stacklevel=level)
-    except Exception:  # the application runs with warnings as errors
-        with suppress(Exception):
-            print(f"ctxtrace: {message}", file=sys.stderr)
 
 
 def harmless(work: Callable[_P, _R]) -> Callable[_P, _R | None]:

@@ -1,11 +1,13 @@
 """The commands. Each imports what it needs when it runs, so that `--help` and `list` start at once."""
 
+import warnings
 from typing import Annotated
 
 import typer
 
 from ctxtrace import settings
 from ctxtrace.cli.commands import blame, browse, check, compare, export, prune, read, snapshot, stats, whatif
+from ctxtrace.cli.output import note
 
 app = typer.Typer(
     add_completion=False,
@@ -37,7 +39,10 @@ def _start(
     """
     if context.invoked_subcommand != "demo":
         # Read once, so that a bad setting is an error at once and no step pays to look them up.
-        context.with_resource(settings.fixed(settings.current()))
+        with warnings.catch_warnings(record=True, action="always") as given:
+            context.with_resource(settings.fixed(settings.current()))
+        for warning in given:
+            note(str(warning.message).removeprefix("ctxtrace: "))
 
 
 def run(
