@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from ctxtrace.analysis.names import names_in, pick, source_meant, sources_named, strings_in
 from ctxtrace.checks.rule import Budget, Rule, Setup, Severity
 from ctxtrace.errors import CtxtraceError
+from ctxtrace.pieces.mask import masked
 from ctxtrace.settings import Settings
 
 _T = TypeVar("_T")
@@ -51,7 +52,8 @@ def setup_of(
     order = sources_named(settings.order, "order")
     if twice := next((source for source in order if order.count(source) > 1), None):
         raise CtxtraceError(f"order names {twice} twice.")
-    constraints = strings_in(settings.constraints, "constraints")
+    # Masked like the contexts in which they are looked for.
+    constraints = [masked(text, settings.redact) for text in strings_in(settings.constraints, "constraints")]
     return Setup(frozenset(off), severities, thresholds, budgets, order, constraints)
 
 

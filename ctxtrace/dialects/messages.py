@@ -75,7 +75,7 @@ def is_tool_schema(value: Json) -> bool:
 def read_reply(outcome: Outcome | None) -> Reply:
     if outcome is None:
         return Reply()
-    body, partial = _folded(outcome.response) or (outcome.response, False)
+    body, partial = folded_stream(outcome.response) or (outcome.response, False)
     error = (
         outcome.error
         or _refusal(body)
@@ -94,7 +94,7 @@ def read_reply(outcome: Outcome | None) -> Reply:
     return reply
 
 
-def _folded(response: Json) -> Folded | None:
+def folded_stream(response: Json) -> Folded | None:
     """A dump may have been given a stream's chunks, or its text."""
     if isinstance(response, str) and response.startswith(("data:", "event:")):
         return fold_bytes(response.encode("utf-8", "backslashreplace"))

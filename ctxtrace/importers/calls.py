@@ -9,7 +9,6 @@ from ctxtrace.model import Call, Json, Options, Origin, Outcome, Piece, Prefix, 
 from ctxtrace.pieces.cut import Cutter
 from ctxtrace.pieces.keep import Encoded, Keeper
 from ctxtrace.pieces.mask import masked
-from ctxtrace.pieces.media import REFERENCE, restored
 from ctxtrace.pieces.streams import Folded
 from ctxtrace.pieces.values import decode, encode
 
@@ -56,7 +55,8 @@ class Calls:
     def tag(self, text: str, source: Source | str, name: str | None = None) -> None:
         """Give a source to each message, or text part of one, that is exactly this text."""
         stored = decode(self._cutter.piece("", encode(text)).json)
-        self.run.marks[stored.strip()] = Source(source), name or Source(source).value
+        label = self._keeper.label(name) if name else Source(source).value
+        self.run.marks[stored.strip()] = Source(source), label
 
     def thread(self, system: Json = None, tools: Sequence[Json] = ()) -> "Thread":
         return Thread(self, system, tools)
@@ -67,11 +67,7 @@ class Calls:
 
     def _piece(self, encoded: Encoded) -> Piece:
         if encoded.hash not in self._pieces:
-            value, payloads = (
-                decode(encoded.json),
-                {REFERENCE + each.hash: decode(each.json) for each in encoded.media},
-            )
-            self._pieces[encoded.hash] = Piece(restored(value, payloads) if payloads else value)
+            self._pieces[encoded.hash] = Piece(encoded.value())
         return self._pieces[encoded.hash]
 
     def _error(self, error: Json) -> str | None:

@@ -9,9 +9,10 @@ from hashlib import sha256
 from ctxtrace.model import Json, Media
 from ctxtrace.pieces import media, outline
 from ctxtrace.pieces.mask import mask, masked
-from ctxtrace.pieces.values import encode
+from ctxtrace.pieces.values import decode, encode
 
 _QUERY = re.compile(r"""(?:://|url: /)[^\s?"'<>]*+(\?[^\s"'<>]*+)?""")
+_MASKED_ID = re.compile(r"(?s)(?P<name>.*\[masked:.*)-(?P<hash>[0-9a-f]{12})")
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +26,11 @@ class Encoded:
     media: tuple["Encoded", ...] = ()
     """The payloads that it refers to."""
     content: bool = True
+
+    def value(self) -> Json:
+        """The piece as a reader gets it, with its media in place."""
+        payloads = {media.REFERENCE + each.hash: decode(each.json) for each in self.media}
+        return media.restored(decode(self.json), payloads) if payloads else decode(self.json)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,13 +63,22 @@ class Keeper:
         data = data if kept is value else encode(kept)
         return Encoded(hash_of(data), data, digest, tuple(payloads), self.content)
 
+    def kept(self, value: Json, outlined: Callable[[Json], Json], part: str = "") -> Json:
+        """What would be read back if this value were stored. The value itself if that is no different."""
+        if self.content and mask(value, encode(value), self.redact, part) == value:
+            return value
+        stored = self.encoded(value, outlined, part).value()
+        return value if stored == value else stored
+
     @lru_cache(maxsize=256)  # noqa: B019 - part names and models come with every call, and keepers are few
     def label(self, text: str) -> str:
         """A name, which is kept even without content."""
         return str(masked(text, self.redact))
 
     def trace_id(self, trace_id: str) -> str:
-        """Ids that differ only in what is masked stay apart."""
+        """Ids that differ only in what is masked stay apart, by a hash that a second masking leaves alone."""
+        if earlier := _MASKED_ID.fullmatch(trace_id):
+            return f"{self.label(earlier['name'])}-{earlier['hash']}"
         shown = self.label(trace_id)
         return shown if shown == trace_id else f"{shown}-{hash_of(encode(trace_id))[:12]}"
 

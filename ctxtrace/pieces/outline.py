@@ -57,6 +57,8 @@ _SCHEMAS = _names("parameters inputSchema")
 
 def stub(value: Json) -> str:
     """Its letters hash the opening without digits, so that a prompt with a clock in it keeps its lane."""
+    if _is_stub(value):  # `export` may outline a run that was recorded without content
+        return str(value)
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True)
     data = text.encode("utf-8", "surrogatepass")
     opening = sha256(re.sub(rb"\d+", b"", data[:200])[:40]).digest()
@@ -122,7 +124,13 @@ def _members(value: dict[str, Json], key: str, numbers: bool) -> dict[str, Json]
     if isinstance(value.get("name"), str) and _names_a_tool(value, key):
         kept["name"] = value["name"]
     others = {name: item for name, item in value.items() if name not in kept and item not in (None, [])}
+    if others.keys() == {"other"} and _is_stub(others["other"]):
+        return kept | others
     return kept | {"other": stub(others)} if others else kept
+
+
+def _is_stub(value: Json) -> bool:
+    return isinstance(value, str) and bool(STUB.fullmatch(value))
 
 
 def _is_known(key: str) -> bool:

@@ -102,7 +102,8 @@ class Block:
         config = self._owner.test.config
         if config.getoption("ctxtrace_update"):
             held = baseline.replaceable(self._path)
-            if not held or (result := self._gate(held, traces)).failed or not result.diff.identical:
+            must_write = not held or baseline.needs_masking(self._path)
+            if must_write or (result := self._gate(held, traces)).failed or not result.diff.identical:
                 baseline.write(traces, self._path, self._exact)
                 self._owner.notes["written"].add(str(self._path))
             return None

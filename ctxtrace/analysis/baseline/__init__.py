@@ -9,12 +9,13 @@ from ctxtrace.analysis.baseline.carry import with_old_values
 from ctxtrace.analysis.baseline.write import baseline_text
 from ctxtrace.analysis.diff import diff
 from ctxtrace.analysis.load import interpret, load_all
+from ctxtrace.analysis.privacy import masked_run
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.importers.baseline import TooNew, read_baseline
-from ctxtrace.importers.files import is_baseline
+from ctxtrace.importers.files import is_baseline, runs_at
 from ctxtrace.model import Trace
 
-__all__ = ["as_baseline", "baseline_text", "replaceable", "save", "write"]
+__all__ = ["as_baseline", "baseline_text", "needs_masking", "replaceable", "save", "write"]
 
 
 def as_baseline(traces: Sequence[Trace]) -> list[Trace]:
@@ -24,10 +25,15 @@ def as_baseline(traces: Sequence[Trace]) -> list[Trace]:
 
 def save(traces: Sequence[Trace], path: Path) -> bool:
     """Whether the file was written: one that has these contexts already is left as it is."""
-    if (held := replaceable(path)) and diff(held, traces).identical:
+    if (held := replaceable(path)) and diff(held, traces).identical and not needs_masking(path):
         return False
     write(traces, path)
     return True
+
+
+def needs_masking(path: Path) -> bool:
+    """Whether the baseline holds a value that is masked today. A diff cannot tell: it masks both sides."""
+    return any(masked_run(run) is not run for run in runs_at(str(path)))
 
 
 def replaceable(path: Path) -> list[Trace]:

@@ -1,8 +1,10 @@
 """`export`."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from enum import StrEnum
 from itertools import chain, islice
 from pathlib import Path
@@ -11,7 +13,7 @@ from typing import Annotated
 import typer
 
 from ctxtrace import settings
-from ctxtrace.cli.arguments import Ref, chosen_by
+from ctxtrace.cli.arguments import Ref
 from ctxtrace.cli.output import Output, note, until_pipe_closes
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.model import Run, Step, Trace
@@ -34,19 +36,51 @@ def export(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Left out: standard output.")
     ] = None,
+    redact: Annotated[
+        list[str] | None,
+        typer.Option(metavar="REGEX", help="Mask this too, beside the `redact` setting. May be repeated."),
+    ] = None,
+    no_content: Annotated[
+        bool, typer.Option("--no-content", help="Write sizes and hashes in place of all text.")
+    ] = False,
 ) -> None:
     """Write a run as a page to send, or as data.
 
     html is one page that needs only a browser, json has each step's full context, and jsonl has a row for
     each step and source and for each finding.
     """
-    from ctxtrace.report.export import contexts, rows
-
     output = None if str(output) == "-" else output
     if not (kind := format or (_SUFFIXES.get(output.suffix.lower()) if output else Kind.JSON)):
         raise CtxtraceError(f"the name {output} tells no format. Give --format html, json or jsonl.")
     if output and output.is_file() and _is_read(output, ref):
         raise CtxtraceError(f"{output} is a trace that would be overwritten. Give -o another name.")
+    with settings.fixed(_settings_with(redact or [], no_content)):
+        _export(ref, kind, output)
+
+
+def _settings_with(redact: Sequence[str], no_content: bool) -> settings.Settings:
+    """The user's settings, made stricter by the flags."""
+    own = settings.current()
+    own = replace(own, redact=(*own.redact, *map(_pattern, redact)))
+    if no_content or not own.content:
+        # Constraints in the settings are words of the run too, and a page would list them.
+        return replace(own, content=False, constraints=None)
+    return own
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    try:
+        pattern = re.compile(text)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise CtxtraceError(f"--redact '{text}' is not a regular expression: {error}.") from None
+    if pattern.fullmatch(""):
+        raise CtxtraceError(f"--redact '{text}' matches empty text. Make it need at least one character.")
+    return pattern
+
+
+def _export(ref: str | None, kind: Kind, output: Path | None) -> None:
+    from ctxtrace.report.export import contexts, rows
+
     traces = _one_at_a_time(ref)
     chosen = chain([next(traces)], traces)  # a bad reference fails before anything is written
     pieces = {Kind.HTML: _page, Kind.JSON: contexts, Kind.JSONL: rows}[kind](chosen)
@@ -62,12 +96,14 @@ def export(
 
 def _one_at_a_time(ref: str | None) -> Iterator[tuple[Trace, Sequence[Step]]]:
     from ctxtrace.analysis.bundles import bundled
-    from ctxtrace.analysis.load import interpret, reported, runs_of, split_step
+    from ctxtrace.analysis.load import reported, runs_of, split_step, step_at
     from ctxtrace.analysis.stats.reading import ids_in
     from ctxtrace.importers.files import files_under, runs_if_log
 
-    if split_step(ref)[1] is not None:
-        yield from chosen_by(ref)
+    name, number = split_step(ref)
+    if number is not None:
+        step = step_at(_trace_to_send(runs_of(name)[-1]), number)
+        yield step.trace, [step]
         return
     if ref and os.path.isdir(ref):  # noqa: PTH112 - Path.is_dir raises on a long id
         bundles = bundled((file, ids_in(file)) for file in files_under(ref))
@@ -76,10 +112,18 @@ def _one_at_a_time(ref: str | None) -> Iterator[tuple[Trace, Sequence[Step]]]:
     else:
         runs = runs_of(ref)
     trace = None
-    for trace in map(interpret, runs):
+    for trace in map(_trace_to_send, runs):
         yield trace, trace.steps
     if trace is None:
         raise CtxtraceError(f"{ref} holds no recorded step.")
+
+
+def _trace_to_send(run: Run) -> Trace:
+    """The text goes before the run is interpreted, so that no name or finding can be cut from it."""
+    from ctxtrace.analysis.load import interpret
+    from ctxtrace.analysis.privacy import without_content
+
+    return interpret(run if settings.current().content else without_content(run))
 
 
 def _page(chosen: Iterable[tuple[Trace, Sequence[Step]]]) -> Iterator[str]:

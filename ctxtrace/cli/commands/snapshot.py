@@ -31,7 +31,8 @@ def snapshot(
         raise CtxtraceError("a baseline holds whole runs. Give the reference without its @N.")
     # The baseline may lie in the folder that it is made from.
     traces = [each for each in found if not each.run.file or each.run.file.resolve() != output.resolve()]
-    if save(traces or found, output):
+    traces = traces or found
+    if save(traces, output):
         steps = sum(len(trace.steps) for trace in traces)
         note(f"wrote {output}: {_counted(len(traces), 'trace')}, {_counted(steps, 'step')}.")
     else:
