@@ -17,6 +17,8 @@ class Group(Generic[_Fault]):
     """In the order of their first appearance."""
     steps: list[Step] = field(default_factory=list)
     """Those that hold any of them."""
+    arrivals: dict[Step, list[tuple[Block, _Fault]]] = field(default_factory=dict)
+    """The faults by the step at which they first appear."""
 
     @property
     def first(self) -> tuple[Block, _Fault]:
@@ -38,7 +40,9 @@ def present(
             if (keys := keys_of.get(identity := block.key or block)) is None:
                 keys = keys_of[identity] = []
                 for key, fault in () if block.opaque else inspect(block, step):
-                    groups.setdefault(key, Group()).faults.setdefault(block, fault)
+                    group = groups.setdefault(key, Group())
+                    group.faults.setdefault(block, fault)
+                    group.arrivals.setdefault(step, []).append((block, fault))
                     keys.append(key)
             held.update(keys)
         for key in held:

@@ -8,7 +8,8 @@ from itertools import islice
 from ctxtrace.analysis.outputs import body_of, is_relayed, leaves, parsed
 from ctxtrace.analysis.present import present
 from ctxtrace.analysis.window import window_at
-from ctxtrace.checks.rule import Notes, Rule, Severity, Threshold, excerpt, lanes_of, subject_of
+from ctxtrace.checks.rule import About, Notes, Rule, Severity, Threshold, excerpt, lanes_of, subject_of
+from ctxtrace.checks.subjects import tool_of
 from ctxtrace.model import Block, Source, Step, Trace
 
 SHARE = Threshold("share", 0.25, "The share of the window above which one result is a warning.")
@@ -18,6 +19,7 @@ _ENVELOPE = 2
 """Values: a text and its status."""
 _ID_KEY = re.compile(r"(?<![^.])[^.\[]*\d\d[^.\[]*")
 """Records kept under ids or dates have their fields in common."""
+_KINDS = {Severity.WARNING: "too large", Severity.INFO: "raw JSON"}
 _HINTS = {
     Severity.WARNING: "Return a page or a digest of it, and give the model a way to ask for the rest.",
     Severity.INFO: "Return only the fields and the rows that the model needs.",
@@ -49,10 +51,20 @@ def _judge(traces: Sequence[Trace], notes: Notes) -> None:
             others = len(group.faults) - 1
             more = f" {others:,} more like it follow{'s' * (others == 1)}." * bool(others)
             message, hint = f"{subject_of(block)} {size}.{more}", _HINTS[severity]
-            evidence = _heaviest(block) or excerpt(block.text, 100)
+            heaviest = _heaviest(block)
+            evidence, quotes = (heaviest, []) if heaviest else (excerpt(block.text, 100), [block.text])
             for step in group.steps:
                 notes.found(
-                    step, key, severity, section=block.name, message=message, evidence=evidence, hint=hint
+                    step,
+                    key,
+                    severity,
+                    [About(_KINDS[severity], tool_of(block))],
+                    section=block.name,
+                    message=message,
+                    evidence=evidence,
+                    hint=hint,
+                    blocks=[block],
+                    quotes=quotes,
                 )
 
 

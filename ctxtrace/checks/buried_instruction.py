@@ -9,7 +9,8 @@ from ctxtrace.analysis.followed import Trail
 from ctxtrace.analysis.layout import Layout
 from ctxtrace.analysis.scores import Scored, rankings_in
 from ctxtrace.analysis.tracking import Watch, withheld
-from ctxtrace.checks.rule import Notes, Rule, Severity, Threshold, excerpt
+from ctxtrace.checks.rule import About, Description, Notes, Rule, Severity, Threshold, excerpt
+from ctxtrace.checks.subjects import statement_subject
 from ctxtrace.model import TURNS, Source, Step, Trace
 
 DEPTH = Threshold("depth", 2000, "The tokens that lie on each side of a buried constraint.")
@@ -50,6 +51,7 @@ class _Placement:
     first_found: dict[tuple[Trail, Severity], int] = field(default_factory=dict)
     """Constraints that are first found at one step make one finding."""
     in_prompt: dict[Trail, tuple[int, int] | None] = field(default_factory=dict)
+    subjects: dict[Trail, str] = field(default_factory=dict)
 
     def judge(self, step: Step) -> None:
         notes = self.notes
@@ -71,10 +73,12 @@ class _Placement:
                 self.in_prompt[trail] = _late_in_prompt(trail.watch, step, notes)
             if place := self.in_prompt[trail]:
                 late[trail] = "at the end of the system prompt, after {:,} of its {:,} tokens".format(*place)
-        self._report(step, buried, Severity.WARNING, "Repeat it in the system prompt, or near the end.")
-        self._report(step, late, Severity.INFO, "Move it to the start of the prompt.")
+        self._report(
+            step, buried, "buried", Severity.WARNING, "Repeat it in the system prompt, or near the end."
+        )
+        self._report(step, late, "late in the prompt", Severity.INFO, "Move it to the start of the prompt.")
 
-    def _report(self, step: Step, places: dict[Trail, str], severity: Severity, hint: str) -> None:
+    def _report(self, step: Step, places: dict[Trail, str], kind: str, severity: Severity, hint: str) -> None:
         groups: dict[int, list[Trail]] = {}
         for trail in places:
             groups.setdefault(self.first_found.setdefault((trail, severity), step.number), []).append(trail)
@@ -86,11 +90,18 @@ class _Placement:
                 step,
                 since,
                 severity,
+                [About(kind, self._subject(trail, step), trail.record.text) for trail in trails],
                 section=trails[0].watch.home,
                 message=f"{subject} {places[trails[0]]}.",
                 evidence="\n".join(quotes + [f"and {count - QUOTED} more"] * (count > QUOTED)),
                 hint=hint,
+                quotes=[trails[0].record.text],
             )
+
+    def _subject(self, trail: Trail, step: Step) -> str:
+        if trail not in self.subjects:
+            self.subjects[trail] = statement_subject(trail.record, step)
+        return self.subjects[trail]
 
 
 def _late_in_prompt(watch: Watch, step: Step, notes: Notes) -> tuple[int, int] | None:
@@ -110,32 +121,34 @@ def _late_in_prompt(watch: Watch, step: Step, notes: Notes) -> tuple[int, int] |
 
 def _judge_passages(lane: Sequence[Step], notes: Notes) -> None:
     """One finding for a lane: the fault is in how the application orders them, whatever the question."""
-    misplaced: dict[str, str] = {}
+    misplaced: Description | None = None
     has_scores = False
     for step in lane:
         if step.appended is None:
-            misplaced, has_scores = {}, False
+            misplaced, has_scores = None, False
         for ranking in filter(None, rankings_in(step)):
             has_scores, misplaced = True, misplaced or _misplaced(ranking, notes.limit(MIDDLE))
         if has_scores:
             notes.passed(step)
         if misplaced:
             notes.found(
-                step, "passages", Severity.INFO, **misplaced, hint="Put the best passage first, or last."
+                step, "passages", Severity.INFO, [About("best passage buried")], **misplaced._asdict()
             )
 
 
-def _misplaced(ranking: list[Scored], middle: float) -> dict[str, str]:
+def _misplaced(ranking: list[Scored], middle: float) -> Description | None:
     best, count = max(passage.score for passage in ranking), len(ranking)
     places = [at for at, passage in enumerate(ranking) if passage.score == best]
     if any(at in (0, count - 1) or abs((at + 0.5) / count - 0.5) > middle / 2 for at in places):
-        return {}
+        return None
     passage = ranking[places[0]]
-    return {
-        "section": passage.name,
-        "message": f"The best of {count} scored passages is number {places[0] + 1}, in the middle.",
-        "evidence": f'"{excerpt(passage.text)}" scores {best}, and the first scores {ranking[0].score}',
-    }
+    return Description(
+        section=passage.name,
+        message=f"The best of {count} scored passages is number {places[0] + 1}, in the middle.",
+        evidence=f'"{excerpt(passage.text)}" scores {best}, and the first scores {ranking[0].score}',
+        hint="Put the best passage first, or last.",
+        quotes=[passage.text],
+    )
 
 
 RULE = Rule(

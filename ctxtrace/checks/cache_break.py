@@ -6,13 +6,16 @@ from typing import NamedTuple
 from ctxtrace.analysis.cache import SHORTEST_CACHED, Break, reuse_at
 from ctxtrace.analysis.events import Kind, events_at
 from ctxtrace.analysis.needless import Cause, needless_cause
-from ctxtrace.checks.rule import Notes, Rule, Severity, Threshold, lanes_of, place_of, subject_of
+from ctxtrace.checks.rule import About, Notes, Rule, Severity, Threshold, lanes_of, place_of, subject_of
+from ctxtrace.checks.subjects import origin_of
 from ctxtrace.model import TURNS, Step, Trace
 
 TOKENS = Threshold("tokens", SHORTEST_CACHED, "The tokens that a change must cost to be reported.")
 TRIMS = Threshold("trims", 3, "How many calls out of ten must trim the front for a warning.")
 _CALLS = 10
 
+_EDIT = "edit"
+_KINDS = {Cause.VOLATILE: "clock or id", Cause.TOOL_ORDER: "tool order", Cause.KEY_ORDER: "key order"}
 _HINTS = {
     Cause.VOLATILE: "Keep it fixed for the run, or move it to the end of the context.",
     Cause.TOOL_ORDER: "Sort the tools by name before each call.",
@@ -21,19 +24,27 @@ _HINTS = {
 
 
 class _Reason(NamedTuple):
+    kind: str
     severity: Severity
     change: str
     hint: str
 
 
 _SLIDING = _Reason(
+    "sliding window",
     Severity.WARNING,
     "The front of the history is trimmed on call after call",
     "Trim more at a time and less often, so that the calls in between share a prefix.",
 )
-_TRIM = _Reason(Severity.INFO, "The history was trimmed", "That is the price of a trim, so trim seldom.")
-_COMPACTION = _Reason(Severity.INFO, "The history was compacted", "That is the price of a compaction.")
-_MODEL = _Reason(Severity.INFO, "The model changed", "Each model has its own cache, so switch seldom.")
+_TRIM = _Reason(
+    "trim", Severity.INFO, "The history was trimmed", "That is the price of a trim, so trim seldom."
+)
+_COMPACTION = _Reason(
+    "compaction", Severity.INFO, "The history was compacted", "That is the price of a compaction."
+)
+_MODEL = _Reason(
+    "change of model", Severity.INFO, "The model changed", "Each model has its own cache, so switch seldom."
+)
 
 
 def _judge(traces: Sequence[Trace], notes: Notes) -> None:
@@ -75,13 +86,14 @@ def _reason(step: Step, broke: Break, least: int) -> _Reason:
         return _MODEL
     if cause := needless_cause(step, broke, least):
         place = "" if cause is Cause.TOOL_ORDER else f" in {place_of(broke.was)}"
-        return _Reason(Severity.WARNING, f"{cause.capitalize()}{place} changed", _HINTS[cause])
+        return _Reason(_KINDS[cause], Severity.WARNING, f"{cause.capitalize()}{place} changed", _HINTS[cause])
     kinds = {event.kind for event in events_at(step)}
     if Kind.COMPACTION in kinds:
         return _COMPACTION
     if Kind.FRONT_TRIMMED in kinds and broke.was.source in TURNS:
         return _TRIM
     return _Reason(
+        _EDIT,
         Severity.INFO,
         f"{subject_of(broke.was)} changed",
         "If that happens often, put what changes after what stays, or make the edits in batches.",
@@ -89,14 +101,19 @@ def _reason(step: Step, broke: Break, least: int) -> _Reason:
 
 
 def _report(step: Step, broke: Break, reason: _Reason, notes: Notes) -> None:
+    # Which block a trim or a shuffle of tools happens to hit first differs from run to run.
+    has_place = reason.kind in (_KINDS[Cause.VOLATILE], _KINDS[Cause.KEY_ORDER], _EDIT)
     notes.found(
         step,
         reason,
         reason.severity,
+        [About(reason.kind, origin_of(broke.was) if broke.was and has_place else "")],
         section=broke.was.name if broke.was else "",
         message=f"{reason.change}, so {broke.stranded:,} unchanged tokens are billed again.",
         evidence=f"{broke.was_text!r} became {broke.now_text!r}",
         hint=reason.hint,
+        blocks=[broke.now] if broke.now else [],
+        quotes=[broke.now_text, broke.was_text],
     )
 
 

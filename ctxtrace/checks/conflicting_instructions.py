@@ -5,7 +5,7 @@ from functools import cache
 from itertools import combinations, islice
 
 from ctxtrace.analysis.wording.conflicts import Instruction, clash, instructions_in
-from ctxtrace.checks.rule import Notes, Rule, Severity, excerpt, lanes_of
+from ctxtrace.checks.rule import About, Notes, Rule, Severity, excerpt, lanes_of
 from ctxtrace.model import Block, Source, Trace
 
 _STANDING = (Source.SYSTEM, Source.MEMORY, Source.PROFILE)
@@ -46,12 +46,15 @@ def _judge(traces: Sequence[Trace], notes: Notes) -> None:
                     step,
                     frozenset(first.subject for (first, _), _ in pairs),
                     Severity.INFO,
+                    [About("conflict", " ".join(sorted(one.subject)), one.sentence) for (one, _), _ in pairs],
                     section=pairs[0][1][1].name,
                     message=f"{len(pairs)} pairs of instructions disagree."
                     if pairs[1:]
                     else "Two instructions disagree.",
                     evidence="; ".join(quoted),
                     hint="Remove one of the two, or say when each applies.",
+                    blocks=[block for _, block in pairs[0]],
+                    quotes=[each.sentence for pair in pairs[:_MOST_QUOTED] for each, _ in pair],
                 )
 
 

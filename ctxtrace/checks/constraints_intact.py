@@ -7,8 +7,9 @@ from ctxtrace.analysis.constraints import SOUGHT, Constraints, lanes_with
 from ctxtrace.analysis.followed import Fate, Reading, Trail
 from ctxtrace.analysis.inferred import rules_in
 from ctxtrace.analysis.tracking import Watch, unlogged, withheld
-from ctxtrace.analysis.wording import Constraint
-from ctxtrace.checks.rule import Notes, Rule, Severity, excerpt
+from ctxtrace.analysis.wording import Constraint, sentences
+from ctxtrace.checks.rule import About, Description, Notes, Rule, Severity, excerpt
+from ctxtrace.checks.subjects import sentence_subject, statement_subject
 from ctxtrace.model import Block, Source, Step, Trace
 
 QUOTED = 3
@@ -45,7 +46,8 @@ def judge(traces: Sequence[Trace], notes: Notes) -> None:
 
 def _judge_constraints(lane: Sequence[Step], constraints: Constraints, notes: Notes) -> None:
     any_rule = False
-    losses: list[tuple[Step, list[Trail], Severity, dict[str, str]]] = []
+    losses: list[tuple[Step, list[Trail], Severity, Description]] = []
+    subjects: dict[Trail, str] = {}
     for step in lane:
         constraints.advance(step)
         declared = list(constraints.declared.trails.values())
@@ -69,7 +71,18 @@ def _judge_constraints(lane: Sequence[Step], constraints: Constraints, notes: No
         if inferred:
             losses.append((step, inferred, Severity.WARNING, _wording(inferred)))
         for since, trails, severity, wording in losses:
-            notes.found(step, (since.number, trails[0]), severity, **wording)
+            if since is step:
+                subjects |= {trail: statement_subject(trail.record, step) for trail in trails}
+            broken = (trail for trail in trails if _is_broken(trail, since))
+            about = [About(_kind(trail), subjects[trail], trail.record.text) for trail in broken]
+            notes.found(step, (since.number, trails[0]), severity, about, **wording._asdict())
+
+
+def _kind(trail: Trail) -> str:
+    """What an altered constraint now says is left out, since a live model words that anew."""
+    if trail.state is Fate.ALTERED:
+        return "altered"
+    return "lost" if trail.record.now and trail.record.now.why else "never sent"
 
 
 def _is_broken(trail: Trail, since: Step) -> bool:
@@ -80,7 +93,7 @@ def _was_in_prompt(trail: Trail) -> bool:
     return bool(trail.watch.keeper and _is_system_prompt(trail.watch.keeper))
 
 
-def _wording(trails: Sequence[Trail]) -> dict[str, str]:
+def _wording(trails: Sequence[Trail]) -> Description:
     """Of several, the altered come first, then the person's own, then those with a figure."""
     ranked = sorted(
         ((trail, trail.record.now) for trail in trails if trail.record.now),
@@ -98,12 +111,13 @@ def _wording(trails: Sequence[Trail]) -> dict[str, str]:
     else:
         message = f"A declared constraint is {'altered' if altered else 'not'} in the context."
     lines = [_comparison(trail.record.text, now) for trail, now in ranked[:QUOTED]]
-    return {
-        "section": reading.section if altered else first.watch.home,
-        "message": message,
-        "evidence": "\n".join(lines + [f"and {count - QUOTED} more"] * (count > QUOTED)),
-        "hint": _HINT if reading.why or altered else _NEVER_SENT,
-    }
+    return Description(
+        section=reading.section if altered else first.watch.home,
+        message=message,
+        evidence="\n".join(lines + [f"and {count - QUOTED} more"] * (count > QUOTED)),
+        hint=_HINT if reading.why or altered else _NEVER_SENT,
+        quotes=[first.record.text, reading.left],
+    )
 
 
 def _comparison(text: str, reading: Reading) -> str:
@@ -122,30 +136,38 @@ def _has_system_prompt(step: Step) -> bool:
 
 
 def _judge_system_prompt(lane: Sequence[Step], notes: Notes) -> None:
-    vanished: tuple[Block, Step] | None = None
+    vanished: tuple[Block, Step, About] | None = None
     for before, step in pairwise(lane):
         may_have_changed = vanished or step.left
         if (may_have_changed and _has_system_prompt(step)) or step.declared.task != before.declared.task:
             vanished = None
         elif prompt := next(filter(_is_system_prompt, step.left), None):
             moved = any(prompt.text.strip() in block.text for block in step.blocks)
-            vanished = None if moved else (prompt, step)
+            vanished = None if moved else (prompt, step, _about_prompt(prompt, before))
         if vanished and (why := withheld(step)):
             notes.unknown(step, why)
         elif vanished:
-            prompt, since = vanished
+            prompt, since, about = vanished
             part = step is since and Watch(Constraint(prompt.text[:200])).dropped_part(step)
             notes.found(
                 step,
                 since.number,
                 Severity.ERROR,
+                [about],
                 section=prompt.name,
                 message=f"The system prompt was left out with the dropped part {part!r}."
                 if part
                 else "The system prompt is no longer sent.",
                 evidence=f'"{excerpt(prompt.text)}"',
                 hint="Send it with every call, also when the history is restored or trimmed.",
+                quotes=[prompt.text],
             )
+
+
+def _about_prompt(prompt: Block, step: Step) -> About:
+    """One agent's prompt is told from another's by its first sentence."""
+    opening = next(iter(sentences(prompt.text)), "")
+    return About("system prompt lost", sentence_subject(opening, step), opening)
 
 
 RULE = Rule("constraints-intact", "Are the constraints intact?", EXPLANATION, judge, Severity.ERROR)

@@ -1,10 +1,11 @@
 """Is anything in the context twice?"""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ctxtrace.analysis.repeats import Copies, Exchanges, Passages, Prompt, runs_in
-from ctxtrace.checks.rule import Notes, Rule, Severity, Threshold, excerpt, lanes_of
+from ctxtrace.checks.rule import About, Notes, Rule, Severity, Threshold, excerpt, lanes_of
+from ctxtrace.checks.subjects import tool_of
 from ctxtrace.model import Block, Source, Step, Trace
 
 OVERLAP = Threshold("share", 0.7, "The share of the shorter passage that two must have in common.")
@@ -24,6 +25,8 @@ class _Tally:
     def __init__(self, asked_again: set[int]) -> None:
         self.prompt, self.exchanges = Prompt(), Exchanges(asked_again)
         self.passages, self.results = Copies(), Copies()
+        self.tools: dict[str, None] = {}
+        """Those whose results are repeated."""
         self._keys: set[int] = set()
 
     def read(self, step: Step, smallest_result: int) -> None:
@@ -35,6 +38,7 @@ class _Tally:
                     self.passages.add(block, step.sizes[block])
                 elif block.source is Source.TOOL_RESULTS and step.sizes[block] >= smallest_result:
                     self.results.add(block, step.sizes[block])
+                    self.tools[tool_of(block)] = None
             self._keys.add(block.key)
         self.exchanges.finish(step)
 
@@ -65,7 +69,8 @@ def _report_all(step: Step, tally: _Tally, passages: Passages, notes: Notes) -> 
         _report(step, "messages", copies.first, f"{what} are repeated, at {copies.tokens:,} tokens.", notes)
     elif (copies := tally.results).first:
         what = "A tool result repeats" if copies.count == 1 else f"{copies.count} tool results repeat"
-        _report(step, "results", copies.first, f"{what} an earlier one, at {copies.tokens:,} tokens.", notes)
+        message = f"{what} an earlier one, at {copies.tokens:,} tokens."
+        _report(step, "results", copies.first, message, notes, subjects=tally.tools)
     copies = replace(tally.passages)
     for block, other, share in passages.twins.values():
         copies.add(block, round(share * min(step.sizes[block], step.sizes[other])))
@@ -77,16 +82,25 @@ def _report_all(step: Step, tally: _Tally, passages: Passages, notes: Notes) -> 
 
 
 def _report(
-    step: Step, kind: str, copy: Block, message: str, notes: Notes, like: Block | None = None
+    step: Step,
+    kind: str,
+    copy: Block,
+    message: str,
+    notes: Notes,
+    like: Block | None = None,
+    subjects: Iterable[str] = ("",),
 ) -> None:
     notes.found(
         step,
         kind,
         Severity.INFO if kind == "results" else Severity.WARNING,
+        [About(kind, subject) for subject in subjects],
         section=copy.name,
         message=message,
         evidence=f'"{excerpt(like.text, 70)}" and "{excerpt(copy.text, 70)}"' if like else excerpt(copy.text),
         hint=_HINTS[kind],
+        blocks=[copy],
+        quotes=[copy.text],
     )
 
 

@@ -1,16 +1,20 @@
 """Are failed calls piling up?"""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 from ctxtrace.analysis.failures import is_failure, was_cancelled
-from ctxtrace.checks.rule import Notes, Rule, Severity, Threshold, excerpt, lanes_of
+from ctxtrace.checks.rule import About, Notes, Rule, Severity, Threshold, excerpt, lanes_of
+from ctxtrace.checks.subjects import tool_of
 from ctxtrace.model import SETUP, Block, Source, Step, Trace
 
 FAILURES = Threshold("failures", 3, "How many failed calls in the context make a pile.")
 SHARE = Threshold("share", 0.2, "The share of the conversation's tokens from which a pile is a warning.")
 IN_A_ROW = Threshold("in_a_row", 3, "How many calls that fail in a row are a warning.")
+
+_BLAMED_FROM = 2
+"""The failures from which a tool is a subject of the pile. A live model may well slip once with any tool."""
 
 
 @dataclass(slots=True)
@@ -25,6 +29,8 @@ class _Pile:
     in_a_row: int = 0
     reading: Block | None = None
     """The last result, which tags may have cut into several blocks."""
+    by_tool: dict[str, int] = field(default_factory=dict)
+    """How often each tool failed. Copies of a pile share it, so it is replaced and never changed."""
 
     def add(self, block: Block, sizes: Mapping[Block, int], failed: Callable[[Block], bool | None]) -> None:
         self.conversation += 0 if block.source in SETUP else sizes[block]
@@ -38,6 +44,14 @@ class _Pile:
         self.latest, self.failures, self.streak = result, self.failures + is_new, self.streak + is_new
         self.held += sizes[block] + (sizes[result.call] if result.call and is_new else 0)
         self.in_a_row = max(self.in_a_row, self.streak)
+        if is_new:
+            tool = tool_of(result)
+            self.by_tool = self.by_tool | {tool: self.by_tool.get(tool, 0) + 1}
+
+    @property
+    def blamed(self) -> list[str]:
+        """The tools that failed repeatedly, or else all that failed."""
+        return [tool for tool, count in self.by_tool.items() if count >= _BLAMED_FROM] or list(self.by_tool)
 
     @property
     def share(self) -> float:
@@ -77,10 +91,13 @@ def _report(step: Step, pile: _Pile, severity: Severity, notes: Notes) -> None:
         step,
         "pile",
         severity,
+        [About("failing", tool) for tool in pile.blamed],
         section=latest.name,
         message=f"{calls} {share} of the conversation.{streak}",
         evidence=f"{latest.name}: " * (not latest.whole) + excerpt(latest.text, 120, end=says_why_last),
         hint="Replace failed attempts with one line on what was tried, or stop retrying sooner.",
+        blocks=[latest],
+        quotes=[latest.text[-120:] if says_why_last else latest.text],
     )
 
 

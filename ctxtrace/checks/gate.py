@@ -10,7 +10,8 @@ from ctxtrace import settings
 from ctxtrace.analysis.amounts import Amounts, amounts_of
 from ctxtrace.analysis.diff import Comparable, Diff, TracePair, compared_sources, diff
 from ctxtrace.checks import CHECKLIST, RULES, Health, check_together
-from ctxtrace.checks.rule import Finding, Severity, Verdict
+from ctxtrace.checks.identity import new_alarms, up_to
+from ctxtrace.checks.rule import Finding, Verdict
 from ctxtrace.checks.setup import setup_of
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.model import Source, Step, Trace
@@ -104,7 +105,8 @@ class Gate:
                 )
                 yield Breach("max-shift", pair, f"Shares moved by over {policy.max_shift:g} points: {told}.")
         if policy.no_new_findings:
-            for finding in new_alarms(*(self._health(steps).findings_at(steps) for steps in (before, after))):
+            found = (up_to(own[-1].number, self._health(own).findings_at(own)) for own in (before, after))
+            for finding in new_alarms(*found):
                 message = f"New {finding.severity} at step {finding.step}, {finding.rule}: {finding.message}"
                 yield Breach("no-new-findings", pair, message, finding)
 
@@ -138,23 +140,6 @@ def _sides(pairs: Sequence[TracePair]) -> tuple[list[Step], list[Step]]:
         sorted((step for row in rows if (step := row[side])), key=lambda step: step.number) for side in (0, 1)
     )
     return before, after
-
-
-def new_alarms(before: Sequence[Finding], after: Sequence[Finding]) -> Iterator[Finding]:
-    """A live model words everything anew, so an old alarm excuses any one of its rule that is no graver."""
-    spare = [finding for finding in before if finding.severity is not Severity.INFO]
-    known = {(finding.rule, finding.evidence) for finding in spare}
-    alarms = (finding for finding in after if finding.severity is not Severity.INFO)
-    for finding in sorted(alarms, key=lambda finding: (finding.rule, finding.evidence) not in known):
-        excuses = (
-            old
-            for old in reversed(spare)
-            if old.rule == finding.rule and old.severity in (finding.severity, Severity.ERROR)
-        )
-        if old := next(excuses, None):
-            spare.remove(old)
-        else:
-            yield finding
 
 
 def _percent(given: float | str | None, name: str) -> float | None:

@@ -1,12 +1,13 @@
 """Can the model still see what it is meant to do?"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ctxtrace.analysis.followed import Fate, Reading, Trail
 from ctxtrace.analysis.goals import Goals
 from ctxtrace.analysis.tracking import cause_of_loss, withheld
-from ctxtrace.checks.rule import Notes, Rule, Severity, Threshold, excerpt, lanes_of
+from ctxtrace.checks.rule import About, Notes, Rule, Severity, Threshold, excerpt, lanes_of
+from ctxtrace.checks.subjects import statement_subject
 from ctxtrace.model import SETUP, Block, Source, Step, Trace
 
 DEPTH = Threshold("depth", 2000, "The tokens that lie on each side of a buried goal.")
@@ -40,6 +41,7 @@ class _Judgement:
     notes: Notes
     goals: Goals
     stand_in: Block | None = None
+    subjects: dict[Trail, str] = field(default_factory=dict)
 
     def judge(self, step: Step) -> None:
         goals, notes = self.goals, self.notes
@@ -76,10 +78,12 @@ class _Judgement:
             step,
             (goals.opening.number, "no request"),
             Severity.ERROR,
+            [About("no request left")],
             section=request.name,
             message=f"No request from the user is left after {cause_of_loss(step)}.",
             evidence=f'"{excerpt(request.text)}"',
             hint="Never trim the last user message: drop old tool results, or summarise.",
+            quotes=[request.text],
         )
         return True
 
@@ -108,16 +112,18 @@ class _Judgement:
             step,
             newer.key,
             Severity.WARNING,
+            [About("older request last")],
             section=last.name,
             message=f"An older request stands last: the newer one was lost in {cause_of_loss(step, newer)}.",
             evidence=f'"{excerpt(newer.text)}" is gone, and "{excerpt(last.text)}" stands last',
             hint="Keep the newest request, or the model may do the finished one again.",
+            quotes=[newer.text, last.text],
         )
         return True
 
     def _report_lost(self, step: Step, trail: Trail, reading: Reading) -> None:
-        declared, which = trail.record.declared, "opening" if trail is self.goals.current[0] else "latest"
-        subject = "The declared goal" if declared else f"The {which} request"
+        declared, role = trail.record.declared, self._role(trail)
+        subject = f"The {role}"
         if trail.dropped:
             message = f"{subject} was left out with {reading.why}."
         elif reading.why:
@@ -129,11 +135,26 @@ class _Judgement:
             step,
             (trail, trail.broken_at),
             Severity.ERROR if declared else Severity.WARNING,
+            [About("never sent" if declared and not reading.why else "lost", self._subject(trail, step))],
             section=trail.watch.home,
             message=message,
             evidence=f'"{excerpt(trail.record.text)}"{nearest}',
             hint=_PIN if reading.why else "Put the goal in the prompt: declaring it does not send it.",
+            quotes=[trail.record.text, reading.left],
         )
+
+    def _role(self, trail: Trail) -> str:
+        if trail.record.declared:
+            return "declared goal"
+        return "opening request" if trail is self.goals.current[0] else "latest request"
+
+    def _subject(self, trail: Trail, step: Step) -> str:
+        """An inferred goal goes by its role: which request a trim happens to take differs from run to run."""
+        if not trail.record.declared:
+            return self._role(trail)
+        if trail not in self.subjects:
+            self.subjects[trail] = statement_subject(trail.record, step)
+        return self.subjects[trail]
 
     def _judge_burial(self, step: Step, trail: Trail) -> None:
         notes, watch, declared = self.notes, trail.watch, trail.record.declared
@@ -142,10 +163,12 @@ class _Judgement:
                 step,
                 ("buried", declared and trail),
                 Severity.WARNING if declared else Severity.INFO,
+                [About("buried", self._subject(trail, step))],
                 section=watch.home,
                 message="The goal is buried, with {:,} tokens before it and {:,} after.".format(*depths),
                 evidence=f'"{excerpt(watch.match.quote)}"',
                 hint="Repeat it near the end of the context.",
+                quotes=[watch.match.quote],
             )
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from ctxtrace.checks.rule import Notes, Rule, Severity, excerpt, lanes_of
+from ctxtrace.checks.rule import About, Notes, Rule, Severity, excerpt, lanes_of
 from ctxtrace.dialects.split import spans_of, with_ends
 from ctxtrace.model import Block, Source, Step, Trace
 
@@ -30,7 +30,7 @@ def _judge(traces: Sequence[Trace], notes: Notes) -> None:
             if not (written or _is_recorded(step)) and any(block.role == "assistant" for block in results):
                 notes.unknown(step, "Without the reply, there is no telling who wrote the tool's output.")
             if invented:
-                _report(step, excerpt(written[0].text) if written else "", notes)
+                _report(step, written[:1], notes)
 
 
 def _is_in_words(block: Block) -> bool:
@@ -89,15 +89,18 @@ def _is_about_tools(block: Block) -> bool:
     return bool(re.search(r"(?i)tool|function|action:|工具", block.text))
 
 
-def _report(step: Step, evidence: str, notes: Notes) -> None:
+def _report(step: Step, written: list[Block], notes: Notes) -> None:
     notes.found(
         step,
         "invented",
         Severity.WARNING,
+        [About("invented")],
         section="assistant",
         message="The model wrote a tool's output itself, and it stays in the context as if it were real.",
-        evidence=evidence,
+        evidence=excerpt(written[0].text) if written else "",
         hint="Set a stop sequence at the result's label, and cut each reply there before you store it.",
+        blocks=written,
+        quotes=[block.text for block in written],
     )
 
 

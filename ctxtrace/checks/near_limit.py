@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from ctxtrace.analysis.window import WARN_AT, steps_left, window_at
-from ctxtrace.checks.rule import Notes, Rule, Severity, Threshold, excerpt, lanes_of
+from ctxtrace.checks.rule import About, Notes, Rule, Severity, Threshold, excerpt, lanes_of
 from ctxtrace.model import Json, Source, Step, Trace
 
 FULL = Threshold("share", WARN_AT, "The share of the window from which it warns.")
@@ -50,6 +50,7 @@ def _report(step: Step, severity: Severity, message: str, notes: Notes) -> None:
         step,
         "full",
         severity,
+        [About("too long" if severity is Severity.ERROR else "nearly full")],
         section=source or "",
         message=message,
         evidence=f"{shares}. {excerpt(step.reply.error)}" if step.reply.error else shares,

@@ -6,7 +6,7 @@ from functools import cache
 from itertools import islice
 
 from ctxtrace.analysis.present import present
-from ctxtrace.checks.rule import Notes, Rule, Severity, excerpt, lanes_of
+from ctxtrace.checks.rule import About, Notes, Rule, Severity, excerpt, lanes_of
 from ctxtrace.model import Block, Source, Step, Trace
 
 _NAME = r"[^\W\d]\w{1,60}+(?:\.\w{1,40}+){0,4}"
@@ -75,15 +75,20 @@ def _judge(traces: Sequence[Trace], notes: Notes) -> None:
             block, slots = group.first
             names = list(dict.fromkeys(name for found in group.faults.values() for name in found))
             listed = ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
+            name, words = next(iter(slots.items()))
             for step in group.steps:
+                arrived = (slot for _, found in group.arrivals.get(step, ()) for slot in found)
                 notes.found(
                     step,
                     key,
                     Severity.WARNING,
+                    [About("unfilled", slot.strip("${} "), slot) for slot in arrived],
                     section=block.name,
                     message=f"{listed} {'was' if len(names) == 1 else 'were'} left unfilled in the prompt.",
-                    evidence=next(iter(slots.values())),
+                    evidence=excerpt(words),
                     hint="Give the template its value, and make rendering fail when one is missing.",
+                    blocks=[block],
+                    quotes=[words, name],
                 )
 
 
@@ -125,7 +130,7 @@ def _unfilled(text: str) -> dict[str, str]:
         if is_laid_out or _ABOUT_SLOTS.search(sentence) or _EXPLAINED.search(sentence):
             meant.add(name)
         elif not (name in found or _is_code(name, left, right) or _is_example(sentence, before, left, right)):
-            found[name] = excerpt(text[start - min(len(left), 60) : end + min(len(right), 40)])
+            found[name] = text[start - min(len(left), 60) : end + min(len(right), 40)]
     return {name: words for name, words in found.items() if name not in meant}
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
-from ctxtrace.checks.rule import Notes, Rule, Severity, excerpt, lanes_of
+from ctxtrace.checks.rule import About, Notes, Rule, Severity, excerpt, lanes_of
 from ctxtrace.model import Block, Source, Step, Trace
 
 _CLAUDE, _GEMINI, _DEEPSEEK = "signed thinking", "thought signature", "reasoning_content"
@@ -84,10 +84,13 @@ def _report(step: Step, what: str, call: Block, notes: Notes) -> None:
         step,
         what,
         Severity.WARNING,
+        [About("dropped", what)],
         section=call.name,
         message=f"The {call.name} call was sent back without its {what}, which {step.model} needs.",
         evidence=f"{call.name} {excerpt(call.text, 120)}",
         hint="Append the reply to the history as it came, instead of rebuilding it from its text and calls.",
+        blocks=[call],
+        quotes=[call.text],
     )
 
 

@@ -8,7 +8,8 @@ from ctxtrace.analysis.leftovers import Past
 from ctxtrace.analysis.wording import is_substantive
 from ctxtrace.analysis.wording.spelling import fold
 from ctxtrace.analysis.wording.terms import key_terms
-from ctxtrace.checks.rule import Notes, Rule, Severity, Threshold, excerpt, lanes_of
+from ctxtrace.checks.rule import About, Notes, Rule, Severity, Threshold, excerpt, lanes_of
+from ctxtrace.checks.subjects import without_ids
 from ctxtrace.model import SETUP, Block, Source, Step, Trace
 
 STALE = Threshold(
@@ -43,23 +44,30 @@ def _judge(traces: Sequence[Trace], notes: Notes) -> None:
                 step,
                 request.key,
                 Severity.INFO,
+                [About("stale results")],
                 section=request.name,
                 message=f"Results for an unrelated request fill {share:.0%} of the conversation.",
                 evidence=f"The request now: {excerpt(request.text)}",
                 hint="Clear or summarise old results when the subject changes.",
+                blocks=[request],
+                quotes=[request.text],
             )
 
 
 def _report_carried(step: Step, block: Block, origin: Step, notes: Notes) -> None:
     where = f"step {origin.number}" if origin.trace is step.trace else f"{origin.trace.id}@{origin.number}"
+    tasks = f"{origin.declared.task} into {step.declared.task}"
     notes.found(
         step,
         (step.declared.task, origin.declared.task),
         Severity.WARNING,
+        [About("carried over", without_ids(tasks), tasks)],
         section=block.name,
         message=f'Task "{step.declared.task}" still holds turns of task "{origin.declared.task}" ({where}).',
         evidence=excerpt(block.text),
         hint="Start each task with a history of its own. Look for a list or an agent that is shared.",
+        blocks=[block],
+        quotes=[block.text],
     )
 
 
@@ -81,10 +89,13 @@ def _report_restart(step: Step, request: Block, notes: Notes) -> None:
         step,
         "restart",
         Severity.WARNING,
+        [About("restart")],
         section="system prompt",
         message="The system prompt starts over in mid-history, so an earlier run is still there.",
         evidence=f"Before the request: {excerpt(request.text)}",
         hint="Start each run with an empty history. Look for a list or an agent that is shared.",
+        blocks=[request],
+        quotes=[request.text],
     )
 
 

@@ -1,13 +1,14 @@
 """What a rule is, and the notes that it takes as it walks the steps."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Generic, NamedTuple, TypeVar, cast
 
-from ctxtrace.model import Block, Source, Step, Trace
+from ctxtrace.model import Block, Json, Source, Step, Trace
 
 _Number = TypeVar("_Number", bound=float)
+_QUOTE_LENGTH = 160
 
 
 class Severity(StrEnum):
@@ -35,8 +36,39 @@ class Verdict(StrEnum):
 VERDICT_OF = {Severity.ERROR: Verdict.FAIL, Severity.WARNING: Verdict.WARN, Severity.INFO: Verdict.PASS}
 
 
+class About(NamedTuple):
+    """One fault, as a rule reports it. Its kind and subject must be the same in every run that has it."""
+
+    kind: str
+    """Which of the rule's faults it is, such as "lost"."""
+    subject: str = ""
+    """The constraint, tool, placeholder or source, if the fault has one. See `subjects.py`."""
+    label: str = ""
+    """What a message calls the subject, if that differs."""
+
+
+class Identity(NamedTuple):
+    """What makes a fault the same in two runs. As text: "placeholder: unfilled: {name}"."""
+
+    rule: str
+    kind: str
+    subject: str
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, self))
+
+
+class Sighting(NamedTuple):
+    """The step at which a finding gained an identity, and what a message calls that identity."""
+
+    step: int
+    label: str
+
+
 @dataclass(eq=False, slots=True)
 class Finding:
+    """A fault that a rule found. The fields up to `hint` are public, and the rest are private."""
+
     rule: str
     severity: Severity
     step: int
@@ -45,6 +77,27 @@ class Finding:
     message: str
     evidence: str
     hint: str
+    identities: dict[Identity, Sighting] = field(default_factory=dict, repr=False)
+    """One for each fault that it groups, over all its steps."""
+    blocks: tuple[Block, ...] = field(default=(), repr=False)
+    """The blocks that show the fault at its first step. Empty if it is about a whole source, or a loss."""
+    quotes: tuple[str, ...] = field(default=(), repr=False)
+    """The trace's own words that show the fault, the most telling first."""
+
+    def as_json(self) -> dict[str, Json]:
+        """The public fields, as every JSON output gives them."""
+        names = ("rule", "severity", "step", "last_step", "section", "message", "evidence", "hint")
+        return {name: getattr(self, name) for name in names}
+
+
+class Description(NamedTuple):
+    """The arguments of `Notes.found` that describe a finding, for a rule that gives them at many steps."""
+
+    section: str
+    message: str
+    evidence: str
+    hint: str
+    quotes: Sequence[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,22 +168,39 @@ class Notes:
         step: Step,
         key: Hashable,
         severity: Severity,
+        about: Iterable[About],
         *,
         section: str,
         message: str,
         evidence: str,
         hint: str,
+        blocks: Iterable[Block] = (),
+        quotes: Iterable[str] = (),
     ) -> None:
-        """Say so at every step where the condition holds: one key in one lane makes one finding."""
+        """Report a fault. Call it at every step where the fault holds: one key in one lane makes one finding.
+
+        The first call describes the finding. Each call adds what it is `about` to the finding's identities.
+        """
         rule, place = self._rule, (step.trace, step.lane, severity, key)
         # A rule that is given another severity keeps its asides as info.
         if severity is not Severity.INFO or rule.gravest is Severity.INFO:
             severity = self.setup.severities.get(rule.name, severity)
-        first = Finding(rule.name, severity, step.number, step.number, section, message, evidence, hint)
-        finding = self._by_key.setdefault(place, first)
+        if (finding := self._by_key.get(place)) is None:
+            finding = Finding(rule.name, severity, step.number, step.number, section, message, evidence, hint)
+            finding.blocks = tuple(blocks)
+            finding.quotes = tuple(filter(None, (_on_one_line(quote)[:_QUOTE_LENGTH] for quote in quotes)))
+            self._by_key[place] = finding
+        for kind, subject, label in about:
+            if (identity := Identity(rule.name, kind, subject)) not in finding.identities:
+                name = f"{excerpt(label or subject)} ({kind})" if subject else kind
+                finding.identities[identity] = Sighting(step.number, name)
         finding.last_step = step.number
         self.findings.setdefault(step, []).append(finding)
         self.verdicts.setdefault(step, set()).add(VERDICT_OF[severity])
+
+
+def _on_one_line(quote: str) -> str:
+    return " ".join(quote[: 4 * _QUOTE_LENGTH].split())
 
 
 def lanes_of(traces: Sequence[Trace]) -> Iterator[list[Step]]:

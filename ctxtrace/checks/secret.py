@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple
 
 from ctxtrace.analysis.outputs import path_of
-from ctxtrace.analysis.present import present
-from ctxtrace.checks.rule import Notes, Rule, Severity, excerpt, lanes_of, place_of
+from ctxtrace.analysis.present import Group, present
+from ctxtrace.checks.rule import About, Notes, Rule, Severity, excerpt, lanes_of, place_of
+from ctxtrace.checks.subjects import origin_of
 from ctxtrace.model import Block, Source, Step, Trace
 from ctxtrace.pieces.mask import FIELD, MARKER, REDACTED
 from ctxtrace.pieces.samples import SAMPLE
@@ -22,18 +24,25 @@ _TELLING = re.compile(r"(?i)key|secret|token|pass|pwd|auth|密|令")
 _SCHEME = re.compile(r"\b([a-z][a-z\d+]{1,20})://[^\s/]*\Z")
 
 
+class _Credential(NamedTuple):
+    label: str
+    """The mask after its name, as in `DB_PASSWORD=[masked:password]`."""
+    mask: str
+
+
 def _judge(traces: Sequence[Trace], notes: Notes) -> None:
     for lane in lanes_of(traces):
         for step in lane:
             notes.passed(step)
         # A credential that is repeated further on is still the one leak: that of the block that brought it.
-        leaks: dict[Block, tuple[list[str], dict[Step, None]]] = {}
+        leaks: dict[Block, list[Group[_Credential]]] = {}
         for group in present(lane, _credentials).values():
-            block, label = group.first
-            labels, steps = leaks.setdefault(block, ([], {}))
-            labels.append(label)
-            steps.update(dict.fromkeys(group.steps))
-        for block, (labels, steps) in leaks.items():
+            leaks.setdefault(group.first[0], []).append(group)
+        for block, groups in leaks.items():
+            credentials = [group.first[1] for group in groups]
+            labels = [each.label for each in credentials]
+            arrivals = _arrivals(groups)
+            steps = {step for group in groups for step in group.steps}
             amount = "a credential" if len(labels) == 1 else f"{len(labels):,} credentials"
             message = f"The model was shown {amount} in {_place(block)}."
             evidence = ", ".join(labels[:3]) + f" and {len(labels) - 3:,} more" * (len(labels) > 3)
@@ -42,14 +51,30 @@ def _judge(traces: Sequence[Trace], notes: Notes) -> None:
                     step,
                     block,
                     Severity.WARNING,
+                    arrivals.get(step, ()),
                     section=block.name,
                     message=message,
                     evidence=evidence,
                     hint="Only the trace is masked. Rotate what is real, and filter it out before the call.",
+                    blocks=[block],
+                    quotes=[credentials[0].label, credentials[0].mask],
                 )
 
 
-def _credentials(block: Block, _: Step) -> Iterator[tuple[Hashable, str]]:
+def _arrivals(groups: list[Group[_Credential]]) -> dict[Step, list[About]]:
+    """Each credential in each place that brings it in. The model's echo of one is no further leak."""
+    arrivals: dict[Step, list[About]] = {}
+    for group in groups:
+        for step, faults in group.arrivals.items():
+            for block, credential in faults:
+                is_echo = block.role == "assistant" or block.source is Source.SUMMARY
+                if block is group.first[0] or not is_echo:
+                    subject = f"{credential.label} in {origin_of(block)}"
+                    arrivals.setdefault(step, []).append(About("shown", subject))
+    return arrivals
+
+
+def _credentials(block: Block, _: Step) -> Iterator[tuple[Hashable, _Credential]]:
     for mark in MARKER.finditer(block.text):
         kind, before = mark["kind"], block.text[max(0, mark.start() - 80) : mark.start()]
         if kind in (FIELD, REDACTED, SAMPLE) or _SIGNED_LINK.search(before):
@@ -57,7 +82,7 @@ def _credentials(block: Block, _: Step) -> Iterator[tuple[Hashable, str]]:
         if kind in _GUESSED and (_SAMPLE_FILE.search(path_of(block)) or _SAMPLE_LEAD.search(before)):
             continue
         label = _lead(kind, before) + mark[0]
-        yield label, label
+        yield label, _Credential(label, mark[0])
 
 
 def _lead(kind: str, before: str) -> str:

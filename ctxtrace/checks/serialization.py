@@ -4,7 +4,8 @@ from collections.abc import Hashable, Iterator, Sequence
 
 from ctxtrace.analysis.mangling import Kind, Mangled, mangled
 from ctxtrace.analysis.present import Group, present
-from ctxtrace.checks.rule import Notes, Rule, Severity, Threshold, excerpt, lanes_of, subject_of
+from ctxtrace.checks.rule import About, Notes, Rule, Severity, Threshold, excerpt, lanes_of, subject_of
+from ctxtrace.checks.subjects import origin_of
 from ctxtrace.model import Block, Source, Step, Trace
 from ctxtrace.tokens.count import count
 from ctxtrace.tokens.families import family_of
@@ -38,10 +39,13 @@ def _judge(traces: Sequence[Trace], notes: Notes) -> None:
                     step,
                     key,
                     Severity.WARNING,
+                    [About(own.kind.name.lower(), origin_of(at)) for at, own in group.arrivals.get(step, ())],
                     section=block.name,
                     message=message,
                     evidence=evidence,
                     hint=hint,
+                    blocks=[block],
+                    quotes=[fault.sample],
                 )
 
 

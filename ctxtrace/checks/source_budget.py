@@ -1,9 +1,10 @@
 """Does each source keep to its budget?"""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from ctxtrace.checks.rule import Budget, Notes, Rule, Severity, Threshold, excerpt, lanes_of
-from ctxtrace.model import Source, Step, Trace
+from ctxtrace.checks.rule import About, Budget, Notes, Rule, Severity, Threshold, excerpt, lanes_of
+from ctxtrace.model import Block, Source, Step, Trace
 
 RETRIEVAL = Threshold("share", 0.6, "The share of the context that retrieval may hold, if it has no budget.")
 CONTEXT = Threshold("tokens", 2000, "The size of context from which that share applies.")
@@ -16,10 +17,17 @@ _REMEDIES = {
 }
 
 
+class _Largest(NamedTuple):
+    """A source's largest section: the evidence that names it, and its block if it has one."""
+
+    evidence: str
+    blocks: list[Block]
+
+
 def _judge(traces: Sequence[Trace], notes: Notes) -> None:
     budgets = notes.setup.budgets
     for lane in lanes_of(traces):
-        reported: dict[Source, str] = {}
+        reported: dict[Source, _Largest] = {}
         for step in lane:
             for source, budget in budgets.items():
                 _weigh(step, source, budget, reported, notes)
@@ -30,7 +38,9 @@ def _judge(traces: Sequence[Trace], notes: Notes) -> None:
                     notes.passed(step)
 
 
-def _weigh(step: Step, source: Source, budget: Budget, reported: dict[Source, str], notes: Notes) -> None:
+def _weigh(
+    step: Step, source: Source, budget: Budget, reported: dict[Source, _Largest], notes: Notes
+) -> None:
     held = step.sources.get(source, 0)
     share = held / max(1, step.total)
     is_partial = bool(step.withheld or step.trace.run.origin.lacks)
@@ -52,10 +62,13 @@ def _weigh(step: Step, source: Source, budget: Budget, reported: dict[Source, st
             step,
             source,
             Severity.ERROR if is_set else Severity.WARNING,
+            [About("over budget", source.value)],
             section=source.value,
             message=f"{source} holds {held:,} of {step.total:,} tokens ({share:.0%}), {verdict}.",
-            evidence=reported[source],
+            evidence=reported[source].evidence,
             hint=f"{remedy}, or {'raise' if is_set else 'set'} budgets.{source}.",
+            blocks=reported[source].blocks,
+            quotes=[block.text for block in reported[source].blocks if not block.unstored],
         )
 
 
@@ -70,16 +83,15 @@ def _may_hide(step: Step, source: Source) -> bool:
     )
 
 
-def _largest(step: Step, source: Source) -> str:
+def _largest(step: Step, source: Source) -> _Largest:
     sections = [section for section in step.sections if section.source is source]
     if not sections:
-        return "It has no text in the trace."
+        return _Largest("It has no text in the trace.", [])
     largest = max(sections, key=lambda section: section.tokens)
     quoted = largest.name if largest.block.unstored else excerpt(largest.text, 100)
-    return (
-        f"The largest of {len(sections):,} sections, {largest.tokens:,} tokens: " * (len(sections) > 1)
-        + quoted
-    )
+    if len(sections) > 1:
+        quoted = f"The largest of {len(sections):,} sections, {largest.tokens:,} tokens: {quoted}"
+    return _Largest(quoted, [largest.block])
 
 
 RULE = Rule(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import combinations, pairwise
 
-from ctxtrace.checks.rule import Notes, Rule, Severity, excerpt, lanes_of
+from ctxtrace.checks.rule import About, Notes, Rule, Severity, excerpt, lanes_of
 from ctxtrace.dialects.parts import asks
 from ctxtrace.model import TURNS, Block, Source, Step, Trace
 
@@ -70,10 +70,13 @@ def _report(step: Step, ahead: _Placed, behind: _Placed, notes: Notes) -> None:
         step,
         (ahead[0], behind[0]),
         Severity.ERROR,
+        [About("out of order", f"{ahead[0]} ahead of {behind[0]}")],
         section=ahead[1].name,
         message=f"{ahead[0]} stands ahead of {behind[0]}, but the order is {', '.join(notes.setup.order)}.",
         evidence='"{}" comes before "{}"'.format(*quotes),
         hint=f"Assemble {behind[0]} before {ahead[0]}, or change the order setting.",
+        blocks=[ahead[1]],
+        quotes=[block.text for _, block in (ahead, behind) if not block.unstored],
     )
 
 

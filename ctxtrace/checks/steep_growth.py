@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from ctxtrace.analysis.window import STEPS_AVERAGED, WARN_AT, steps_left, window_at
-from ctxtrace.checks.rule import Notes, Rule, Severity, Threshold, lanes_of
+from ctxtrace.checks.rule import About, Notes, Rule, Severity, Threshold, lanes_of
 from ctxtrace.model import Source, Step, Trace
 
 HORIZON = Threshold("steps", 25, "How many steps ahead it looks.")
@@ -58,6 +58,7 @@ def _report(recent: list[Step], source: Source, window: int, left: int, notes: N
         step,
         source,
         Severity.INFO,
+        [About("growing", source.value)],
         section=source.value,
         message=f"{source} keeps growing and is never cleared. "
         f"Steps left in the {window:,}-token window at this pace: {left:,}.",

@@ -9,7 +9,8 @@ from ctxtrace.analysis.events import results_in
 from ctxtrace.analysis.failures import is_failure
 from ctxtrace.analysis.outputs import body_of, is_relayed, leaves, parsed
 from ctxtrace.analysis.present import Group, present
-from ctxtrace.checks.rule import Notes, Rule, Severity, excerpt, lanes_of
+from ctxtrace.checks.rule import About, Notes, Rule, Severity, excerpt, lanes_of
+from ctxtrace.checks.subjects import origin_of, tool_of, without_ids
 from ctxtrace.model import Block, Json, Source, Step, Trace
 
 _NULL_BY_DESIGN = re.compile(
@@ -54,19 +55,27 @@ def _nulls(lane: Sequence[Step], notes: Notes) -> None:
         for result in results_in(step.entered):
             if body_of(result).startswith(("{", "[")) and _own_data(result, step):
                 records[result.name].append(result)
-    odd = {block: fault for results in records.values() for block, fault in _odd_nulls(results)}
+    odd: dict[Block, list[tuple[str, str]]] = {}
+    for results in records.values():
+        for block, fault in _odd_nulls(results):
+            odd.setdefault(block, []).append(fault)
     groups = present(lane, lambda block, _: [(block.name, odd[block])] if block in odd else []) if odd else {}
     for key, group in groups.items():
-        block, (path, evidence) = group.first
+        block, faults = group.first
+        path, evidence = faults[-1]
         for step in group.steps:
+            fields = (name for _, own in group.arrivals.get(step, ()) for name, _ in own)
             notes.found(
                 step,
                 key,
                 Severity.INFO,
+                [About("null", f"{without_ids(name)} of {tool_of(block)}") for name in fields],
                 section=block.name,
                 message=f"{path} is null in a {block.name} result, though the tool otherwise fills it.",
                 evidence=evidence,
                 hint="See whether the lookup failed. If so, have the tool say that, or the model may guess.",
+                blocks=[block],
+                quotes=[f'"{path.rpartition(".")[2]}": null'],
             )
 
 
@@ -113,10 +122,13 @@ def _zones(lane: Sequence[Step], notes: Notes) -> None:
                 step,
                 ("zones",),
                 Severity.INFO,
+                [About("time zones", origin_of(block)) for block, _ in pair],
                 section=pair[1][0].name,
                 message=f"The context holds times {problem}.",
                 evidence="; ".join(f"{block.name}: {time}" for block, time in pair),
                 hint="Give every time in one zone, and say which.",
+                blocks=[pair[1][0]],
+                quotes=[time for _, time in pair],
             )
 
 

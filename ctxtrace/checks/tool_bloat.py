@@ -1,9 +1,9 @@
 """tool-bloat."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-from ctxtrace.checks.rule import Notes, Rule, Severity, Threshold
+from ctxtrace.checks.rule import About, Notes, Rule, Severity, Threshold
 from ctxtrace.model import Block, Source, Step, Trace
 from ctxtrace.tokens.framing import OUTPUT_SCHEMA
 
@@ -75,14 +75,25 @@ def _idle(offers: list[tuple[dict[str, int], list[Step]]], called: set[str], not
 
 
 def _report(
-    steps: Iterable[Step], key: str, sizes: dict[str, int], message: str, hint: str, notes: Notes
+    steps: Sequence[Step], key: str, sizes: dict[str, int], message: str, hint: str, notes: Notes
 ) -> None:
     largest = Counter(sizes).most_common(_NAMED)
     evidence = ", ".join(f"{name} ({size:,})" for name, size in largest)
     evidence += f" and {len(sizes) - _NAMED} more" * (len(sizes) > _NAMED)
+    about, section = [About(key, name) for name in sizes], largest[0][0]
+    definitions = [block for step in steps[:1] for block in step.blocks if block.source is Source.TOOLS]
+    blocks = [block for block in definitions if block.name == section]
     for step in steps:
         notes.found(
-            step, key, Severity.INFO, section=largest[0][0], message=message, evidence=evidence, hint=hint
+            step,
+            key,
+            Severity.INFO,
+            about,
+            section=section,
+            message=message,
+            evidence=evidence,
+            hint=hint,
+            blocks=blocks,
         )
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ctxtrace.analysis.exchanges import Exchange, Exchanges
-from ctxtrace.checks.rule import Notes, Rule, Severity, Threshold, excerpt, lanes_of
+from ctxtrace.checks.rule import About, Notes, Rule, Severity, Threshold, excerpt, lanes_of
 from ctxtrace.model import Block, Step, Trace
 
 REPEATS = Threshold("repeats", 3, "How many times the same call must get the same result.")
@@ -97,10 +97,13 @@ def _report(step: Step, key: frozenset[int], cycle: list[Exchange], times: int, 
         step,
         key,
         Severity.WARNING,
+        [About("loop", each.tool) for each in cycle],
         section=first.tool,
         message=f"The same {first.tool} call got the same result {times} times{among}.",
         evidence=f"{excerpt(first.command, 80)} → {excerpt(first.results[0].text, 80) or '(no text)'}",
         hint="Have the result say what to try instead, and stop the agent when it repeats a call.",
+        blocks=[first.call],
+        quotes=[first.command, first.results[0].text],
     )
 
 

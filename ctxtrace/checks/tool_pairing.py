@@ -4,7 +4,8 @@ from collections.abc import Hashable, Sequence
 from itertools import zip_longest
 
 from ctxtrace.analysis.tracking import cause_of_loss
-from ctxtrace.checks.rule import Notes, Rule, Severity, excerpt, lanes_of
+from ctxtrace.checks.rule import About, Notes, Rule, Severity, excerpt, lanes_of
+from ctxtrace.checks.subjects import tool_of
 from ctxtrace.model import SETUP, Block, Source, Step, Trace
 
 _NAMELESS = ("tool result", "observation", "api output")
@@ -129,14 +130,15 @@ def _trailing_calls(step: Step) -> int:
 
 def _report(step: Step, lone: list[Block], keys: dict[Hashable, Hashable], notes: Notes) -> None:
     """Those that lose their partners at one step are one finding, as are all that trimming leaves."""
-    new = [block for block in lone if _identity(block) not in keys]
-    for key in dict.fromkeys(keys[_identity(block)] for block in lone if _identity(block) in keys):
-        notes.found(step, key, Severity.ERROR, section="", message="", evidence="", hint="")  # it still holds
+    new = [block for block in lone if _pairing_key(block) not in keys]
+    for key in dict.fromkeys(keys[_pairing_key(block)] for block in lone if _pairing_key(block) in keys):
+        # The finding still holds, and is described already.
+        notes.found(step, key, Severity.ERROR, [], section="", message="", evidence="", hint="")
     if not new:
         return
     block, is_call = new[0], new[0].source is Source.TOOL_CALLS
     own, partner = ("call", "result") if is_call else ("result", "call")
-    subject = f"The {block.name.removesuffix(' result')} {own}"
+    subject = f"The {tool_of(block)} {own}"
     message = f"{subject} has no {partner}" + f", nor have {len(new) - 1} more" * (len(new) > 1)
     if is_cut := _lost_partner(step, block):
         message += f": {cause_of_loss(step)} removed the {partner}"
@@ -146,22 +148,35 @@ def _report(step: Step, lone: list[Block], keys: dict[Hashable, Hashable], notes
     else:
         hint = "Send the assistant's message with the call before its result, under the same id."
     key = (own, None if is_cut else step.number)
-    keys.update(dict.fromkeys(map(_identity, new), key))
+    keys.update(dict.fromkeys(map(_pairing_key, new), key))
     evidence = f"{block.call_id or block.name}: {excerpt(block.text, 120)}"
+    if is_cut:  # which tool a trim happens to cut through differs from run to run
+        about = [About(f"{partner} trimmed away")]
+    else:
+        about = [About(f"{own} without {partner}", tool_of(each)) for each in new]
     notes.found(
-        step, key, Severity.ERROR, section=block.name, message=f"{message}.", evidence=evidence, hint=hint
+        step,
+        key,
+        Severity.ERROR,
+        about,
+        section=block.name,
+        message=f"{message}.",
+        evidence=evidence,
+        hint=hint,
+        blocks=new,
+        quotes=[block.text],
     )
 
 
-def _identity(block: Block) -> Hashable:
+def _pairing_key(block: Block) -> Hashable:
     return block.source, block.call_id or block.text
 
 
 def _lost_partner(step: Step, lone: Block) -> bool:
     before = step.previous.blocks if step.previous and step.appended is None else ()
     if lone.source is Source.TOOL_CALLS:
-        return any(was.call and _identity(was.call) == _identity(lone) for was in before)
-    return any(was.call and _identity(was.whole or was) == _identity(lone) for was in before)
+        return any(was.call and _pairing_key(was.call) == _pairing_key(lone) for was in before)
+    return any(was.call and _pairing_key(was.whole or was) == _pairing_key(lone) for was in before)
 
 
 RULE = Rule(

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from ctxtrace.analysis.cuts import broken_form, round_length, stops_short
 from ctxtrace.analysis.events import results_in, stubs_at
 from ctxtrace.analysis.notices import asks_for_length, asks_for_lines, notice_in
-from ctxtrace.checks.rule import Notes, Rule, Severity, Threshold, excerpt, lanes_of, subject_of
+from ctxtrace.checks.rule import About, Notes, Rule, Severity, Threshold, excerpt, lanes_of, subject_of
+from ctxtrace.checks.subjects import tool_of
 from ctxtrace.model import Block, Source, Step, Trace
 from ctxtrace.tokens.families import family_of
 
@@ -67,20 +68,33 @@ def _inspect(step: Step, result: Block, is_capped: bool, notes: Notes) -> None:
         if any(block.opaque and block.source is not Source.REASONING for block in step.entered):
             return  # it came as an image or a file
         severity, problem, evidence = Severity.INFO, "is empty", text.strip() or "(no text)"
+        kind, quote = "empty", text
         hint = "Say in words that nothing was found, so that the model does not take it for a failure."
     elif notice := notice_in(text, looks_cut=bool(sign)):
         severity, problem = Severity.INFO, "was cut, and says so"
-        evidence = excerpt(text[max(0, notice.start() - 40) : notice.end() + 60])
+        kind, quote = "cut with notice", text[max(0, notice.start() - 40) : notice.end() + 60]
+        evidence = excerpt(quote)
         hint = "Make sure that the model has a way to get the rest."
     elif sign:
         severity, problem = Severity.WARNING, f"{sign}, with no notice to the model"
+        kind, quote = "cut", text.rstrip()[-80:]
         evidence = excerpt(text, 80, end=True)
         hint = "Cut at a whole item, and say how much was left out and how to get it."
     else:
         return
-    key = result.name, problem == "is empty"
     message = f"{subject_of(result)} {problem}."
-    notes.found(step, key, severity, section=result.name, message=message, evidence=evidence, hint=hint)
+    notes.found(
+        step,
+        (kind, result.name),
+        severity,
+        [About(kind, tool_of(result))],
+        section=result.name,
+        message=message,
+        evidence=evidence,
+        hint=hint,
+        blocks=[result],
+        quotes=[quote],
+    )
 
 
 def _sign_of_cut(step: Step, result: Block, is_capped: bool) -> str | None:
@@ -118,10 +132,13 @@ def _fetched_again(step: Step, result: Block, notes: Notes) -> None:
         step,
         ("again", result.name),
         Severity.WARNING,
+        [About("fetched again", tool_of(result))],
         section=result.name,
         message=f"A {result.name} result was cleared, and the model had to make the same call again.",
         evidence=f"{result.name} {excerpt(result.call.text)}",
         hint="Clear only results that the task has finished with, or keep more of the latest ones.",
+        blocks=[result.call],
+        quotes=[result.call.text],
     )
 
 

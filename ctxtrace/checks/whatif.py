@@ -1,11 +1,12 @@
 """The alarms that another context policy would raise, and those that it would end."""
 
-from collections.abc import Hashable, Iterator, Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ctxtrace.analysis.whatif import Billed, Policy, Replay, replay
 from ctxtrace.checks import Health, check_together
-from ctxtrace.checks.gate import new_alarms
+from ctxtrace.checks.identity import excused_by, is_alarm
 from ctxtrace.checks.rule import Finding, Severity, Verdict
 from ctxtrace.model import Step
 
@@ -36,9 +37,9 @@ def _trial(replay: Replay, old: Health, new: Health) -> Trial:
     raised, cured = set[Finding](), set[Finding]()
     for place in before.keys() | after.keys():
         was, now = before.get(place, []), after.get(place, [])
-        raised.update(_lost(was, now) if place[1] in LOSSES else _raised(was, now))
+        raised.update(_lost(was, now) if place[1] in LOSSES else _new(was, now))
         if not (place[1] in LOSSES and now):  # a goal that was buried and is now gone has not been cured
-            cured.update(new_alarms(now, was))
+            cured.update(_new(now, was))
     steps = [billed.step for billed in replay.after]
     unknown = {
         rule: next(filter(None, map(new.notes[rule].unknowns.get, steps)), "")
@@ -52,27 +53,36 @@ def _alarms(health: Health, side: Sequence[Billed]) -> dict[tuple[str, str], lis
     """By lane and rule."""
     alarms: dict[tuple[str, str], list[Finding]] = {}
     for finding in health.findings_at([billed.step for billed in side]):
-        if finding.severity is not Severity.INFO:
+        if is_alarm(finding):
             alarms.setdefault((side[finding.step - 1].step.lane, finding.rule), []).append(finding)
     return alarms
 
 
-def _raised(was: Sequence[Finding], now: Sequence[Finding]) -> Iterator[Finding]:
-    for remedy in {_remedy(finding) for finding in now}:
-        yield from new_alarms(*([own for own in side if _remedy(own) == remedy] for side in (was, now)))
+def _new(was: Sequence[Finding], now: Sequence[Finding]) -> Iterator[Finding]:
+    known = excused_by(was)
+    return (own for own in now if any((each, own.severity) not in known for each in own.identities))
 
 
 def _lost(was: Sequence[Finding], now: Sequence[Finding]) -> Iterator[Finding]:
-    def subject(finding: Finding) -> Hashable:
-        return _remedy(finding), finding.severity, finding.evidence.partition(" (")[0]
+    """The findings with a loss that is new, or that comes at an earlier step."""
+    by_words: dict[tuple[str, ...], list[Finding]] = {}
+    for old in was:
+        by_words.setdefault(_words(old), []).append(old)
+    known = {words: excused_by(findings) for words, findings in by_words.items()}
+    for own in now:
+        since = known.get(_words(own), {})
+        if any(
+            seen.step < since.get((each, own.severity), math.inf) for each, seen in own.identities.items()
+        ):
+            yield own
 
-    since = {subject(old): old.step for old in sorted(was, key=lambda old: -old.step)}
-    return (own for own in now if own.step < since.get(subject(own), own.step + 1))
 
+def _words(finding: Finding) -> tuple[str, ...]:
+    """The request or the call that was lost. No model rewords it in a replay, so it tells losses apart.
 
-def _remedy(finding: Finding) -> Hashable:
-    """One rule finds several faults, and none excuses another. The start of the hint tells them apart."""
-    return tuple(finding.hint.split()[:3])
+    A constraint's words are in its identity already.
+    """
+    return () if finding.rule == "constraints-intact" else finding.quotes[:1]
 
 
 def _order(finding: Finding) -> tuple[object, ...]:

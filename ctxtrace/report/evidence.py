@@ -1,23 +1,17 @@
 """From a finding, or a goal or a constraint, to the words in the context that it is about."""
 
-import ast
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ctxtrace.analysis.followed import Fate
 from ctxtrace.analysis.search import pattern_of
 from ctxtrace.checks.rule import Finding
-from ctxtrace.model import Block, Source, Step, Trace
+from ctxtrace.model import Block, Step, Trace
 from ctxtrace.report.followed import Row
 
-_QUOTED = re.compile(r'(?<!\S)"(.{1,400}?)"(?![^\s,;.])')
-_LITERAL = re.compile(r"""(?<!\S)(['"])(?:\\.|(?!\1)[^\\]){1,400}\1""")
-_MASK = re.compile(r"\[masked:[\w-]+\]")
-_FIELD = re.compile(r"[\w.\[\]-]{0,200}?([\w-]{1,80}): ([^\s,]{1,40}), ")
 _LEAST = 6
-"""Bytes. Less could be found anywhere."""
+"""Bytes. A shorter quote could be found anywhere, so it is sought only in the finding's own blocks."""
 
 
 class Place(NamedTuple):
@@ -42,52 +36,38 @@ def place_of_row(row: Row, trace: Trace, step: Step) -> Place:
 def place_of_finding(finding: Finding, trace: Trace) -> Place:
     """The section that holds the evidence. Words that were lost are shown where they last stood."""
     step, section = trace.steps[finding.step - 1], finding.section
+    if found := _found(finding.quotes, step, section, finding.blocks):
+        return found
+    own = _among(step.blocks, finding.blocks)
     named = [block for block in (*step.entered, *step.blocks) if section in (block.name, block.source)]
-    for line in finding.evidence.splitlines():
-        if found := _found(quotes_in(line), step, section):
-            return found
-    if whole := next((block for block in named if block.text.strip() == finding.evidence.strip()), None):
-        return Place(step.number, whole, pattern_of(whole.text))
-    # A tool's definition has the name of its calls and results, and is meant only where its size is told.
-    is_sized = finding.evidence.startswith(f"{section} (")
-    meant = [block for block in named if (block.source is Source.TOOLS) == is_sized] or named
-    return Place(step.number, max(meant, key=step.sizes.__getitem__, default=None))
-
-
-def quotes_in(line: str) -> list[str]:
-    """What in a line of evidence may be the trace's own words, the longest first."""
-    parts = (part.strip() for words in _readings(line) for part in words.split("…"))
-    return sorted(
-        dict.fromkeys(part for part in parts if len(part.encode()) >= _LEAST), key=len, reverse=True
-    )
+    return Place(step.number, max(own or named, key=step.sizes.__getitem__, default=None))
 
 
 def sentence_in(finding: Finding) -> str:
-    """What to blame."""
-    line = finding.evidence.partition("\n")[0]
-    return next((quote for quote in (*_QUOTED.findall(line), *quotes_in(line)) if '"' not in quote), "")
+    """The words that `blame` offers to follow."""
+    return next(filter(_is_telling, finding.quotes), "")
 
 
-def _readings(line: str) -> Iterator[str]:
-    for clause in (line, *re.split("; | → ", line)):
-        yield from (clause, clause.partition(": ")[2], "".join(clause.partition("{")[1:]))
-    yield from (*_QUOTED.findall(line), *_MASK.findall(line))
-    if field := _FIELD.match(line):
-        yield f'"{field[1]}": {field[2]}'
-    for literal in _LITERAL.finditer(line) if " became " in line else ():
-        with suppress(SyntaxError, ValueError):
-            yield ast.literal_eval(literal[0])
+def _is_telling(quote: str) -> bool:
+    return len(quote.encode(errors="replace")) >= _LEAST
 
 
-def _found(quotes: Sequence[str], step: Step, section: str) -> Place | None:
-    """The named section before the others, and this step before the previous one."""
+def _among(blocks: Iterable[Block], wanted: Sequence[Block]) -> list[Block]:
+    """The blocks that are wanted, or were cut from one that is."""
+    known = set(wanted)
+    return [block for block in blocks if block in known or block.whole in known]
+
+
+def _found(quotes: Sequence[str], step: Step, section: str, holders: Sequence[Block] = ()) -> Place | None:
+    """Where a quote stands. It tries the holders, the named section and the rest, here and a step earlier."""
     patterns = {quote: pattern_of(quote) for quote in quotes if quote}
+    telling = list(filter(_is_telling, patterns)) if holders else list(patterns)
     for own in filter(None, (step, step.previous)):
-        every = dict.fromkeys((*own.entered, *own.blocks, *own.reply.blocks))
-        named: list[Block] = [block for block in every if section in (block.name, block.source)]
-        for blocks in (named, every):
-            for quote, pattern in patterns.items():
-                if block := next((block for block in blocks if pattern.search(block.text)), None):
-                    marked = "|".join(each.pattern for each in patterns.values())
-                    return Place(own.number, block, re.compile(marked, pattern.flags), quote)
+        every = list(dict.fromkeys((*own.entered, *own.blocks, *own.reply.blocks)))
+        named = [block for block in every if section in (block.name, block.source)]
+        for blocks, sought in ((_among(every, holders), list(patterns)), (named, telling), (every, telling)):
+            for quote in sought:
+                if block := next((block for block in blocks if patterns[quote].search(block.text)), None):
+                    marked = "|".join(patterns[each].pattern for each in dict.fromkeys((quote, *telling)))
+                    return Place(own.number, block, re.compile(marked, patterns[quote].flags), quote)
     return None

@@ -43,7 +43,7 @@ def rows(chosen: Chosen) -> Iterator[str]:
                 yield _line(row | {"kind": "source", "source": source, "tokens": tokens})
         for finding in check(trace).findings_at(steps):
             yield _line(
-                blank | _placed(trace.steps[finding.step - 1]) | {"kind": "finding", **asdict(finding)}
+                blank | _placed(trace.steps[finding.step - 1]) | {"kind": "finding", **finding.as_json()}
             )
 
 

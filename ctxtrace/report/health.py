@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 
 from rich.text import Text
 
@@ -28,7 +27,7 @@ Results = Sequence[tuple[Health, Sequence[Step]]]
 
 
 def health_json(health: Health, steps: Sequence[Step], explain: bool = False) -> Json:
-    findings = [asdict(finding) for finding in health.findings_at(steps)]
+    findings = [finding.as_json() for finding in health.findings_at(steps)]
     report = {"id": health.trace.id, "verdicts": health.verdicts_at(steps), "findings": findings}
     return report | ({"followed": followed_json(health, steps)} if explain else {})
 

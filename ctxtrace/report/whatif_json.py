@@ -1,7 +1,6 @@
 """`whatif --format json`."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 
 from ctxtrace.analysis.whatif import Billed, Policy, sums_of
 from ctxtrace.checks.whatif import Trial
@@ -23,8 +22,8 @@ def _trial_json(trial: Trial) -> Json:
         "before": _rounded(old._asdict()),
         "after": _rounded(new._asdict()),
         "saved": _rounded(saved),
-        "new_findings": [asdict(finding) for finding in trial.new],
-        "cured_findings": [asdict(finding) for finding in trial.cured],
+        "new_findings": [finding.as_json() for finding in trial.new],
+        "cured_findings": [finding.as_json() for finding in trial.cured],
         "unknown": trial.unknown,
         "steps": [
             {"step": was.step.number, "lane": was.step.lane, "before": _side(was), "after": _side(now)}

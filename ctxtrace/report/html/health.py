@@ -1,6 +1,5 @@
 """The checklist, the findings, and the goals and constraints, for the page."""
 
-from dataclasses import asdict
 from itertools import groupby
 
 from ctxtrace.checks import RULES, Health
@@ -27,7 +26,7 @@ def health_data(health: Health) -> dict[str, Json]:
             for rule, verdict, note in checklist(health, steps)
         ],
         "findings": [
-            asdict(finding) | {"spells": spells[finding]} | _evidence(finding, health.trace)
+            finding.as_json() | {"spells": spells[finding]} | _evidence(finding, health.trace)
             for finding in health.findings
         ],
         "followed": followed_json(health, steps),
