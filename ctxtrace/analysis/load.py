@@ -8,12 +8,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from ctxtrace import settings
 from ctxtrace.analysis.declarations import add_declarations, model_named
 from ctxtrace.analysis.lanes import chains_of, name_lanes
+from ctxtrace.analysis.privacy import masked_run, recorded_id
 from ctxtrace.analysis.runs import joined
 from ctxtrace.analysis.totals import add_totals
 from ctxtrace.dialects.context import ContextReader
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.importers.files import runs_at, runs_if_log
 from ctxtrace.model import Run, Step, Trace
+from ctxtrace.pieces.mask import masked
 from ctxtrace.store import find
 
 Ref = str | os.PathLike[str]
@@ -43,7 +45,7 @@ def gaps_in(traces: Iterable[Trace]) -> list[str]:
     own = [gap for run in runs for gap in run.gaps]
     # Runs that were read together share one tuple, which is gone through only once.
     shared = {id(run.gaps_nearby): run.gaps_nearby for run in runs}
-    return list(dict.fromkeys([*own, *(gap for gaps in shared.values() for gap in gaps)]))
+    return list(map(masked, dict.fromkeys([*own, *(gap for gaps in shared.values() for gap in gaps)])))
 
 
 def as_trace(trace: Trace | Ref) -> Trace:
@@ -73,21 +75,20 @@ def step_at(trace: Trace, number: int) -> Step:
 def runs_of(ref: Ref | None) -> list[Run]:
     """At least one run, oldest first."""
     if ref is None:
-        batches = (reported(batch) for batch in find.recent_runs())
-        if not (runs := next(filter(None, batches), None)):
+        if not (runs := _loaded(next(find.recent_runs(), []))):
             raise NothingRecorded
         return runs[-1:]
     if isinstance(ref, list | tuple | Step):
         raise CtxtraceError(f"one trace or a reference to one is needed here, not a {type(ref).__name__}.")
     name = str(ref)
     if find.is_path(name):
-        if not (runs := reported(runs_at(name))):
+        if not (runs := _loaded(runs_at(name))):
             raise CtxtraceError(f"{'standard input' if name == '-' else name} holds no recorded step.")
         return runs
     if isinstance(ref, os.PathLike):
         raise CtxtraceError(f"{name} does not exist.")
-    id, written = find.runs_named(name)
-    runs = reported(written)
+    id, written = find.runs_named(recorded_id(name))
+    runs = _loaded(written)
     if not (named := [run for run in runs if run.id == id]):
         raise CtxtraceError(f"there is no run {id}: that id has {len(runs)} with steps.")
     return named
@@ -96,7 +97,7 @@ def runs_of(ref: Ref | None) -> list[Run]:
 def every_run() -> list[Run]:
     """Those in the trace folder, oldest first."""
     folder = settings.current().dir
-    if not (runs := reported(runs_at(str(folder))) if folder.is_dir() else []):
+    if not (runs := _loaded(runs_at(str(folder))) if folder.is_dir() else []):
         raise NothingRecorded
     return runs
 
@@ -109,10 +110,14 @@ def runs_kept_by(tools: Sequence[str]) -> Iterator[Run]:
     if not (paths := [path for tool in tools for path in finders[tool]()]):
         raise NothingRecorded(f"there is no {' or '.join(tools)} log in the usual folders.")
     for path in paths:
-        yield from joined(runs_if_log(path))
+        parts = runs_if_log(path)
+        warn_of(part for part in parts if not part.calls)
+        yield from joined(parts)
 
 
 def interpret(run: Run) -> Trace:
+    """The run's steps, masked by today's patterns. Every command reads a run through here."""
+    run = masked_run(run)
     reader = ContextReader(run)
     trace = Trace(run.id, [], run, [])
     for number, call in enumerate(run.calls, 1):
@@ -129,6 +134,20 @@ def interpret(run: Run) -> Trace:
 
 
 def reported(written: list[Run]) -> list[Run]:
-    for problem in (problem for part in written for problem in part.problems):
-        logging.getLogger("ctxtrace").warning("%s", problem)
+    """The parts joined into runs, with a warning for each of their gaps and problems."""
+    warn_of(written)
     return joined(written)
+
+
+def warn_of(parts: Iterable[Run]) -> None:
+    for message in dict.fromkeys(message for part in parts for message in (*part.gaps, *part.problems)):
+        logging.getLogger("ctxtrace").warning("%s", masked(message))
+
+
+def _loaded(written: list[Run]) -> list[Run]:
+    """Like `reported`, but if gaps are all that there is, the first of them is the error."""
+    gaps = list(dict.fromkeys(gap for part in written for gap in part.gaps))
+    if gaps and not any(part.calls for part in written):
+        warn_of([Run("", gaps=gaps[1:])])
+        raise CtxtraceError(gaps[0])
+    return reported(written)

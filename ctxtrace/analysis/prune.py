@@ -14,6 +14,8 @@ from ctxtrace.errors import CtxtraceError
 from ctxtrace.importers.files import files_under, runs_at
 from ctxtrace.store import FORMAT
 from ctxtrace.store.find import headers_in
+from ctxtrace.store.names import stem_in
+from ctxtrace.store.opening import Unreadable, lines_at
 from ctxtrace.store.writers import has_ended
 
 LONGEST_PAUSE = 3600
@@ -106,12 +108,14 @@ def _own(path: Path) -> File | None:
     try:
         if not stat.S_ISREG((status := path.lstat()).st_mode):
             return None
-        with path.open(encoding="utf-8-sig", errors="replace") as lines:
-            headers = headers_in(lines)
+        if not status.st_size and stem_in(path):  # all that a failed first write leaves
+            return File(path, 0, status.st_mtime, [path.stem], has_ended=False)
+        with lines_at(path, any_size=True) as lines:
+            headers = [] if lines.is_gzip else headers_in(lines)
     except FileNotFoundError:
         return None
-    except OSError as error:
-        _log.warning("%s cannot be read, and is left alone: %s.", path, error.strerror)
+    except (OSError, Unreadable) as error:
+        _log.warning("%s It is left alone.", error)
         return None
     if other := next((header for header in headers if header["ctxtrace"] != FORMAT), None):
         _log.warning("%s is in trace format %s, and is left alone.", path, other["ctxtrace"])

@@ -72,5 +72,5 @@ def version_of(run: Run) -> Hashable:
 
 def _copy(run: Run) -> Run:
     """Joining changes the runs that it is given."""
-    own = {name: getattr(run, name).copy() for name in ("calls", "tags", "marks", "processes", "ancestors")}
-    return replace(run, **own)
+    changed = "calls", "tags", "marks", "gaps", "processes", "ancestors"
+    return replace(run, **{name: getattr(run, name).copy() for name in changed})

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.importers.calls import Calls
-from ctxtrace.importers.log import Log
-from ctxtrace.importers.opening import log_at
+from ctxtrace.importers.log import Log, log_at
 from ctxtrace.importers.texts import texts_in
 from ctxtrace.model import Json, Options, Run, Source, Usage
 
@@ -119,7 +118,8 @@ class _Reader:
         path = (origin.parent / reference).resolve() if origin else None
         if path in self._opened:
             return None, None
-        if path and self._folder and path.is_relative_to(self._folder) and (found := _trajectory_at(path)):
+        is_inside = path and self._folder and path.is_relative_to(self._folder)
+        if path and is_inside and (found := _trajectory_at(path, self.calls.run.gaps)):
             self._opened.add(path)
             return found, path
         self.missing.append(str(reference))
@@ -169,7 +169,7 @@ def _run_id(trajectory: Json, log: Log) -> Json:
     """`NAME.PART.json` beside `NAME.json` is a part of that run, so that a folder counts no call twice."""
     extra = (trajectory.get("agent") or {}).get("extra") or {}
     if log.path and extra.keys() & {"parent_session_id", "continuation_index"}:
-        whole = _trajectory_at(log.path.with_name(f"{log.stem.rpartition('.')[0]}.json"))
+        whole = _trajectory_at(log.path.with_name(f"{log.stem.rpartition('.')[0]}.json"), gaps=[])
         if whole and whole.get("session_id"):
             return whole["session_id"]
     return (
@@ -180,12 +180,14 @@ def _run_id(trajectory: Json, log: Log) -> Json:
     )
 
 
-def _trajectory_at(path: Path) -> Json:
+def _trajectory_at(path: Path, gaps: list[str]) -> Json:
     try:
         if path.is_file():
-            with log_at(path) as log:
+            with log_at(path, gaps) as log:
                 return next(filter(recognises, log.head), None)
-    except (CtxtraceError, OSError):
+    except CtxtraceError as error:
+        gaps.append(str(error))
+    except OSError:  # the reference is no possible name of a file
         pass
     return None
 

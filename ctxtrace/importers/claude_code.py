@@ -9,8 +9,7 @@ from pathlib import Path
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.importers.calls import Calls, Thread
 from ctxtrace.importers.claude_code_tree import Node, Tree
-from ctxtrace.importers.log import Log
-from ctxtrace.importers.opening import log_at
+from ctxtrace.importers.log import Log, log_at
 from ctxtrace.model import Json, Options, Run, Usage
 
 FORMAT = "claude-code"
@@ -41,11 +40,11 @@ def runs(log: Log) -> Iterator[Run]:
     _add_calls(calls, tree, tree.agent_types, log)
     for path in _subagent_files(log, tree):
         try:
-            with log_at(path) as side:
+            with log_at(path, calls.run.gaps) as side:
                 _add_calls(calls, Tree(side), tree.agent_types, side)
                 calls.run.problems += side.problems
         except CtxtraceError as error:
-            calls.run.problems.append(str(error))
+            calls.run.gaps.append(str(error))
     if len({call.options.agent for call in calls.run.calls}) > 1:
         calls.run.calls.sort(key=attrgetter("time"))
         for call in calls.run.calls:  # or a step of its own could be taken for the sequel of a subagent's

@@ -9,16 +9,21 @@ from pathlib import Path
 
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.importers import BASELINE_KEY
-from ctxtrace.importers.log import WRONG_SHAPE, Log, Unusable
-from ctxtrace.importers.opening import lines_at
+from ctxtrace.importers.log import WRONG_SHAPE, Log
 from ctxtrace.model import Run
-from ctxtrace.store.read import NotATrace, read_runs
+from ctxtrace.store.damaged import looks_like_trace, unread_run
+from ctxtrace.store.opening import Lines, Unreadable, lines_at
+from ctxtrace.store.read import NotATrace, Unusable, read_runs
 
 _OWN_HEADER = re.compile(r'\s*\{.{0,2000}"ctxtrace":\s*\d')
 _BASELINE_HEADER = re.compile(rf'\s*+\{{?\s*+"{BASELINE_KEY}"\s*:')
 _OPENING_LINES = 6
 """Blank lines, or the marker of a merge conflict, may stand ahead of a baseline's header."""
-_NEVER_LOGS = frozenset({".git", "node_modules", "site-packages", "__pycache__"})
+_NEVER_LOGS = frozenset({".git", "node_modules", "site-packages", "__pycache__", "lost+found"})
+
+
+class _NoCalls(NotATrace):
+    """Sound JSON in which no importer finds a model call."""
 
 
 def runs_at(path: str) -> list[Run]:
@@ -29,14 +34,21 @@ def runs_at(path: str) -> list[Run]:
 
 
 def runs_if_log(file: Path) -> list[Run]:
+    """No run for an unrelated file. A trace or a log that cannot be read gives one with a gap and no call."""
     logging.getLogger("ctxtrace").info("reading: %s", file.name)
     try:
         return _runs_in(file)
-    except Unusable as error:
-        logging.getLogger("ctxtrace").warning("%s", error)
-    except NotATrace:
-        pass
-    return []
+    except Unreadable as error:
+        return [unread_run(file, error)] if is_loss(file, error) else []
+
+
+def is_loss(file: Path, error: Unreadable) -> bool:
+    """Whether a file that failed with this error is a trace or a log, or a folder that may hold some."""
+    if isinstance(error, Unusable) or os.path.isdir(file) or looks_like_trace(file):  # noqa: PTH112
+        return True
+    from ctxtrace.importers.damaged import looks_like_log
+
+    return not isinstance(error, _NoCalls) and looks_like_log(file)
 
 
 def is_baseline(file: Path) -> bool:
@@ -44,31 +56,47 @@ def is_baseline(file: Path) -> bool:
     try:
         with lines_at(file) as lines:
             return any(map(_BASELINE_HEADER.match, _opening(lines)))
-    except NotATrace:
+    except Unreadable:
         return False
 
 
 def files_under(folder: str) -> Iterator[Path]:
-    for parent, folders, names in os.walk(folder):
+    """Each file, and then each folder that may not be listed, so that reading it reports the cause."""
+    errors: list[OSError] = []
+    for parent, folders, names in os.walk(folder, onerror=errors.append):
         folders[:] = sorted(set(folders) - _NEVER_LOGS)
         yield from filter(Path.is_file, (Path(parent, name) for name in sorted(names)))
+    yield from (Path(error.filename) for error in errors if isinstance(error, PermissionError))
 
 
 def _runs_in(path: Path | None) -> list[Run]:
-    name = str(path or "standard input")
     with lines_at(path) as lines:
-        if not (opening := _opening(lines)):
-            raise NotATrace(f"{name} is empty.")
-        if any(map(_BASELINE_HEADER.match, opening)):
-            from ctxtrace.importers.baseline import read_baseline
+        try:
+            runs = _runs_from(lines, path)
+        except CtxtraceError as error:
+            if lines.gaps:  # the cause, where the error is only its effect
+                kind = Unreadable if isinstance(error, NotATrace) else type(error)
+                raise kind(" ".join(lines.gaps)) from None
+            raise
+    for run in runs:
+        run.gaps += lines.gaps
+    return runs
 
-            runs = read_baseline("".join(chain(opening, lines)), name)
-            for run in runs:
-                run.file = path
-            return runs
-        if _OWN_HEADER.match(opening[0]):
-            return list(read_runs(chain(opening, lines), name))
-        return _imported(Log(chain(opening, lines), name, path))
+
+def _runs_from(lines: Lines, path: Path | None) -> list[Run]:
+    name = str(path or "standard input")
+    if not (opening := _opening(lines)):
+        raise NotATrace(f"{name} is empty.")
+    if any(map(_BASELINE_HEADER.match, opening)):
+        from ctxtrace.importers.baseline import read_baseline
+
+        runs = read_baseline("".join(chain(opening, lines)), name)
+        for run in runs:
+            run.file = path
+        return runs
+    if _OWN_HEADER.match(opening[0]):
+        return list(read_runs(chain(opening, lines), name))
+    return _imported(Log(chain(opening, lines), name, path))
 
 
 def _opening(lines: Iterator[str]) -> list[str]:
@@ -86,7 +114,12 @@ def _imported(log: Log) -> list[Run]:
                 f"{log.name} is a baseline whose keys were reordered, and their order is part of it. "
                 "Restore it, or delete it and write it again."
             )
-        raise NotATrace(f"{log.name} is not a ctxtrace trace or a log: its JSON is in no known format.")
+        if log.gaps:
+            raise NotATrace(
+                f"{log.name} is not a ctxtrace trace or a log: some of it is damaged, "
+                "and the rest is in no known format."
+            )
+        raise _NoCalls(f"{log.name} is not a ctxtrace trace or a log: its JSON is in no known format.")
     try:
         found = list(importer.runs(log))
     except WRONG_SHAPE as error:
@@ -96,10 +129,16 @@ def _imported(log: Log) -> list[Run]:
     except RecursionError:
         raise Unusable(f"{log.name} holds JSON text that is nested too deeply.") from None
     if not (runs := [run for run in found if run.calls]):
-        raise NotATrace(f"{log.name} looks like a log ({importer.FORMAT}), but holds no model call.")
+        message = f"{log.name} looks like a log ({importer.FORMAT}), but holds no model call."
+        if gaps := [*log.gaps, *(gap for run in found for gap in run.gaps)]:
+            raise Unusable(" ".join([message, *gaps]))
+        raise _NoCalls(message)
     runs[0].problems += log.problems
     if empty := [run.id for run in found if not run.calls]:
         runs[0].problems.append(f"{log.name}: no model call in {len(empty)} of its runs, such as {empty[0]}.")
+    # A damaged record may have belonged to any of the runs.
+    shared = [*log.gaps, *(gap for run in found if not run.calls for gap in run.gaps)]
     for run in runs:
         run.file = log.path
+        run.gaps += shared
     return runs

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
 
-from ctxtrace.errors import CtxtraceError
 from ctxtrace.model import Json
+from ctxtrace.store.opening import Unreadable, lines_at
 from ctxtrace.store.read import NotATrace
 
 MAX_DEPTH = 200
@@ -17,10 +17,6 @@ _HEAD = 50
 _SPACE = re.compile(r"[\s,]*")
 WRONG_SHAPE = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError)
 """What a value of an unexpected shape raises in an importer."""
-
-
-class Unusable(CtxtraceError):
-    """A log that cannot be read. In a folder it is reported, and the other files still open."""
 
 
 class Log:
@@ -55,17 +51,21 @@ class Log:
 
     @property
     def problems(self) -> list[str]:
+        if not self.unknown:
+            return []
         kinds = ", ".join(f"{kind[:40]!r} ({count})" for kind, count in self.unknown.most_common(5))
-        unknown = f"{self.name}: passed over records of unknown type: {kinds}."
-        damaged = f"{self.name}: skipped {self._damaged} of its records, cut short or damaged."
-        return [unknown] * bool(self.unknown) + [damaged] * bool(self._damaged)
+        return [f"{self.name}: passed over records of unknown type: {kinds}."]
+
+    @property
+    def gaps(self) -> list[str]:
+        if not self._damaged:
+            return []
+        return [f"{self.name}: skipped {self._damaged} of its records, cut short or damaged."]
 
     def _values(self, lines: Iterator[str]) -> Iterator[Json]:
         opening = list(islice(lines, 2))
         if not any(line.lstrip().startswith(("{", "[")) for line in opening):
-            raise NotATrace(
-                f"{self.name} is not a ctxtrace trace or a log: it does not start with JSON in UTF-8."
-            )
+            raise NotATrace(f"{self.name} is not a ctxtrace trace or a log: it does not start with JSON.")
         try:
             # The first line may be the tail of one, if the file was cut from a longer log.
             if (
@@ -106,8 +106,23 @@ class Log:
                 return value
         raise self._too_deep()
 
-    def _too_deep(self) -> Unusable:
-        return Unusable(f"{self.name} is nested deeper than the limit of {MAX_DEPTH} levels.")
+    def _too_deep(self) -> Unreadable:
+        return Unreadable(f"{self.name} is nested deeper than the limit of {MAX_DEPTH} levels.")
+
+
+@contextmanager
+def log_at(path: Path, gaps: list[str]) -> Iterator[Log]:
+    """Open a file that belongs with the one being imported, such as a subagent's.
+
+    What is skipped in it is added to `gaps`.
+    """
+    with lines_at(path) as lines:
+        try:
+            log = Log(lines, str(path), path)
+            yield log
+            gaps += log.gaps
+        finally:
+            gaps += lines.gaps
 
 
 def _is_json(line: str) -> bool:

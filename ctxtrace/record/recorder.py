@@ -1,12 +1,16 @@
 """The process's one way to disk: cuts contexts, and keeps a bounded number of writers."""
 
+import atexit
 import re
 import threading
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, wraps
 from hashlib import sha256
 from itertools import count
 from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar
 
 from ctxtrace import settings
 from ctxtrace.model import Json
@@ -21,6 +25,9 @@ from ctxtrace.store.write import Full, Writer
 
 MAX_WRITERS = 512
 """A trace that comes back after this many others stores its pieces a second time."""
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 
 _calls = count(1)
 _writers: dict[tuple[Path, str], Writer] = {}
@@ -38,11 +45,18 @@ class Sent:
 
     @harmless
     def finish(self, response: Json = None, **details: Json) -> None:
-        body = None if response is None else self.keeper.encoded(_without_echo(response), outline.of_response)
-        if details.get("error"):
-            details["error"] = self.keeper.error(str(details["error"]))
-        with _lock:
-            self.writer.outcome(self.call, body, details)
+        try:
+            body = None
+            if response is not None:
+                body = self.keeper.encoded(_without_echo(response), outline.of_response)
+            if details.get("error"):
+                details["error"] = self.keeper.error(str(details["error"]))
+            with _lock:
+                self.writer.outcome(self.call, body, details)
+        except Exception:
+            with _lock:
+                self.writer.mark_loss()
+            raise
 
     def fail(self, error: BaseException, **details: Json) -> None:
         self.finish(error=f"{type(error).__name__}: {error}", **details)
@@ -59,7 +73,23 @@ def active_settings(trace_id: str | None = None) -> settings.Settings | None:
     return None if found.disable else found
 
 
+def _marking_loss(record: Callable[Concatenate[Scope, _P], _R]) -> Callable[Concatenate[Scope, _P], _R]:
+    """Mark the scope's trace as incomplete if `record` fails, whatever the cause."""
+
+    @wraps(record)
+    def marking(scope: Scope, /, *args: _P.args, **kwargs: _P.kwargs) -> _R:
+        try:
+            return record(scope, *args, **kwargs)
+        except Exception:
+            with suppress(Exception), _lock:  # the first failure is the one to report
+                _writer(scope, _cutter(scope).keeper).mark_loss()
+            raise
+
+    return marking
+
+
 @harmless
+@_marking_loss
 def record_parts(scope: Scope, parts: object, options: dict[str, Json], dropped: object) -> Sent | None:
     cutter = _cutter(scope)
     left_out = None if dropped is None else cutter.cut_dropped(dropped)
@@ -67,12 +97,14 @@ def record_parts(scope: Scope, parts: object, options: dict[str, Json], dropped:
 
 
 @harmless
+@_marking_loss
 def record_body(scope: Scope, body: bytes, model: str) -> Sent | None:
     cutter = _cutter(scope)
     return _record(scope, cutter, cutter.cut_body(body, scope.trace_id), model=model)
 
 
 @harmless
+@_marking_loss
 def record_tag(scope: Scope, value: object, source: str, name: str | None) -> None:
     cutter = _cutter(scope)
     if not cutter.keeper.content:  # there is no text to find it in
@@ -138,7 +170,7 @@ def _writer(scope: Scope, keeper: Keeper) -> Writer:
     writer.max_bytes = scope.settings.max_bytes
     _writers[key] = writer  # last in the dict, as the one most recently used
     if len(_writers) > MAX_WRITERS:
-        del _writers[next(iter(_writers))]
+        _writers.pop(next(iter(_writers))).retry_mark()
     return writer
 
 
@@ -152,11 +184,18 @@ def _without_echo(response: Json) -> Json:
     return response
 
 
+@harmless
+def _retry_marks() -> None:
+    for writer in list(_writers.values()):
+        writer.retry_mark()
+
+
 def _start_afresh() -> None:
     global _lock
     _lock = threading.RLock()
     _writers.clear()
 
 
+atexit.register(_retry_marks)
 process.on_fork(_start_afresh)
 values.on_loss = _warn_lost

@@ -6,12 +6,12 @@ from typing import Annotated
 
 import msgspec
 
-from ctxtrace.errors import CtxtraceError
 from ctxtrace.model import Call, Json, Options, Outcome, Piece, Run, Shape, Source, Tag
 from ctxtrace.pieces.media import REFERENCE, restored
 from ctxtrace.pieces.passages import text_of
 from ctxtrace.pieces.rebuild import values_of
 from ctxtrace.store import FORMAT
+from ctxtrace.store.opening import Unreadable
 
 MAX_PIECES = 200_000
 """In one step. Runs can double a context with each line, so a small file could otherwise fill the memory."""
@@ -20,14 +20,19 @@ _Count = Annotated[int, msgspec.Meta(ge=0)]
 _MISSING = Piece(None, missing=True)
 
 
-class NotATrace(CtxtraceError):
-    """The file is someone else's, which is no error in a folder that also holds traces."""
+class NotATrace(Unreadable):
+    """The file is not in the format that was tried."""
+
+
+class Unusable(Unreadable):
+    """The file is certainly a trace or a log, and cannot be read."""
 
 
 class _Header(msgspec.Struct):
     trace: str
     process: str
     ancestors: list[str] = []
+    lost: int = 0
 
 
 class _PieceLine(msgspec.Struct, tag="piece"):
@@ -83,7 +88,7 @@ def read_runs(lines: Iterable[str], name: str) -> Iterator[Run]:
                 yield reader.finish()
             reader = _Reader(_header(value, name), name)
             if value["ctxtrace"] != FORMAT:
-                raise CtxtraceError(
+                raise Unusable(
                     f"{name} is in trace format {value['ctxtrace']}, and this ctxtrace reads format "
                     f"{FORMAT}. Upgrade ctxtrace to open it."
                 )
@@ -113,7 +118,7 @@ def _is_header(value: Json) -> bool:
 
 def _header(value: Json, name: str) -> _Header:
     if not _is_header(value):
-        raise NotATrace(f"{name} is not a ctxtrace trace: its first line is not a trace header in UTF-8.")
+        raise NotATrace(f"{name} is not a ctxtrace trace: its first line is not a trace header.")
     if value["ctxtrace"] != FORMAT:  # another format's other keys may mean anything
         return _Header(str(value.get("trace")), "")
     try:
@@ -130,6 +135,10 @@ class _Reader:
         self._contexts: dict[int, tuple[Piece, ...]] = {}
         self._calls: dict[int, Call] = {}
         self._damaged: list[int] = []
+        self._lacks_steps = False
+        self._steps_lacking_text = 0
+        if header.lost:
+            self._note("a call or a reply could not be recorded, as on a full disk, and is missing.")
 
     def take(self, value: Json, number: int) -> None:
         match value:
@@ -149,6 +158,8 @@ class _Reader:
                     self._note(
                         f"recording stopped at max_bytes = {line.max_bytes:,}; later calls are missing."
                     )
+                case _OutcomeLine():
+                    self._lacks_steps = True
                 case _TagLine():
                     values = [self._pieces[hash].value for hash in line.pieces if hash in self._pieces]
                     self._run.tags += [Tag(line.source, line.name or "", text_of(item)) for item in values]
@@ -159,8 +170,10 @@ class _Reader:
         if self._damaged:
             more = f" and {len(self._damaged) - 1} more" if len(self._damaged) > 1 else ""
             self._note(f"skipped line {self._damaged[0]}{more}, cut short or damaged.")
-        if lacking := sum(_MISSING in call.pieces for call in self._run.calls):
-            self._note(f"the file lacks some of the text of {lacking} of its steps.")
+        elif self._lacks_steps and not self._run.gaps:
+            self._note("the file holds the reply to a call that it lacks.")
+        if self._steps_lacking_text:
+            self._note(f"the file lacks some of the text of {self._steps_lacking_text} of its steps.")
         return self._run
 
     def _step(self, line: _StepLine, number: int) -> None:
@@ -186,6 +199,9 @@ class _Reader:
             dropped=values_of(dict(line.dropped), pieces[shown:]) or None,
         )
         self._run.calls.append(call)
+        named = [line.frame, line.options, *(hash for _, hash in line.wrappers)]
+        if _MISSING in pieces or any(hash and hash not in self._pieces for hash in named):
+            self._steps_lacking_text += 1
 
     def _expanded(self, line: _StepLine) -> list[Piece]:
         base = self._contexts.get(line.base, ())
@@ -205,5 +221,5 @@ class _Reader:
     def _options(self, hash: str) -> Options:
         return msgspec.convert(self._pieces.get(hash, _MISSING).value or {}, Options)
 
-    def _note(self, problem: str) -> None:
-        self._run.problems.append(f"{self._name}: {problem}")
+    def _note(self, gap: str) -> None:
+        self._run.gaps.append(f"{self._name}: {gap}")

@@ -1,11 +1,9 @@
 """Appending to this process's file for one trace."""
 
 import os
-import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from hashlib import sha256
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from msgspec import Raw
@@ -15,10 +13,11 @@ from ctxtrace.pieces.cut import Cut
 from ctxtrace.pieces.keep import Encoded
 from ctxtrace.pieces.values import encode
 from ctxtrace.store import FORMAT
+from ctxtrace.store.names import LOST_SUFFIX, stem_for
 from ctxtrace.store.runs import Bases, Runs
 from ctxtrace.store.writers import writer_mark
 
-_APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
+_APPEND = os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0)
 _STOPPED = b'{"type":"stopped","max_bytes":%d}'
 
 MAX_HASHES = 50_000
@@ -41,9 +40,8 @@ class Writer:
         *ancestors, process = lineage
         self._header = {"ctxtrace": FORMAT, "trace": trace_id, "process": process, "ancestors": ancestors}
         self._header["writer"] = writer_mark()
-        slug = re.sub(r"[^\w-]+", "_", trace_id)[:40].strip("_-") or "trace"
-        # The hash keeps apart ids that differ only in case or punctuation.
-        self.path = folder / f"{slug}-{sha256(encode(trace_id)).hexdigest()[:8]}.{process}.jsonl"
+        self.path = folder / f"{stem_for(trace_id)}.{process}.jsonl"
+        self._owes_mark = False
         self._forget()
 
     def step(
@@ -75,6 +73,35 @@ class Writer:
             hashes = [piece.hash for piece in pieces]
             lines.append(encode({"type": "tag", "source": source, "name": name, "pieces": hashes}))
 
+    def mark_loss(self) -> None:
+        """Leave a sign that something was not recorded, so that no gate takes the trace for a whole one."""
+        self._owes_mark = True
+        self.retry_mark()
+
+    def retry_mark(self) -> None:
+        """Leave the sign if it is still owed, as when the process had run out of file handles."""
+        if not self._owes_mark:
+            return
+        with suppress(OSError):
+            if not self._mark_header():
+                os.close(_create(self.path.with_suffix(LOST_SUFFIX)))
+            self._owes_mark = False
+
+    def _mark_header(self) -> bool:
+        """Turn the header's `"lost":0` into 1 where it stands, which takes no free space on most disks."""
+        os.close(_create(self.path))
+        whole, marked = self._header_line(lost=False), self._header_line(lost=True)
+        with suppress(OSError), self.path.open("r+b", buffering=0) as file:
+            start = file.read(len(whole))
+            if start == whole:
+                file.seek(0)
+                return file.write(marked) == len(marked)
+            return start in (marked, b"")  # an empty file is a sign in itself
+        return False
+
+    def _header_line(self, lost: bool) -> bytes:
+        return encode(self._header | {"lost": int(lost)})
+
     def _piece_lines(self, pieces: Iterable[Encoded]) -> Iterator[bytes]:
         for piece in pieces:
             if piece.hash not in self._stored:
@@ -88,12 +115,17 @@ class Writer:
         """Append the lines all together or not at all."""
         if limit and self._has_stopped():
             raise Full
-        file = _open(self.path)
+        self.retry_mark()
+        try:
+            file, is_new = os.open(self.path, _APPEND), False
+        except FileNotFoundError:
+            file, is_new = _create(self.path), True
         try:
             size = os.fstat(file).st_size
             if not size:  # new, or deleted under us
                 self._forget()
-            header = [] if size else [encode(self._header)]
+            # A file that was there and is empty has lost its first write.
+            header = [] if size else [self._header_line(lost=not is_new)]
             lines: list[bytes] = []
             try:
                 yield lines
@@ -146,10 +178,10 @@ def _write(file: int, data: bytes) -> None:
         left = left[os.write(file, left) :]
 
 
-def _open(path: Path) -> int:
+def _create(path: Path) -> int:
     try:
-        return os.open(path, _APPEND, 0o600)
+        return os.open(path, _APPEND | os.O_CREAT, 0o600)
     except FileNotFoundError:
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
         (path.parent / ".gitignore").write_text("*\n")
-        return os.open(path, _APPEND, 0o600)
+        return os.open(path, _APPEND | os.O_CREAT, 0o600)

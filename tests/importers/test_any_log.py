@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 from support import ROOT, command
 
 import ctxtrace
-from ctxtrace.importers import opening
 from ctxtrace.importers.formats import IMPORTERS
 from ctxtrace.report.tokens import tokens_lines
+from ctxtrace.store import opening
 
 FOLDER = ROOT / "fixtures" / "logs"
 FILES = sorted(path for path in FOLDER.rglob("*") if path.is_file() and path.suffix != ".md")

@@ -30,7 +30,8 @@ def test_a_full_disk_warns_once_and_leaves_a_whole_file(traces):
         print(kept, len(warned))
     """)
     assert printed == "[0, 1] 1"
-    assert (requests_in(traces), run_in(traces).problems) == ([digit * 1000 for digit in "018"], [])
+    assert requests_in(traces) == [digit * 1000 for digit in "018"]
+    assert ["could not be recorded" in gap for gap in run_in(traces).gaps] == [True]
 
 
 @pytest.mark.parametrize("broken", ["pieces.keep.mask", "pieces.cut.digest", "store.write.os.fstat"])

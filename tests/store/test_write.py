@@ -99,4 +99,5 @@ def test_a_full_disk_costs_that_step_only(monkeypatch):
         patch.setattr(os, "write", fill_up)
         assert dump_context("t", turns(6)) == (None, None)
     dump_context("t", turns(7))
-    assert (requests_in(path), run_in(path).problems) == ([turns(5), turns(7)], [])
+    assert requests_in(path) == [turns(5), turns(7)]
+    assert "could not be recorded" in run_in(path).gaps[0]

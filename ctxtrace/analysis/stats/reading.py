@@ -1,6 +1,5 @@
 """From references to the sets of files that must be read together, and from a run back to a reference."""
 
-import logging
 import os
 from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
@@ -9,13 +8,12 @@ from typing import NamedTuple
 
 from ctxtrace import settings
 from ctxtrace.analysis.bundles import Filed, filed_runs
-from ctxtrace.analysis.load import split_step
+from ctxtrace.analysis.load import split_step, warn_of
 from ctxtrace.errors import CtxtraceError
-from ctxtrace.importers.files import files_under, runs_at
-from ctxtrace.importers.opening import lines_at
+from ctxtrace.importers.files import files_under, is_loss, runs_at
 from ctxtrace.model import Run
 from ctxtrace.store import find
-from ctxtrace.store.read import NotATrace
+from ctxtrace.store.opening import Unreadable, lines_at
 
 STDIN = Path("-")
 _FILE_WEIGHT = 8 << 10
@@ -123,26 +121,26 @@ def _require(ids: Set[str], filed: list[Filed], skipped: list[str]) -> None:
 def _parts_in(file: Path, wanted: Wanted, skipped: list[str]) -> list[Run]:
     try:
         parts = runs_at(str(file))
-    except NotATrace as error:
-        skipped += [str(error)] * (wanted.is_named or _is_damaged(file))
+    except Unreadable as error:
+        if wanted.is_named or is_loss(file, error) or _is_broken_jsonl(file):
+            skipped.append(str(error))
         return []
     except Exception as error:
         skipped.append(
             str(error) if isinstance(error, CtxtraceError) else f"{file} cannot be read: {error!r}."
         )
         return []
-    for problem in (problem for part in parts for problem in part.problems):
-        logging.getLogger("ctxtrace").warning("%s", problem)
+    warn_of(parts)
     return parts
 
 
-def _is_damaged(file: Path) -> bool:
-    """It is named like a trace, and does not start like another program's JSON Lines."""
+def _is_broken_jsonl(file: Path) -> bool:
+    """It has a trace's extension, and does not start like another program's JSON Lines."""
     if file.suffix.lower() != ".jsonl":
         return False
     with suppress(CtxtraceError), lines_at(file) as lines:
         first = next((line.strip() for line in lines if not line.isspace()), "{}")
-        return '"ctxtrace"' in first[:20] or first[0] + first[-1] not in ("{}", "[]")
+        return first[0] + first[-1] not in ("{}", "[]")
     return True
 
 

@@ -1,0 +1,58 @@
+"""Tells a trace that cannot be read from a file that never was one."""
+
+import json
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from ctxtrace.model import Run
+from ctxtrace.store.names import stem_in
+from ctxtrace.store.opening import start_of
+from ctxtrace.store.read import NotATrace
+
+_START = 1 << 16
+"""Characters that are looked at."""
+
+_JSON_START = re.compile(r'\s*+(?:.*+\n\s*+)??(?=\{\s*+"|\[\s*+[\[{])')
+_TRACE_SIGNS = re.compile(
+    r"""\A\s*\{\s*"ctxtrace":\s*\d+\s*(,\s*"?\w*)?\s*\Z   # a header that is cut off early
+    | "ctxtrace":\s*\d+,\s*"(trace|process|lost)"         # a header, perhaps indented or sorted
+    | "type":\s*"piece",\s*"hash":
+    | "type":\s*"step",\s*"call":""",
+    re.VERBOSE,
+)
+_TRACE_ID = re.compile(r'"trace":\s*("(?:[^"\\]|\\.)*+")')
+
+
+def json_start(text: str) -> int | None:
+    """Where JSON starts: on the first line, or on the second if the first is torn. None for other text."""
+    found = _JSON_START.match(text)
+    return found.end() if found else None
+
+
+def looks_like_trace(path: Path) -> bool:
+    """By its name, such as `order-42-90140eb1.4ba8a2176106.jsonl`, or by a trace's lines at its start."""
+    if stem_in(path):
+        return True
+    start = start_of(path, _START)
+    if start is None:  # only the name is left to go by
+        return path.name.lower().endswith((".jsonl", ".jsonl.gz"))
+    return json_start(start) is not None and bool(_TRACE_SIGNS.search(start))
+
+
+def trace_id_left_in(path: Path) -> str | None:
+    """The id in what remains of a damaged header."""
+    if found := _TRACE_ID.search((start_of(path, _START) or "").partition('"type"')[0]):
+        with suppress(ValueError):
+            return str(json.loads(found[1]))
+    return None
+
+
+def unread_run(path: Path, cause: Exception, id: str = "") -> Run:
+    """A run with no call, which stands for a file that cannot be read and holds the cause as its gap."""
+    gap = str(cause)
+    if stem_in(path) and start_of(path, 1) == "":
+        gap = f"{path} is empty: calls could not be recorded, as on a full disk."
+    elif isinstance(cause, NotATrace) and looks_like_trace(path):
+        gap = f"{path} looks like a trace, but its header is torn or its lines were reformatted."
+    return Run(id, gaps=[gap], file=path)

@@ -1,0 +1,123 @@
+"""Opens a file or standard input as lines of text. Every trace, log and baseline is read through here."""
+
+import codecs
+import gzip
+import io
+import json
+import logging
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from ctxtrace.errors import CtxtraceError
+
+MAX_BYTES = 2 << 30
+_PROGRESS_EVERY = 4 << 20
+_PEEK = 256
+
+_UNDECODED = "\x1a"
+"""Stands for bytes that cannot be decoded. JSON forbids it, so a record that holds it is never accepted."""
+_MARK_UNDECODED = "ctxtrace.undecoded"
+codecs.register_error(_MARK_UNDECODED, lambda error: (_UNDECODED, error.end))  # type: ignore[attr-defined]
+
+
+class Unreadable(CtxtraceError):
+    """A file gives no run. In a folder, that matters only if the file looks like a trace or a log."""
+
+
+class Lines:
+    """An iterator over a file's lines, which notes in `gaps` what it could not read."""
+
+    def __init__(self, text: io.TextIOWrapper, name: str, size: int, limit: int) -> None:
+        self.is_gzip = isinstance(text.buffer, gzip.GzipFile)
+        self.encoding_fault: str | None = None
+        """Names the first line so far that could not be decoded."""
+        self._name = name
+        self._is_cut = False
+        self._lines = self._read(text, 0 if self.is_gzip else size, limit)
+
+    def __iter__(self) -> Iterator[str]:
+        return self._lines
+
+    def __next__(self) -> str:
+        return next(self._lines)
+
+    @property
+    def gaps(self) -> list[str]:
+        gaps = [self.encoding_fault] if self.encoding_fault else []
+        if self._is_cut:
+            gaps.append(f"{self._name}: its gzip stream is cut short.")
+        return gaps
+
+    def _read(self, text: io.TextIOWrapper, size: int, limit: int) -> Iterator[str]:
+        number, done, report_at = 0, 0, _PROGRESS_EVERY
+        try:
+            while line := text.readline(limit + 1 - done):
+                number += 1
+                if (done := done + len(line)) > limit:
+                    raise _too_large(self._name)
+                if done >= report_at:
+                    report_at = done + _PROGRESS_EVERY
+                    progress = f"{done / size:.0%}" if size else f"{done >> 20} MB"
+                    logging.getLogger("ctxtrace").info("reading: %s", progress)
+                # A file that ends in the middle of a character is torn, and its encoding is not at fault.
+                if not self.encoding_fault and line.find(_UNDECODED, 0, -1) >= 0:
+                    encoding = text.encoding.removesuffix("-sig").upper()
+                    self.encoding_fault = (
+                        f"{self._name}: line {number} is not valid {encoding}. Save the file as UTF-8."
+                    )
+                yield line.removeprefix("\ufeff")  # files joined with `cat` each bring a byte-order mark
+        except EOFError:
+            if not done:
+                raise
+            self._is_cut = True
+
+
+@contextmanager
+def lines_at(path: Path | None, any_size: bool = False) -> Iterator[Lines]:
+    """The lines of a file, or of standard input for None. It may be gzip, and UTF-8 or UTF-16."""
+    name = str(path or "standard input")
+    limit = sys.maxsize - 1 if any_size else MAX_BYTES
+    with _text_at(path) as text:
+        if (size := path.stat().st_size if path else 0) > limit:
+            raise _too_large(name)
+        yield Lines(text, name, size, limit)
+
+
+def start_of(path: Path, length: int) -> str | None:
+    """Up to `length` characters from the start of a file, or None if no text can be read from it."""
+    chunks: list[str] = []
+    with suppress(Unreadable), _text_at(path) as text:
+        while length > 0 and (chunk := text.read(min(length, _PEEK))):  # damage costs only the last chunk
+            chunks.append(chunk)
+            length -= len(chunk)
+        return "".join(chunks)
+    return "".join(chunks) or None
+
+
+@contextmanager
+def _text_at(path: Path | None) -> Iterator[io.TextIOWrapper]:
+    name = str(path or "standard input")
+    try:
+        with open(path or sys.stdin.fileno(), "rb", closefd=bool(path)) as file:
+            data = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+            start = data.peek(_PEEK)[:_PEEK]
+            encoding = json.detect_encoding(start)
+            first_line = start.decode(encoding, _MARK_UNDECODED).partition("\n")[0]
+            if "\0" in first_line or (b"\0" in start and _UNDECODED in first_line[:-1]):
+                raise Unreadable(
+                    f"{name} is not a ctxtrace trace or a log: it is not text in UTF-8 or UTF-16."
+                )
+            yield io.TextIOWrapper(data, encoding, _MARK_UNDECODED)
+    except EOFError:
+        raise Unreadable(f"{name} is damaged gzip: it ends before its first line.") from None
+    except (gzip.BadGzipFile, zlib.error) as error:
+        raise Unreadable(f"{name} is damaged gzip: {error}.") from None
+    except OSError as error:
+        raise Unreadable(f"{name} cannot be read: {error.strerror}.") from None
+
+
+def _too_large(name: str) -> Unreadable:
+    return Unreadable(f"{name} is larger than the limit of {MAX_BYTES >> 30} GB.")
