@@ -1,13 +1,15 @@
 """Replacing the credentials in a JSON value with markers that name their kind."""
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 
 from ctxtrace import settings
 from ctxtrace.model import Json
 from ctxtrace.pieces.media import stands_in
+from ctxtrace.pieces.own_patterns import own_matches
 from ctxtrace.pieces.secrets import Finder, Hit, finders_for
+from ctxtrace.pieces.secrets.names import judge_name
 from ctxtrace.pieces.values import encode
 
 MARKER = re.compile(r"\[masked:(?P<kind>[a-z-]+)\]")
@@ -27,6 +29,9 @@ _IN_CONFIG = re.compile(
 _CONFIGS = {"mcp_servers", "mcpServers", "http_options", "httpOptions", "data_sources", "extra_body", "meta"}
 _FIELD_CLUES = b'headers" _query" authentication" credentials"'.split()  # the other names bring a finder
 _ESCAPE = re.compile(r"""\\++(?:u([0-9a-fA-F]{4})|([nrtbf"'/]))?""")
+_NUMBERED_MARKER = re.compile(MARKER.pattern + r"\d{1,4}")  # keeps two masked keys of an object apart
+_MAX_PASSES = 4
+_SHORTEST_SECRET = 4
 _BLOB = re.compile(r"(?:data:[\w/+.;=-]{0,100},)?[\w+/-]{512,}+=*", re.ASCII)
 
 
@@ -55,15 +60,19 @@ class _Masker:
             return self._text(value, key)
         in_config = in_config or key in _CONFIGS
         if isinstance(value, list):
-            return [self.walk(item, "", False, in_config) for item in value]
+            label = key if key.lower().endswith(("keys", "tokens", "secrets", "passwords")) else ""
+            return [self.walk(item, label, False, in_config) for item in value]
         if isinstance(value, dict):
             in_config = in_config or value.get("type") == "mcp"
             members: dict[str, Json] = {}
             for name, item in value.items():
-                if (shown := self._text(name, "")) != name and shown in members:
+                shown = name if _NUMBERED_MARKER.fullmatch(name) else self._text(name, "")
+                if shown != name and shown in members:
                     shown += str(len(members))
                 if key == "properties" and isinstance(item, dict):  # a schema, which only names them
                     members[shown] = self.walk(item, "", False, False)
+                elif name in ("value", "Value") and isinstance(item, str):
+                    members[shown] = self._text(item, _name_in(value))
                 else:
                     members[shown] = self.member(name, item, is_top, in_config)
             return members
@@ -81,12 +90,22 @@ class _Masker:
         return self.walk(value, name, False, in_config)
 
     def _text(self, text: str, key: str) -> str:
+        """A marker can end a word or a value, and so bring to light a credential next to it."""
+        for _ in range(_MAX_PASSES):
+            before, text = text, self._one_pass(text, key)
+            if text == before:
+                break
+        return text
+
+    def _one_pass(self, text: str, key: str) -> str:
         if self._redact and stands_in(text):  # its digits are ours
             return text
-        finders = self._finders if len(text) > 5 and not _BLOB.fullmatch(text) else []
+        is_blob = _BLOB.fullmatch(text) and not judge_name(key[-40:])  # an image or a signature
+        finders = [] if len(text) < _SHORTEST_SECRET or is_blob else self._finders
         plain = _ESCAPE.sub(_unescaped, text) if "\\" in text else text
         lead = f'{key[-40:]}: "' if key else ""  # a member reads as an assignment
-        read = lead + plain if finders else ""
+        # A marker is blanked, or `[masked:token]: value` would read as an assignment when masked again.
+        read = MARKER.sub(lambda marker: f"[{'#' * (len(marker[0]) - 2)}]", lead + plain) if finders else ""
         found = [
             (start - len(lead), end - len(lead), kind)
             for finder in finders
@@ -98,18 +117,25 @@ class _Masker:
             found = _in_escaped(text, found) if found else found
             if not text.lstrip().startswith(("{", "[", '"')):  # the backslashes may be a path's
                 found += self._own(text)
-        return _replaced(text, found) if found else text
+        return _replaced(text, _outside_markers(text, found)) if found else text
 
     def _own(self, text: str) -> Iterator[Hit]:
-        for pattern in self._redact:
-            yield from ((*found.span(), REDACTED) for found in pattern.finditer(text) if found[0])
+        return ((*span, REDACTED) for span in own_matches(self._redact, text))
 
 
 def _marker(kind: str) -> str:
     return f"[masked:{kind}]"
 
 
+def _name_in(pair: dict[str, Json]) -> str:
+    """The name in a pair such as `{"name": "DB_PASSWORD", "value": "..."}`."""
+    names = (pair.get(field) for field in ("name", "Name", "key", "Key"))
+    return next((name for name in names if isinstance(name, str)), "")
+
+
 def _blanked(value: Json) -> Json:
+    if isinstance(value, str) and MARKER.fullmatch(value):
+        return value
     if isinstance(value, dict):
         return {masked(name, ()): _marker(FIELD) for name in value}
     return _marker(FIELD) if value and value is not True else value
@@ -133,6 +159,21 @@ def _in_escaped(text: str, hits: list[Hit]) -> list[Hit]:
         (start + shifts[bisect_left(places, start)], end + shifts[bisect_left(places, end)], kind)
         for start, end, kind in hits
     ]
+
+
+def _outside_markers(text: str, hits: list[Hit]) -> list[Hit]:
+    """The hits less the markers that the text already has, so that masking twice changes nothing."""
+    markers = [marker.span() for marker in MARKER.finditer(text)]
+    kept = []
+    for start, end, kind in hits:
+        place = bisect_right(markers, start, key=lambda marker: marker[1])
+        # A match of `redact` takes in the markers that it spans, as it would have taken their values.
+        while kind != REDACTED and place < len(markers) and markers[place][0] < end:
+            kept.append((start, markers[place][0], kind))
+            start = markers[place][1]
+            place += 1
+        kept.append((start, end, kind))
+    return [(start, end, kind) for start, end, kind in kept if start < end]
 
 
 def _replaced(text: str, hits: list[Hit]) -> str:
