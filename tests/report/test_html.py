@@ -8,6 +8,8 @@ import pytest
 from support import ROOT, assistant, command, recorded, replayed, system, tool_turn, user
 
 import ctxtrace
+from ctxtrace.analysis.load import interpret
+from ctxtrace.analysis.privacy import without_content
 from ctxtrace.report.html import page
 from ctxtrace.report.style import SOURCE_LOOKS, visible
 
@@ -96,6 +98,10 @@ def test_real_runs_read_as_the_core_has_them(corpus, show):
         tab = show(trace)
         for step in (trace.steps[len(trace.steps) // 2], trace.steps[-1]):
             assert_shows(tab, step)
+
+
+def test_a_page_without_text_does_not_claim_a_pass(show, bad):
+    assert show(interpret(without_content(bad.run))).text("#tally") == "text not checked"
 
 
 def test_one_click_shows_what_was_lost_and_what_replaced_it(show, bad):

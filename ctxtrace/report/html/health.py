@@ -2,7 +2,7 @@
 
 from itertools import groupby
 
-from ctxtrace.checks import RULES, Health
+from ctxtrace.checks import RULES, Health, lacks_text
 from ctxtrace.checks.rule import Finding
 from ctxtrace.model import Json, Trace
 from ctxtrace.report.evidence import place_of_finding
@@ -21,6 +21,7 @@ def health_data(health: Health) -> dict[str, Json]:
         spells |= {finding: _spells(places) for finding, places in held.items()}
     return {
         "tally": tally(health.findings).plain,
+        "lacks_text": lacks_text(health.trace),
         "checklist": [
             {"rule": rule, "question": RULES[rule].question, "verdict": verdict, "note": note}
             for rule, verdict, note in checklist(health, steps)

@@ -55,7 +55,9 @@ function drawHeader() {
     labels,
   );
   fill($("origin"), run.origin);
-  fill($("tally"), run.tally).className = alarms[0]?.severity ?? "pass";
+  // Without text most rules cannot judge, so finding nothing is no pass.
+  if (run.lacks_text && !alarms.length) fill($("tally"), "text not checked").className = "unknown";
+  else fill($("tally"), run.tally).className = alarms[0]?.severity ?? "pass";
 }
 
 const move = (by) => go(view.step.lane.steps[view.step.at + by]);
