@@ -82,8 +82,12 @@ class _Tally:
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if not self.notes:
             return
+        from ctxtrace.report.style import inert
         from ctxtrace.testing.unused import unused
 
+        if changes := sorted(self.notes["parameters"]):
+            terminalreporter.section("ctxtrace: changed models and parameters, which fail no test", "-")
+            terminalreporter.line(inert("\n".join(changes)))
         here = self._config.invocation_params.dir
         for title, paths in (
             ("baselines written", sorted(map(Path, self.notes["written"]))),

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from ctxtrace.analysis.diff.volatile import Keys
+from ctxtrace.analysis.diff.volatile import Mask
 from ctxtrace.model import Block, Source
 
 _TRACKING = r"(?:request|req|trace|span|call|chunk|correlation)[ _-]?id|nonce|idempotency[_-]?key"
@@ -54,9 +54,7 @@ class Exchange:
     def answer(self) -> int:
         """Equal for results that differ only in ids, times and spacing."""
         text = "".join(block.text for block in self.results if not block.opaque)
-        text = _INCIDENTAL.sub(
-            "", Keys(exact=False).mask(re.sub(r"^(\s*[^\W\d]+) ?\d+(?=[:：])", r"\1", text))
-        )
+        text = _INCIDENTAL.sub("", Mask(exact=False)(re.sub(r"^(\s*[^\W\d]+) ?\d+(?=[:：])", r"\1", text)))
         return hash(("".join(text.split()), *(block.text for block in self.results if block.opaque)))
 
     def repeats(self, other: "Exchange") -> bool:

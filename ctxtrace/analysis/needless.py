@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 
 from ctxtrace.analysis.cache import Break, is_same, scaled
-from ctxtrace.analysis.diff.volatile import Keys
+from ctxtrace.analysis.diff.volatile import Mask
 from ctxtrace.model import Block, Source, Step
 
 _ID = re.compile(
@@ -67,7 +67,7 @@ def _excuse(was: Block, now: Block, same: int) -> tuple[Cause | None, int]:
     # The patterns are slow, so they only read the stretch that differs.
     start = max(0, same - _MARGIN)
     tail = max(0, Postfix.similarity(was.text[same:], now.text[same:]) - _MARGIN)
-    mask = Keys(exact=False).mask
+    mask = Mask(exact=False)
     a, b = (
         _HOUR.sub("\\1\0", _ID.sub("\\1\0", mask(text[start : len(text) - tail])))
         for text in (was.text, now.text)

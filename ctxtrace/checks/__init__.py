@@ -6,7 +6,7 @@ from functools import cached_property
 from importlib import import_module
 
 from ctxtrace import settings
-from ctxtrace.analysis.load import Ref, as_trace
+from ctxtrace.analysis.load import Ref, as_trace, gaps_in
 from ctxtrace.checks.rule import Finding, Notes, Rule, Setup, Severity, Verdict
 from ctxtrace.checks.setup import setup_of
 from ctxtrace.model import Step, Trace
@@ -68,8 +68,8 @@ class Health:
 
     @property
     def ok(self) -> bool:
-        """No finding is an error."""
-        return Verdict.FAIL not in self.verdicts.values()
+        """Whether the trace is whole, and no finding is an error."""
+        return Verdict.FAIL not in self.verdicts.values() and not gaps_in([self.trace])
 
     @cached_property
     def verdicts(self) -> dict[str, Verdict]:

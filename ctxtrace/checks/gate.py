@@ -8,7 +8,17 @@ from typing import NamedTuple, Self
 
 from ctxtrace import settings
 from ctxtrace.analysis.amounts import Amounts, amounts_of
-from ctxtrace.analysis.diff import Comparable, Diff, TracePair, compared_sources, diff
+from ctxtrace.analysis.diff import (
+    Comparable,
+    Diff,
+    Side,
+    TracePair,
+    compare,
+    compared_sources,
+    keys_for,
+    side_of,
+)
+from ctxtrace.analysis.load import gaps_in
 from ctxtrace.checks import CHECKLIST, RULES, Health, check_together
 from ctxtrace.checks.identity import new_alarms, up_to
 from ctxtrace.checks.rule import Finding, Verdict
@@ -62,10 +72,23 @@ class Breach(NamedTuple):
 class Gate:
     diff: Diff
     policy: Policy = Policy()
+    gaps: Sequence[str] = ()
+    """Why calls may be missing from either side."""
+
+    @property
+    def ok(self) -> bool:
+        """Whether the gate passes: it saw all of both sides, and found no reason to fail."""
+        return not (self.failed or self.gaps)
 
     @property
     def failed(self) -> bool:
-        return (self.policy.forbids_changes and not self.diff.identical) or bool(self.breaches)
+        """Whether it found something that the policy forbids."""
+        has_forbidden_change = self.policy.forbids_changes and self.diff.changes
+        return bool(has_forbidden_change or self.fails_on_parameters or self.breaches)
+
+    @property
+    def fails_on_parameters(self) -> bool:
+        return self.diff.keys.exact and bool(self.diff.parameters)
 
     @cached_property
     def amounts(self) -> tuple[Amounts, Amounts]:
@@ -121,17 +144,25 @@ class Gate:
         return {health.trace: health for traces in sides for health in check_together(traces, setup, rules)}
 
 
-def gate(before: Comparable, after: Comparable, policy: Policy, exact: bool = False) -> Gate:
-    result = diff(before, after, exact=exact, only=policy.only or None)
-    if policy.no_new_findings and not result.of_steps:
-        sides = [[*dict.fromkeys(step.trace for step in steps)] for steps in _sides(result.pairs)]
-        stored = [all(trace.run.origin.format == "baseline" for trace in side) for side in sides]
-        if stored[0] != stored[1]:  # a finding that no baseline can hold could never be accepted
-            from ctxtrace.analysis.baseline import as_baseline
+def gate(
+    before: Comparable, after: Comparable, policy: Policy, exact: bool = False, as_stored: bool = False
+) -> Gate:
+    """Compare two sides under a policy. With `as_stored`, a run is judged by what its baseline would hold."""
+    sides = [side_of(before), side_of(after)]
+    keys = keys_for(sides[0], sides[1], exact)
+    gaps = gaps_in(trace for side in sides for trace in ([side.trace] if isinstance(side, Step) else side))
+    # A finding that no baseline can hold could never be accepted.
+    if as_stored or (policy.no_new_findings and any(map(_is_baseline, sides))):
+        from ctxtrace.analysis.baseline import as_baseline
 
-            a, b = (side if held else as_baseline(side) for side, held in zip(sides, stored, strict=True))
-            result = diff(a, b, exact=exact, only=policy.only or None)
-    return Gate(result, policy)
+        sides = [
+            side if isinstance(side, Step) or _is_baseline(side) else as_baseline(side) for side in sides
+        ]
+    return Gate(compare(sides[0], sides[1], keys, policy.only or None), policy, gaps)
+
+
+def _is_baseline(side: Side) -> bool:
+    return not isinstance(side, Step) and all(trace.run.origin.format == "baseline" for trace in side)
 
 
 def _sides(pairs: Sequence[TracePair]) -> tuple[list[Step], list[Step]]:

@@ -5,15 +5,17 @@ import logging
 import os
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from io import TextIOWrapper
+from typing import NoReturn
 
+import typer
 from rich.console import Console
 from rich.text import Text
 
 from ctxtrace.model import Json
-from ctxtrace.report.style import UNSAFE, fit, visible
+from ctxtrace.report.style import UNSAFE, fit, inert, visible
 
 _WIDEST = 120
 _PATIENCE = 1
@@ -31,6 +33,8 @@ class Output:
     def lines(self, lines: Iterable[Text]) -> None:
         with until_pipe_closes():
             for line in lines:
+                if (safe := inert(line.plain)) != line.plain:
+                    line = Text(safe, line.style)
                 if self._console.color_system:
                     with self._console.capture() as styled:
                         self._console.print(line)
@@ -40,7 +44,7 @@ class Output:
 
     def json(self, value: Json, indent: bool = False) -> None:
         text = json.dumps(value, ensure_ascii=False, indent=2 if indent or sys.stdout.isatty() else None)
-        self.document(UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
+        self.document(inert(UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text), "\\u{:04x}"))
 
     def document(self, text: str) -> None:
         with until_pipe_closes():
@@ -67,6 +71,13 @@ class Notes(logging.Handler):
             print(f"\r\x1b[K{fit(record.getMessage(), 60)}", end="", file=sys.stderr, flush=True)
 
 
+def end_gate(found: bool, gaps: Sequence[str]) -> NoReturn:
+    """Exit 1 if the gate found something, else 2 if it could not see everything, else 0."""
+    if found:
+        raise typer.Exit(1)
+    raise typer.Exit(2 if gaps else 0)
+
+
 def wipe_progress() -> None:
     if Notes.showing:
         Notes.showing = False
@@ -75,7 +86,7 @@ def wipe_progress() -> None:
 
 def note(message: str) -> None:
     wipe_progress()
-    print(f"ctxtrace: {visible(message)}".replace("\n", "\\n"), file=sys.stderr)
+    print(inert(f"ctxtrace: {visible(message)}".replace("\n", "\\n")), file=sys.stderr)
 
 
 @contextmanager

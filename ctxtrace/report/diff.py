@@ -1,14 +1,18 @@
 """A diff as text and as JSON."""
 
+import json
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import asdict
 
 from rich.text import Text
 
 from ctxtrace.analysis.diff import Change, Diff
+from ctxtrace.analysis.diff.parameters import ParameterChange
 from ctxtrace.checks.gate import Breach, Gate
 from ctxtrace.model import Json, Source, Step
 from ctxtrace.report.edits import edit_lines, text_lines
+from ctxtrace.report.health import gap_lines
 from ctxtrace.report.parting import parting_json, parting_lines
 from ctxtrace.report.style import counted, fit, hanging, source_label, wrap
 from ctxtrace.report.summary import signed, summary_lines
@@ -16,7 +20,7 @@ from ctxtrace.report.summary import signed, summary_lines
 _KINDS = {"added": "green", "removed": "red", "edited": "yellow", "moved": "cyan"}
 _JSON_KEYS = ("kind", "source", "section", "token_delta", "traces", "steps")
 _MOST_SPANS = 4
-_LOOKED_PAST = "Their fingerprints differ in a timestamp or an id (see --exact), or in form (see show --raw)."
+_OTHER_FORM = "Their fingerprints differ only in form (see show --raw)."
 
 
 def gate_json(gate: Gate) -> dict[str, Json]:
@@ -25,7 +29,10 @@ def gate_json(gate: Gate) -> dict[str, Json]:
         "identical": gate.diff.identical,
         "changes": [{key: getattr(change, key) for key in _JSON_KEYS} for change in gate.diff.changes],
         "partings": list(map(parting_json, gate.diff.partings)),
-        "ok": not gate.failed,
+        "parameters": list(map(asdict, gate.diff.parameters)),
+        "looked_past": gate.diff.looked_past,
+        "incomplete": list(gate.gaps),
+        "ok": gate.ok,
         "breaches": [
             {"limit": each.limit, "traces": each.pair.ids, "message": each.message} for each in gate.breaches
         ],
@@ -37,21 +44,27 @@ def gate_lines(gate: Gate, width: int, colour: bool = False) -> Iterator[Text]:
     if gate.failed:
         for changes in told_once(gate.diff.changes):
             yield from (Text(), *repeated_lines(changes, gate.diff, width, colour))
-    elif not gate.diff.identical:
+    elif gate.ok and gate.diff.changes:
         yield Text("✓ Within the limits.", "green")
     for breach in gate.breaches:
         yield from (Text(), *breach_lines(breach, width))
+    if gate.gaps:
+        yield from (Text(), *gap_lines(gate.gaps, width))
 
 
 def opening_lines(gate: Gate, width: int) -> Iterator[Text]:
     result = gate.diff
     before, after = sides_of(gate, width // 2)
-    if result.identical and not gate.breaches:
-        said = f"No differences{scope_of(gate)} between {before} and {after}."
-        yield from hanging(Text(), said, width, "dim")
+    if not (result.changes or gate.breaches):
+        yield from hanging(
+            Text(), f"No differences{scope_of(gate)} between {before} and {after}.", width, "dim"
+        )
+        yield from _aside_lines(gate, width)
         rows = () if gate.policy.only else (row for pair in result.pairs for row in pair.steps)
-        if any(old and new and old.fingerprint != new.fingerprint for old, new in rows):
-            yield from hanging(Text(), _LOOKED_PAST, width, "dim")
+        if not result.looked_past and any(
+            old and new and old.fingerprint != new.fingerprint for old, new in rows
+        ):
+            yield from hanging(Text(), _OTHER_FORM, width, "dim")
         return
     yield from hanging(Text("--- ", "red"), before, width, "bold")
     yield from hanging(Text("+++ ", "green"), after, width, "bold")
@@ -59,6 +72,43 @@ def opening_lines(gate: Gate, width: int) -> Iterator[Text]:
     if story := story_of(gate, width):
         yield from (*story, Text())
     yield from hanging(Text(), tally_of(gate), width, "bold")
+    yield from _aside_lines(gate, width)
+
+
+def _aside_lines(gate: Gate, width: int) -> Iterator[Text]:
+    """What differs beside the changes: the parameters, and the values that were looked past."""
+    yield from parameter_lines(gate, width)
+    if note := looked_past_note(gate):
+        yield from hanging(Text(), note, width, "dim")
+
+
+def looked_past_note(gate: Gate) -> str:
+    if not (number := gate.diff.looked_past):
+        return ""
+    return f"Looked past {counted(number, 'value')}, such as a clock or a fresh id (see --exact)."
+
+
+def parameter_lines(
+    gate: Gate, width: int, changes: Sequence[ParameterChange] | None = None
+) -> Iterator[Text]:
+    """A line for each changed model or parameter, or for the given ones. One in many traces is told once."""
+    repeats: dict[str, list[ParameterChange]] = {}
+    for change in gate.diff.parameters if changes is None else changes:
+        said = f"{fit(change.name, 60)}: {_setting(change.before)} → {_setting(change.after)}"
+        repeats.setdefault(said, []).append(change)
+    head = Text("✗ changed ", "bold red") if gate.fails_on_parameters else Text("changed ", "bold yellow")
+    for said, (first, *others) in repeats.items():
+        if len(gate.diff.pairs) > 1:
+            said += f", in {_traces(first, len(others), width // 3)}"
+        elif not gate.diff.of_steps:
+            said += f", in {_steps(first)}"
+        yield from hanging(head, said, width)
+
+
+def _setting(value: Json) -> str:
+    if value is None:
+        return "not set"
+    return fit(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), 100)
 
 
 def story_of(gate: Gate, width: int) -> list[Text]:
@@ -76,7 +126,9 @@ def sides_of(gate: Gate, room: int) -> tuple[str, str]:
 
 def scope_of(gate: Gate) -> str:
     only = [source for source in Source if source in gate.policy.only]
-    return f" in {', '.join(only)}" * bool(only)
+    if only:
+        return f" in {', '.join(only)}"
+    return " in the context" if gate.diff.parameters and not gate.diff.changes else ""
 
 
 def tally_of(gate: Gate) -> str:
@@ -164,12 +216,12 @@ def _describe(steps: Sequence[Step], of_steps: bool, room: int) -> str:
     return f"{name} ({counted(len(steps), 'step')})"
 
 
-def _traces(change: Change, more: int, room: int) -> str:
+def _traces(change: Change | ParameterChange, more: int, room: int) -> str:
     names = " → ".join(fit(name, room) for name in dict.fromkeys(change.traces) if name is not None)
     return names + f" (and {counted(more, 'more trace')})" * bool(more)
 
 
-def _steps(change: Change) -> str:
+def _steps(change: Change | ParameterChange) -> str:
     before, after = (_spans([number for pair in change.steps if (number := pair[side])]) for side in (0, 1))
     numbers = f"{before} → {after}" if before and after and before != after else before or after
     return f"step{'s' * (len(change.steps) > 1)} {numbers}"

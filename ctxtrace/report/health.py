@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
+from ctxtrace.analysis.load import gaps_in
 from ctxtrace.checks import CHECKLIST, Health
 from ctxtrace.checks.rule import VERDICT_OF, Finding, Severity, Verdict
 from ctxtrace.model import Json, Step
@@ -81,12 +82,26 @@ def check_lines(results: Results, width: int, explain: bool = False) -> Iterator
             yield from (*_info_lines(infos, width), Text())
         if explain:
             yield from (*followed_lines(health, steps, width), Text())
+    yield from gap_lines(gaps_of(results), width)
     yield check_tally(results)
 
 
 def check_tally(results: Results) -> Text:
     findings = [finding for health, steps in results for finding in health.findings_at(steps)]
-    return Text.assemble(f"{counted(len(results), 'trace')} checked: ", tally(findings))
+    line = Text.assemble(f"{counted(len(results), 'trace')} checked: ", tally(findings))
+    if gaps_of(results):
+        line.append(", but the input is incomplete", "bold red")
+    return line
+
+
+def gaps_of(results: Results) -> list[str]:
+    return gaps_in(health.trace for health, _ in results)
+
+
+def gap_lines(gaps: Sequence[str], width: int) -> Iterator[Text]:
+    """Why a gate could not see everything."""
+    for gap in gaps:
+        yield from hanging(Text("✗ incomplete  ", "bold red"), gap, width)
 
 
 def _info_lines(infos: Sequence[Finding], width: int) -> Iterator[Text]:

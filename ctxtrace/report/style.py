@@ -27,12 +27,19 @@ SOURCE_LOOKS = {
 }
 
 UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# GitHub Actions obeys a log line that opens with "::" or holds "##[", and Azure one that holds "##vso[".
+_CI_COMMAND = re.compile(r"(?m)^[^\S\n]*:(?=:)|#(?=#(?:vso)?\[)")
 _WORD = re.compile(r" *[!-\u2e7f]+| *[^ ][，。、；：？！）】」》”]*| +")
 
 
 def visible(text: str) -> str:
     """Control characters, direction marks and lone surrogates as escapes. Newlines stay."""
     return UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n")).replace("\t", "    ")
+
+
+def inert(text: str, escape: str = "\\x{:02x}") -> str:
+    """The text with the first character of each CI command escaped, so that a job's log only shows it."""
+    return _CI_COMMAND.sub(lambda found: found[0][:-1] + escape.format(ord(found[0][-1])), text)
 
 
 def fit(text: str, width: int) -> str:

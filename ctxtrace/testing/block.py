@@ -15,18 +15,19 @@ import pytest
 from ctxtrace.analysis import baseline
 from ctxtrace.analysis.load import interpret, load_all
 from ctxtrace.analysis.runs import joined
-from ctxtrace.checks.gate import Gate, Policy, gate
+from ctxtrace.checks.gate import Policy, gate
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.importers.files import runs_at
-from ctxtrace.model import Trace
 from ctxtrace.record.capture import capture
-from ctxtrace.report.diff import gate_lines
+from ctxtrace.report.diff import gate_lines, parameter_lines
+from ctxtrace.report.style import inert
 from ctxtrace.testing.names import baseline_path
 
 _NOTHING = (
     "no model call was recorded in this context_snapshot block. Make the calls, and read any stream, inside "
     "it. If the SDK itself is mocked, mock its HTTP transport instead, or pass each request to dump_context."
 )
+_ONE_LINE = 300
 
 
 class Snapshots:
@@ -97,14 +98,14 @@ class Block:
         self.__exit__(raised)
 
     def _complaint(self) -> str | None:
-        if not (traces := [interpret(run) for run in joined(runs_at(str(self._folder)))]):
+        parts = runs_at(str(self._folder))
+        if gaps := [gap for part in parts for gap in part.gaps]:
+            return f"the recording is incomplete: {gaps[0]}"
+        if not (traces := [interpret(run) for run in joined(parts)]):
             return _NOTHING
         config = self._owner.test.config
         if config.getoption("ctxtrace_update"):
-            held = baseline.replaceable(self._path)
-            must_write = not held or baseline.needs_masking(self._path)
-            if must_write or (result := self._gate(held, traces)).failed or not result.diff.identical:
-                baseline.write(traces, self._path, self._exact)
+            if baseline.save(traces, self._path, self._exact):
                 self._owner.notes["written"].add(str(self._path))
             return None
         shown = _from(config.invocation_params.dir, self._path)
@@ -113,7 +114,10 @@ class Block:
         update = shlex.join(["pytest", "--ctxtrace-update", "::".join([test, *names, self._owner.test.name])])
         if not self._path.exists():
             return f"there is no baseline {shown}.\nTo write it: {update}"
-        if not (result := self._gate(load_all(self._path), traces)).failed:
+        result = gate(load_all(self._path), traces, self._policy, self._exact, as_stored=True)
+        if result.ok:
+            for line in parameter_lines(result, _ONE_LINE):
+                self._owner.notes["parameters"].add(f"{shown}: {line.plain}")
             return None
         width = max(60, min(shutil.get_terminal_size().columns, 120))
         return "\n".join(
@@ -125,13 +129,10 @@ class Block:
             ]
         )
 
-    def _gate(self, held: list[Trace], traces: list[Trace]) -> Gate:
-        return gate(held, baseline.as_baseline(traces), self._policy, self._exact)
-
 
 def _from(folder: Path, path: Path) -> str:
     return os.path.relpath(path, folder) if path.drive == folder.drive else str(path)
 
 
 def _fail(message: str) -> NoReturn:
-    pytest.fail(f"ctxtrace: {message}", pytrace=False)
+    pytest.fail(inert(f"ctxtrace: {message}"), pytrace=False)

@@ -106,7 +106,7 @@ def test_a_sliding_window_removes_and_adds_calls_that_look_alike():
         ("Current date: 2026-03-01", "Current date: 2026-11-30"),
         ("当前时间：2026年3月1日 星期日 09:15", "当前时间：2026年11月30日 星期一 23:01"),
         ('{"created_at": 1772356502}', '{"created_at": 1796079719}'),
-        ("id 3f2b8c1e-ab4d-4e6f-8a1b-0c2d3e4f5a6b", "id aaaaaaaa-bbbb-4ccc-addd-eeeeeeeeeeee"),
+        ("run 3f2b8c1e-ab4d-4e6f-8a1b-0c2d3e4f5a6b", "run aaaaaaaa-bbbb-4ccc-addd-eeeeeeeeeeee"),
     ],
 )
 def test_timestamps_and_uuids_count_only_when_exact(old, new):

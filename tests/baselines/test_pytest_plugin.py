@@ -178,6 +178,20 @@ def test_one(context_snapshot, policy):
     )
 
 
+def test_a_changed_model_passes_and_is_listed_until_the_baseline_is_updated(project, monkeypatch):
+    code = """
+def test_one(context_snapshot):
+    with context_snapshot():
+        ctxtrace.dump_context("a", "Hello.", model=os.environ["MODEL"])
+"""
+    monkeypatch.setenv("MODEL", "gpt-4o")
+    project("--ctxtrace-update", code=code)
+    monkeypatch.setenv("MODEL", "gpt-4.1")
+    project().stdout.fnmatch_lines(["*test_one.json: changed model: gpt-4o → gpt-4.1*", "*1 passed*"])
+    project("--ctxtrace-update")
+    project().stdout.no_fnmatch_line("*changed model*")
+
+
 def test_unused_baselines_are_reported_only_when_that_is_certain(project, monkeypatch):
     other = """
 def test_other():

@@ -43,8 +43,8 @@ def test_a_file_is_left_untouched_until_the_contexts_differ():
 
 def test_a_rewritten_file_differs_only_in_what_changed():
     def snapshot(rule, hour):
-        contexts = [[system(f"{rule}\nNow: 2026-03-01 {hour}:00:00"), user(f"Refund order {uuid4()}")]]
-        contexts.append([system(f"Sum up.\nNow: 2026-03-01 {hour}:00:07"), user(f"Log {uuid4()}")])
+        contexts = [[system(f"{rule}\nNow: 2026-03-01 {hour}:00:00"), user(f"Answer ticket {uuid4()}")]]
+        contexts.append([system(f"Sum up.\nNow: 2026-03-01 {hour}:00:07"), user(f"Log run {uuid4()}")])
         trace = recorded(*contexts)
         command("snapshot", trace.id, "-o", FILE)
         assert command("diff", FILE, trace.id).status == 0
@@ -54,9 +54,9 @@ def test_a_rewritten_file_differs_only_in_what_changed():
 
 
 def test_old_values_neither_join_nor_part_the_new_ones():
-    one, two, three = (f"2026-03-01T09:00:0{n}Z" for n in range(3))
-    assert with_old_values(f"a {three}\nb {three}", f"a {one}\nb {two}") == f"a {one}\nb {one}"
-    assert with_old_values(f"a {two}\nb {three}", f"a {one}\nb {one}") == f"a {one}\nb {three}"
+    fresh = one, two, three = [f"2026-03-01T09:00:0{n}Z" for n in range(3)]
+    assert with_old_values(f"a {three}\nb {three}", f"a {one}\nb {two}", fresh) == f"a {one}\nb {one}"
+    assert with_old_values(f"a {two}\nb {three}", f"a {one}\nb {one}", fresh) == f"a {one}\nb {three}"
 
 
 @pytest.mark.parametrize(

@@ -84,3 +84,10 @@ def test_a_clean_run_exits_0_and_no_traces_exits_2(format, tmp_path):
         for name in ("check", "diff"):
             done = command(name, *words, "--format", format)
             assert done.status == status and not re.search("::error|<failure|❌", done.out)
+
+
+@pytest.mark.parametrize("format", ["text", "json", "markdown", "junit"])
+def test_no_text_of_a_trace_is_a_command_in_a_ci_log(runs, format):
+    for log in (*reports(runs, format), command("show", f"{runs[0]}@1").out):
+        assert "forged" in log or format == "json"
+        assert not re.search(r"(?m)^\s*::|##\[", log)

@@ -33,7 +33,16 @@ def test_json_has_the_fixed_keys():
     change |= {"token_delta": -before.steps[0].sections[0].tokens, "steps": [[1, 1]]}
     report = json.loads(json.dumps(gate_json(Gate(ctxtrace.diff(before, after)))))
     assert report.pop("partings")[0]["points"][0]["lacks"][0]["source"] == "memory"
-    assert report == {"format": 1, "identical": False, "changes": [change], "ok": False, "breaches": []}
+    assert report == {
+        "format": 1,
+        "identical": False,
+        "changes": [change],
+        "ok": False,
+        "breaches": [],
+        "parameters": [],
+        "looked_past": 0,
+        "incomplete": [],
+    }
 
 
 def test_identical_runs_take_one_line():

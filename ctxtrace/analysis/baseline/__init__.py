@@ -7,15 +7,17 @@ from pathlib import Path
 
 from ctxtrace.analysis.baseline.carry import with_old_values
 from ctxtrace.analysis.baseline.write import baseline_text
-from ctxtrace.analysis.diff import diff
+from ctxtrace.analysis.diff import compare, keys_for
+from ctxtrace.analysis.diff.fresh import fresh_values
+from ctxtrace.analysis.diff.keys import Keys
 from ctxtrace.analysis.load import interpret, load_all
 from ctxtrace.analysis.privacy import masked_run
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.importers.baseline import TooNew, read_baseline
 from ctxtrace.importers.files import is_baseline, runs_at
-from ctxtrace.model import Trace
+from ctxtrace.model import Step, Trace
 
-__all__ = ["as_baseline", "baseline_text", "needs_masking", "replaceable", "save", "write"]
+__all__ = ["as_baseline", "baseline_text", "save"]
 
 
 def as_baseline(traces: Sequence[Trace]) -> list[Trace]:
@@ -23,20 +25,36 @@ def as_baseline(traces: Sequence[Trace]) -> list[Trace]:
     return _read(baseline_text(traces))
 
 
-def save(traces: Sequence[Trace], path: Path) -> bool:
-    """Whether the file was written: one that has these contexts already is left as it is."""
-    if (held := replaceable(path)) and diff(held, traces).identical and not needs_masking(path):
+def save(traces: Sequence[Trace], path: Path, exact: bool = False) -> bool:
+    """Write the baseline unless it is up to date, and say whether it was written."""
+    held = _replaceable(path)
+    if held and not _needs_masking(path) and _is_up_to_date(held, traces, exact):
         return False
-    write(traces, path)
+    _write(traces, held, path, exact)
     return True
 
 
-def needs_masking(path: Path) -> bool:
+def _is_up_to_date(held: Sequence[Trace], traces: Sequence[Trace], exact: bool) -> bool:
+    """Whether the file has these contexts, models, parameters and declarations."""
+    result = compare(held, as_baseline(traces), keys_for(held, traces, exact), None)
+    if result.changes or result.parameters:
+        return False
+
+    def declared(step: Step | None) -> object:
+        return step and (
+            step.declared.window,
+            result.keys.mask(str((step.declared.goal, step.declared.constraints))),
+        )
+
+    return all(declared(old) == declared(new) for pair in result.pairs for old, new in pair.steps)
+
+
+def _needs_masking(path: Path) -> bool:
     """Whether the baseline holds a value that is masked today. A diff cannot tell: it masks both sides."""
     return any(masked_run(run) is not run for run in runs_at(str(path)))
 
 
-def replaceable(path: Path) -> list[Trace]:
+def _replaceable(path: Path) -> list[Trace]:
     """The traces of the baseline there, or none if it is absent or damaged. Any other file is an error."""
     if not path.exists() or (path.is_file() and not path.stat().st_size):
         return []
@@ -52,10 +70,13 @@ def replaceable(path: Path) -> list[Trace]:
         return []
 
 
-def write(traces: Sequence[Trace], path: Path, exact: bool = False) -> None:
-    """All of it or nothing. Unless `exact`, the file's timestamps and UUIDs stay as they were."""
+def _write(traces: Sequence[Trace], held: Sequence[Trace], path: Path, exact: bool) -> None:
+    """Write all of it or nothing. Unless `exact`, the file keeps its old clocks and fresh ids."""
     text, target = baseline_text(traces), path.resolve()
-    data = (text if exact else _least_changed(text, path)).encode()
+    if held and not exact:
+        sides = ([step for trace in side for step in trace.steps] for side in (held, traces))
+        text = _least_changed(text, baseline_text(held), fresh_values(*sides, in_data=True))
+    data = text.encode()
     draft = target.with_name(f".ctxtrace-{os.getpid()}.tmp")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -68,11 +89,11 @@ def write(traces: Sequence[Trace], path: Path, exact: bool = False) -> None:
         raise CtxtraceError(f"{path} cannot be written: {error.strerror}.") from None
 
 
-def _least_changed(text: str, path: Path) -> str:
-    # There may be no readable file, and a pattern of the user's may match the file's own notation.
-    with suppress(OSError, ValueError, CtxtraceError):
-        kept = with_old_values(text, path.read_text("utf-8-sig"))
-        if kept != text and diff(_read(kept), _read(text)).identical:
+def _least_changed(text: str, old_text: str, fresh: set[str]) -> str:
+    # A pattern of the user's may match the file's own notation.
+    with suppress(ValueError, CtxtraceError):
+        kept = with_old_values(text, old_text, fresh)
+        if kept != text and compare(_read(kept), _read(text), Keys(fresh), None).identical:
             return kept
     return text
 

@@ -1,18 +1,22 @@
-"""A rewritten baseline keeps its old timestamps and UUIDs, so that its diff shows only what changed."""
+"""A rewritten baseline keeps its old clocks and fresh ids, so that its diff shows only what changed."""
 
+from collections.abc import Collection
 from itertools import islice
 
 from ctxtrace.analysis.diff.sequences import matches
 from ctxtrace.analysis.diff.volatile import MARK, Mask
 
 
-def with_old_values(new: str, old: str) -> str:
-    """A value is swapped everywhere or nowhere, so that what was equal stays equal, and what was not, not."""
-    mask = Mask(exact=False)
+def with_old_values(new: str, old: str, fresh: Collection[str]) -> str:
+    """The new text, with each `fresh` value swapped for the one that the old text has in its place.
+
+    A value is swapped everywhere or nowhere, so that equal values stay equal and different ones stay apart.
+    """
+    mask = Mask(exact=False, only=fresh)
     (a, olds), (b, news) = (_lines(text, mask) for text in (old, new))
-    fresh = [value for values in news for value in values]
+    sent = [value for values in news for value in values]
     swaps: dict[str, str] = {}
-    taken = set(fresh)
+    taken = set(sent)
     for i, j, size in matches(a, b):
         for was, now in zip(olds[i : i + size], news[j : j + size], strict=True):
             for earlier, later in zip(was, now, strict=True):
@@ -20,7 +24,7 @@ def with_old_values(new: str, old: str) -> str:
                     swaps[later] = earlier
                     taken.add(earlier)
     first, *rest = "\n".join(b).split(MARK)
-    return first + "".join(swaps.get(value, value) + text for value, text in zip(fresh, rest, strict=True))
+    return first + "".join(swaps.get(value, value) + text for value, text in zip(sent, rest, strict=True))
 
 
 def _lines(text: str, mask: Mask) -> tuple[list[str], list[list[str]]]:

@@ -1,15 +1,11 @@
 """What a baseline keeps of a trace's parameters and replies: as much as later contexts rest on."""
 
 from ctxtrace.analysis.baseline.order import Lanes
+from ctxtrace.analysis.diff.parameters import IN_BASELINES
 from ctxtrace.dialects import anthropic, bedrock, blocks, chat, gemini, responses
 from ctxtrace.importers.baseline.schema import PREVIOUS, reply_id
 from ctxtrace.model import Json, Step
-from ctxtrace.pieces.shapes import PARAMETERS
 from ctxtrace.pieces.streams import fold_events
-
-_ALSO = {"reasoning", "thinking", "text", "config", "conversation", "context_management", "function_call"}
-_KEPT = (PARAMETERS | _ALSO) - {"model", "modelId", "requestMetadata", "seed", "stream", "stream_options"}
-"""Any other key may be a user's id, a time or a nonce."""
 
 
 class Server:
@@ -26,7 +22,9 @@ class Server:
         self._conversations: dict[str, str] = {}
 
     def parameters(self, step: Step, lane: str, number: int) -> dict[str, Json]:
-        kept = {key: value for key, value in step.call.frame.items() if key in _KEPT and value is not None}
+        kept = {
+            key: value for key, value in step.call.frame.items() if key in IN_BASELINES and value is not None
+        }
         for key in kept.keys() & {"cachedContent", "cached_content"}:
             kept[key] = "[id]"
         match kept:

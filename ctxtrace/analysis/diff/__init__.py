@@ -8,9 +8,12 @@ from typing import TYPE_CHECKING
 
 from ctxtrace.analysis.diff.align import Difference
 from ctxtrace.analysis.diff.changes import Change, gather, section_change
+from ctxtrace.analysis.diff.fresh import fresh_values
+from ctxtrace.analysis.diff.keys import Keys
+from ctxtrace.analysis.diff.looked_past import count_looked_past
 from ctxtrace.analysis.diff.pairing import StepPair, pair_steps, pair_traces
+from ctxtrace.analysis.diff.parameters import ParameterChange, parameter_changes
 from ctxtrace.analysis.diff.selection import compared_sources
-from ctxtrace.analysis.diff.volatile import Keys
 from ctxtrace.analysis.load import Ref, resolve
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.model import Source, Step, Trace
@@ -18,9 +21,20 @@ from ctxtrace.model import Source, Step, Trace
 if TYPE_CHECKING:
     from ctxtrace.analysis.diff.parting import Parting
 
-__all__ = ["Change", "Diff", "TracePair", "compared_sources", "diff", "step_changes"]
+__all__ = [
+    "Change",
+    "Diff",
+    "TracePair",
+    "compare",
+    "compared_sources",
+    "diff",
+    "keys_for",
+    "side_of",
+    "step_changes",
+]
 
 Comparable = Trace | Step | Sequence[Trace] | Ref
+Side = Step | Sequence[Trace]
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,13 +59,26 @@ class Diff:
     pairs: list[TracePair] = field(repr=False)
     of_steps: bool = field(repr=False)
     """Two single steps were compared, not runs."""
-    only: frozenset[Source] | None = field(default=None, repr=False)
+    only: frozenset[Source] | None = field(repr=False)
     """The sources that were compared; None for all."""
-    keys: Keys = field(default_factory=lambda: Keys(exact=False), repr=False, compare=False)
+    keys: Keys = field(repr=False, compare=False)
 
     @property
     def identical(self) -> bool:
-        return not self.changes
+        """Whether the contexts are the same, and in an exact diff the models and parameters too."""
+        return not (self.changes or (self.keys.exact and self.parameters))
+
+    @cached_property
+    def parameters(self) -> list[ParameterChange]:
+        """The models and request parameters that differ between paired steps."""
+        return [change for pair in self.pairs for change in parameter_changes(pair.steps, pair.ids)]
+
+    @cached_property
+    def looked_past(self) -> int:
+        """How many timestamps, ids and `volatile` matches differ, and were not counted as changes."""
+        return count_looked_past(
+            [row for pair in self.pairs for row in pair.steps], self.changes, self.keys, self.only
+        )
 
     @cached_property
     def partings(self) -> "list[Parting]":
@@ -70,13 +97,27 @@ def diff(
 ) -> Diff:
     """Compare two steps, two runs or two folders, each given as an object or by a reference.
 
-    Timestamps, UUIDs and the `volatile` patterns of the settings are no difference unless `exact`.
-    `only` names the sources to compare, for a live model. An extra or missing step is then a change only
-    if it holds a section of those sources that the other run never has.
+    Unless `exact`, a clock, a fresh id or a match of the `volatile` setting is no difference, and nor is
+    another model or parameter. `only` names the sources to compare, for a live model. An extra or missing
+    step is then a change only if it holds a section of those sources that the other run never has.
     """
     sources = None if only is None else compared_sources(only)
-    keys = Keys(exact)
-    before, after = _side(a), _side(b)
+    before, after = side_of(a), side_of(b)
+    return compare(before, after, keys_for(before, after, exact), sources)
+
+
+def keys_for(before: Side, after: Side, exact: bool) -> Keys:
+    """The keys to compare two sides by, which look past the values that the sides show to be fresh."""
+    if exact:
+        return Keys(None)
+    if isinstance(before, Step) and isinstance(after, Step) and before.trace is after.trace:
+        return Keys(fresh_values([before, after]))
+    sides = ([side.trace] if isinstance(side, Step) else side for side in (before, after))
+    return Keys(fresh_values(*([step for trace in traces for step in trace.steps] for traces in sides)))
+
+
+def compare(before: Side, after: Side, keys: Keys, sources: frozenset[Source] | None) -> Diff:
+    """What `diff` does once it has loaded the sides and chosen the keys."""
     if isinstance(before, Step) and isinstance(after, Step):
         pairs = [TracePair(before.trace, after.trace, [(before, after)])]
     elif isinstance(before, Step) or isinstance(after, Step):
@@ -102,7 +143,8 @@ def step_changes(before: Step | None, after: Step, *, exact: bool = False) -> li
     return changes
 
 
-def _side(given: Comparable) -> Step | Sequence[Trace]:
+def side_of(given: Comparable) -> Side:
+    """The step or the traces that an argument of `diff` stands for."""
     if isinstance(given, Trace):
         return [given]
     if isinstance(given, Step) or (

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Literal, NamedTuple
 
+from ctxtrace.analysis.diff.keys import Keys
 from ctxtrace.analysis.diff.pairing import StepPair
 from ctxtrace.analysis.diff.rewrites import Rewrites, Side
 from ctxtrace.analysis.diff.sequences import Match, gaps, heaviest_chain, matches
-from ctxtrace.analysis.diff.volatile import Keys
 from ctxtrace.model import Block, Step
 
 Kind = Literal["added", "removed", "edited", "moved"]

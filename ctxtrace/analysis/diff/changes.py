@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 
 from ctxtrace.analysis.diff.align import Aligner, Difference, Kind
 from ctxtrace.analysis.diff.growth import LanePair
+from ctxtrace.analysis.diff.keys import Keys
 from ctxtrace.analysis.diff.pairing import StepPair
 from ctxtrace.analysis.diff.repeats import Repeats
 from ctxtrace.analysis.diff.selection import Only, is_compared, out_of_step, source_at
-from ctxtrace.analysis.diff.volatile import Keys, Mask
+from ctxtrace.analysis.diff.volatile import Mask
 from ctxtrace.model import TURNS, Section, Source, Step
 
 
@@ -67,7 +68,9 @@ def _paired_changes(
             copies[what] += 1  # two copies of a section are two changes
             if (identity := (what, copies[what])) not in changes:
                 change = section_change(difference, before, after, traces)
-                change.identity, change.mask = identity, keys.mask
+                change.identity = identity
+                if section := change.after or change.before:
+                    change.mask = keys.mask_for(section.block)
                 changes[identity] = change, sections
                 yield row, change
             change, last = changes[identity]

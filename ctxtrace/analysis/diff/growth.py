@@ -1,8 +1,8 @@
 """Two lanes compared step by step. While both only grow, what has been lined up is not read again."""
 
 from ctxtrace.analysis.diff.align import Aligner, Difference, Stretch
+from ctxtrace.analysis.diff.keys import Keys
 from ctxtrace.analysis.diff.selection import Only, is_compared, source_at
-from ctxtrace.analysis.diff.volatile import Keys
 from ctxtrace.model import Source, Step
 
 

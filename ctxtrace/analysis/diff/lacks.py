@@ -6,6 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from ctxtrace.analysis.diff.changes import Change
+from ctxtrace.analysis.diff.keys import Keys
 from ctxtrace.analysis.diff.values import value_changes
 from ctxtrace.analysis.tracking import IN_REPLY, cause_of_loss
 from ctxtrace.analysis.wording import Constraint, Match, State, binds, sentences
@@ -31,7 +32,7 @@ class Lack(NamedTuple):
     """The event that took it out of the other run, if that run once had it."""
 
 
-def lacks_at(before: Step, after: Step, changes: Sequence[Change]) -> list[Lack]:
+def lacks_at(before: Step, after: Step, changes: Sequence[Change], keys: Keys) -> list[Lack]:
     """Binding sentences first, then what the other run once had, and the model's own words last."""
     changes = [change for change in changes if change.kind != "moved"]
     held = {block.key for block in after.blocks}  # one copy of two is no loss
@@ -39,12 +40,11 @@ def lacks_at(before: Step, after: Step, changes: Sequence[Change]) -> list[Lack]
         losses := [change for change in changes if change.before and change.before.block.key not in held]
     ):
         return []
-    mask = losses[0].mask
     brought = [change.after.block for change in changes if change.after]
     # The application's and the user's words come first, since only so many are read.
     prose = [block for block in dict.fromkeys((*brought, *after.blocks)) if block.source not in _RECORDS]
-    new = [each for block in brought for each in sentences(mask(block.text))]
-    said = {*new, *(each for block in prose for each in sentences(mask(block.text)))}
+    new = [each for block in brought for each in sentences(keys.mask_for(block)(block.text))]
+    said = {*new, *(each for block in prose for each in sentences(keys.mask_for(block)(block.text)))}
     old = {each for block in before.blocks if block.source not in _RECORDS for each in sentences(block.text)}
     others = _Sayings((each for block in prose for each in sentences(block.text)), old)
     losses.sort(key=lambda change: not (change.before and _instructs(change.before.block)))

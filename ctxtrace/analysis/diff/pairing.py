@@ -5,9 +5,9 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cache
 from typing import TypeVar
 
+from ctxtrace.analysis.diff.keys import Keys
 from ctxtrace.analysis.diff.sequences import gaps, likeness, matches, most_alike, shingles
 from ctxtrace.analysis.diff.stateless import pair_stateless
-from ctxtrace.analysis.diff.volatile import Keys
 from ctxtrace.model import SETUP, Block, Step, Trace
 
 T = TypeVar("T", Trace, Step, str)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ctxtrace.analysis.diff.changes import Change
+from ctxtrace.analysis.diff.keys import Keys
 from ctxtrace.analysis.diff.lacks import Lack, lacks_at, same_in_substance
 from ctxtrace.analysis.diff.pairing import StepPair
-from ctxtrace.analysis.diff.volatile import Keys
 from ctxtrace.model import Block, Source, Step
 
 First = Literal["context", "reply", "call"]
@@ -52,7 +52,7 @@ def parting_of(
         numbers = [step and step.number for step in (point.before, point.after)]
         point.changes = [change for change in changes if numbers in change.steps]
         if point.before and point.after:
-            found = lacks_at(point.before, point.after, point.changes)
+            found = lacks_at(point.before, point.after, point.changes, keys)
             point.lacks = [lack for lack in found if lack.text not in told]
             told.update(lack.text for lack in found)
     return Parting(traces, ordered)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Hashable
 
 from ctxtrace.analysis.diff.align import Difference
+from ctxtrace.analysis.diff.keys import Keys
 from ctxtrace.analysis.diff.sequences import gaps, matches
-from ctxtrace.analysis.diff.volatile import Keys
 from ctxtrace.model import TURNS, Block, Source, Step
 
 _SENTENCES = re.compile(r"[^\n.!?。！？]+|.", re.DOTALL)
@@ -58,7 +58,7 @@ class Repeats:
         """The sentences that went and came, in a text that the application may fill in from a template."""
         if new.data is not None or (new.source in TURNS and new.source is not Source.USER):
             return None
-        a, b = (_SENTENCES.findall(self._keys.mask(block.text)) for block in (old, new))
+        a, b = (_SENTENCES.findall(self._keys.mask_for(block)(block.text)) for block in (old, new))
         edits = tuple(
             ("".join(a[lost.start : lost.stop]), "".join(b[gained.start : gained.stop]))
             for lost, gained in gaps(matches(a, b), len(a), len(b))

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from ctxtrace.analysis.diff.keys import Keys
 from ctxtrace.analysis.diff.sequences import Match, likeness, shingles
-from ctxtrace.analysis.diff.volatile import Keys
 from ctxtrace.model import TURNS, Block, Source
 
 _ALIKE = 0.4

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from functools import cache
 
+from ctxtrace.analysis.diff.keys import Keys
 from ctxtrace.analysis.diff.pairing import StepPair
-from ctxtrace.analysis.diff.volatile import Keys
 from ctxtrace.analysis.names import sources_named
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.model import Block, Source, Step

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from ctxtrace.analysis.diff.keys import Keys
 from ctxtrace.analysis.diff.sequences import shingles
-from ctxtrace.analysis.diff.volatile import Keys
 from ctxtrace.model import SETUP, Block, Source, Step
 
 _ALIKE = 0.5

@@ -1,14 +1,11 @@
-"""What differs on every run and means nothing: timestamps, UUIDs and the user's own patterns."""
+"""Finds and hides the text that may differ on every run: timestamps, UUIDs and the `volatile` patterns."""
 
-import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 from itertools import repeat
 
 from ctxtrace import settings
-from ctxtrace.analysis.diff.definitions import is_definition, plain_definition
-from ctxtrace.model import Block, Source, Step
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}|(?:星期|周|週)[一二三四五六日天])"
@@ -45,7 +42,7 @@ _EPOCH = re.compile(r"1\d{9}(?:\d{3}|\.\d+)?(?!\d)", re.ASCII)
 _EPOCH_CUE = re.compile(
     r"(?:time|timestamp|\bts|_at|created|updated)[\"':= ]{1,4}\Z", re.IGNORECASE | re.ASCII
 )
-_UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
+UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 _UUID_CLUE = re.compile(r"-[0-9a-fA-F]{4}-")
 _CLUE = re.compile(
     r"[:时時点點](?<=[0-9].)[0-9]"
@@ -60,8 +57,9 @@ _WORTH_KEEPING = 10_000  # characters
 class Mask:
     """Puts one MARK in place of each volatile stretch of a text."""
 
-    def __init__(self, exact: bool = True) -> None:
-        self._exact = exact
+    def __init__(self, exact: bool = True, only: Collection[str] | None = None) -> None:
+        """With `only`, other timestamps and UUIDs stay. The user's patterns are hidden all the same."""
+        self._exact, self._only = exact, only
         self._patterns = () if exact else settings.current().volatile
         self._recent = lru_cache(maxsize=8)(self._blanked)
 
@@ -79,54 +77,31 @@ class Mask:
 
     def _blanked(self, text: str) -> str:
         """As long as the text, with a MARK for each volatile character."""
-        for pattern in (*self._patterns, *[_UUID] * bool(_UUID_CLUE.search(text)), _ISO):
-            text = pattern.sub(lambda found: MARK * len(found[0]), text)
-        text = _EPOCH.sub(_blank_if_cued, _LOG_TIME.sub(_blank_after_cue, text))
-        parts, done = [], 0
-        for start, end in _suspects(text):
-            parts += [text[done:start], _TIMESTAMP.sub(_blank_after_cue, text[start:end])]
-            done = end
-        return "".join([*parts, text[done:]])
+        blanked = text
+        for pattern in self._patterns:
+            blanked = pattern.sub(_blank_all, blanked)
+        if self._only is None:
+            return _without_times_and_ids(blanked)
+        if not self._only:
+            return blanked
+        only = self._only
+
+        def blank_if_listed(found: re.Match[str]) -> str:
+            span = slice(*found.span())
+            return found[0] if text[span] in only else blanked[span]
+
+        return _MARKS.sub(blank_if_listed, _without_times_and_ids(blanked))
 
 
-class Keys(dict[Block, int]):
-    """Each block's key, equal for blocks that differ only in what is volatile."""
-
-    def __init__(self, exact: bool) -> None:
-        self.mask = Mask(exact)
-        self._by_key: dict[int, int] = {}
-
-    def __missing__(self, block: Block) -> int:
-        if block.key not in self._by_key:
-            self._by_key[block.key] = self._steady_key(block)
-        key = self[block] = self._by_key[block.key]
-        return key
-
-    def of(self, blocks: Iterable[Block]) -> list[int]:
-        return list(map(self.__getitem__, blocks))
-
-    def digests(
-        self, steps: Iterable[Step], wanted: Callable[[Block], bool] | None = None
-    ) -> dict[Step, int]:
-        """Equal for steps whose wanted blocks are. In call order, one that only grew costs what it added."""
-        tallies: dict[Step | None, tuple[int, int]] = {}
-        for step in steps:
-            carried = None if step.appended is None else tallies.get(step.previous)
-            count, total = carried or (0, 0)
-            own = self.of(filter(wanted, step.unread if carried else step.blocks))
-            tallies[step] = count + len(own), total + sum(map(hash, enumerate(own, count)))
-        return {step: total for step, (_, total) in tallies.items() if step}
-
-    def _steady_key(self, block: Block) -> int:
-        if is_definition(block):
-            spelt = json.dumps(plain_definition(block.data), sort_keys=True, ensure_ascii=False)
-            return hash((block.kind, self.mask(spelt)))
-        if (masked := self.mask(block.text)) == block.text:
-            return block.key
-        if block.data is not None:
-            masked = self.mask(json.dumps(block.data, sort_keys=True, ensure_ascii=False))
-        is_titled = block.part and block.source is Source.RETRIEVAL and block.name != block.part
-        return hash((block.kind, masked, self.mask(block.name) if is_titled else "", block.failed))
+def _without_times_and_ids(text: str) -> str:
+    if _UUID_CLUE.search(text):
+        text = UUID.sub(_blank_all, text)
+    text = _EPOCH.sub(_blank_if_cued, _LOG_TIME.sub(_blank_after_cue, _ISO.sub(_blank_all, text)))
+    parts, done = [], 0
+    for start, end in _suspects(text):
+        parts += [text[done:start], _TIMESTAMP.sub(_blank_after_cue, text[start:end])]
+        done = end
+    return "".join([*parts, text[done:]])
 
 
 def _suspects(text: str) -> list[tuple[int, int]]:
@@ -137,6 +112,10 @@ def _suspects(text: str) -> list[tuple[int, int]]:
             start = spans.pop()[0]
         spans.append((start, clue.end() + _REACH))
     return spans
+
+
+def _blank_all(found: re.Match[str]) -> str:
+    return MARK * len(found[0])
 
 
 def _blank_after_cue(found: re.Match[str]) -> str:

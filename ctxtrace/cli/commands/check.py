@@ -7,7 +7,7 @@ import typer
 
 from ctxtrace import settings
 from ctxtrace.cli.arguments import ForCi, Format, GateFormat, Refs, TextOrJson, chosen_by
-from ctxtrace.cli.output import Output
+from ctxtrace.cli.output import Output, end_gate
 
 
 class FailOn(StrEnum):
@@ -36,7 +36,7 @@ def check(
     from ctxtrace.checks import RULES, check_together
     from ctxtrace.checks.rule import Severity
     from ctxtrace.checks.setup import setup_of
-    from ctxtrace.report.health import check_lines, health_json
+    from ctxtrace.report.health import check_lines, gaps_of, health_json
 
     setup = setup_of(settings.current(), RULES, select, ignore)
     chosen = [pair for ref in dict.fromkeys(refs) for pair in chosen_by(ref)] if refs else chosen_by(None)
@@ -47,7 +47,8 @@ def check(
         case GateFormat.TEXT:
             out.lines(check_lines(results, out.width, explain))
         case GateFormat.JSON:
-            out.report(traces=[health_json(health, steps, explain) for health, steps in results])
+            traces = [health_json(health, steps, explain) for health, steps in results]
+            out.report(traces=traces, incomplete=gaps_of(results))
         case GateFormat.MARKDOWN:
             from ctxtrace.report.ci.markdown import check_markdown
 
@@ -61,7 +62,7 @@ def check(
 
             out.document(check_junit(results, failing))
     found = (finding for health, steps in results for finding in health.findings_at(steps))
-    raise typer.Exit(any(finding.severity in failing for finding in found))
+    end_gate(any(finding.severity in failing for finding in found), gaps_of(results))
 
 
 def rules(

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from ctxtrace.cli.arguments import REF_HELP, ForCi, GateFormat
-from ctxtrace.cli.output import Output
+from ctxtrace.cli.output import Output, end_gate
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.model import Step
 
@@ -16,7 +16,7 @@ def diff(
         str | None, typer.Argument(metavar="B", help="Left out: A is a step, against its previous.")
     ] = None,
     exact: Annotated[
-        bool, typer.Option("--exact", help="Count timestamps and UUIDs as differences.")
+        bool, typer.Option("--exact", help="Fail on another clock, fresh id, model or parameter too.")
     ] = False,
     only: Annotated[
         list[str] | None,
@@ -68,4 +68,4 @@ def diff(
             from ctxtrace.report.ci.junit import gate_junit
 
             out.document(gate_junit(result))
-    raise typer.Exit(result.failed)
+    end_gate(result.failed, result.gaps)

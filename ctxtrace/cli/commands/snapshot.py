@@ -23,7 +23,7 @@ def snapshot(
 ) -> None:
     """Write a baseline to commit and to diff later runs with."""
     from ctxtrace.analysis.baseline import save
-    from ctxtrace.analysis.load import resolve
+    from ctxtrace.analysis.load import gaps_in, resolve
 
     if str(output) == "-":
         raise CtxtraceError("a baseline is written to a file. Give its name, such as -o baseline.json.")
@@ -32,6 +32,8 @@ def snapshot(
     # The baseline may lie in the folder that it is made from.
     traces = [each for each in found if not each.run.file or each.run.file.resolve() != output.resolve()]
     traces = traces or found
+    if gaps := gaps_in(traces):
+        raise CtxtraceError(f"a baseline must hold whole runs, so none is written. {gaps[0]}")
     if save(traces, output):
         steps = sum(len(trace.steps) for trace in traces)
         note(f"wrote {output}: {_counted(len(traces), 'trace')}, {_counted(steps, 'step')}.")

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from ctxtrace.cli.arguments import Format, Ref, TextOrJson, chosen_by
-from ctxtrace.cli.output import Output
+from ctxtrace.cli.output import Output, end_gate
 from ctxtrace.errors import CtxtraceError
 
 
@@ -29,6 +29,7 @@ def whatif(
     No model is called: its replies are held fixed. With @N, as far as step N. Exit status 1 if the policy
     would bring a new error or warning.
     """
+    from ctxtrace.analysis.load import gaps_in
     from ctxtrace.analysis.whatif import Policy
     from ctxtrace.checks.whatif import try_policy
     from ctxtrace.report.whatif import whatif_lines
@@ -42,4 +43,4 @@ def whatif(
         out.report(**whatif_json(trials, policy))
     else:
         out.lines(whatif_lines(trials, policy, out.width, out.colour))
-    raise typer.Exit(any(trial.new for trial in trials))
+    end_gate(any(trial.new for trial in trials), gaps_in(steps[0].trace for steps in runs))

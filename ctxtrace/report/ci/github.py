@@ -1,7 +1,7 @@
 """GitHub Actions annotations: one workflow command a line, the gravest first, as a job shows only a few."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from rich.text import Text
@@ -10,9 +10,17 @@ from ctxtrace.checks.gate import Gate
 from ctxtrace.checks.rule import Severity
 from ctxtrace.model import Trace
 from ctxtrace.report.ci import WIDTH
-from ctxtrace.report.diff import breach_lines, repeated_lines, scope_of, tally_of, told_once
-from ctxtrace.report.health import Results, check_tally, finding_lines
-from ctxtrace.report.style import fit, visible
+from ctxtrace.report.diff import (
+    breach_lines,
+    looked_past_note,
+    parameter_lines,
+    repeated_lines,
+    scope_of,
+    tally_of,
+    told_once,
+)
+from ctxtrace.report.health import Results, check_tally, finding_lines, gaps_of
+from ctxtrace.report.style import fit, inert, visible
 
 
 def check_annotations(results: Results) -> str:
@@ -23,7 +31,7 @@ def check_annotations(results: Results) -> str:
         for trace, finding in found
         if finding.severity is severity
     ]
-    return "\n".join([*lines, check_tally(results).plain])
+    return "\n".join([*_gap_annotations(gaps_of(results)), *lines, check_tally(results).plain])
 
 
 def gate_annotations(gate: Gate) -> str:
@@ -38,8 +46,19 @@ def gate_annotations(gate: Gate) -> str:
         first = changes[0]
         body = repeated_lines(changes, gate.diff, WIDTH)
         lines.append(_annotation("error", traces[tuple(first.traces)], f"{first.kind} {first.source}", body))
-    closing = f"No differences{scope_of(gate)}" if gate.diff.identical else tally_of(gate)
-    return "\n".join([*lines, closing])
+    if gate.diff.parameters:
+        level = "error" if gate.fails_on_parameters else "warning"
+        lines.append(_annotation(level, None, "changed parameters", parameter_lines(gate, WIDTH)))
+    closing = tally_of(gate) if gate.diff.changes else f"No differences{scope_of(gate)}"
+    if gate.gaps:
+        closing += ", but the input is incomplete"
+    if note := looked_past_note(gate):
+        closing += f". {note}"
+    return "\n".join([*_gap_annotations(gate.gaps), *lines, closing])
+
+
+def _gap_annotations(gaps: Sequence[str]) -> list[str]:
+    return [_annotation("error", None, "incomplete input", [Text(visible(gap))]) for gap in gaps]
 
 
 def _annotation(level: str, trace: Trace | None, what: str, body: Iterable[Text]) -> str:
@@ -47,7 +66,9 @@ def _annotation(level: str, trace: Trace | None, what: str, body: Iterable[Text]
     if trace and trace.run.file and (file := trace.run.file.resolve()).is_relative_to(Path.cwd()):
         properties["file"] = visible(file.relative_to(Path.cwd()).as_posix())
     named = ",".join(f"{key}={_escaped(value, ':,')}" for key, value in properties.items())
-    return f"::{level} {named}::" + _escaped("\n".join(line.plain.rstrip(" ") for line in body))
+    # The runner prints the message to the log, and another CI system reads this line as plain text.
+    message = inert("\n".join(line.plain.rstrip(" ") for line in body))
+    return f"::{level} {inert(named)}::{_escaped(message)}"
 
 
 def _escaped(text: str, also: str = "") -> str:

@@ -7,13 +7,14 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from rich.text import Text
 
 from ctxtrace.analysis.diff import Change
+from ctxtrace.analysis.diff.parameters import ParameterChange
 from ctxtrace.checks import CHECKLIST
 from ctxtrace.checks.gate import Gate
 from ctxtrace.checks.rule import Finding, Severity, Verdict
 from ctxtrace.report.ci import WIDTH
-from ctxtrace.report.diff import breach_lines, repeated_lines
-from ctxtrace.report.health import Results, finding_lines
-from ctxtrace.report.style import counted, fit
+from ctxtrace.report.diff import breach_lines, looked_past_note, parameter_lines, repeated_lines
+from ctxtrace.report.health import Results, finding_lines, gaps_of
+from ctxtrace.report.style import counted, fit, inert
 
 _NOT_XML = re.compile("[\ufffe\uffff]")
 """The other characters that XML forbids are already shown as escapes."""
@@ -39,7 +40,7 @@ def check_junit(results: Results, failing: Collection[Severity]) -> str:
                 SubElement(case, "system-out").text = text
             elif verdict in (Verdict.SKIP, Verdict.UNKNOWN):
                 SubElement(case, "skipped", message=verdict.value)
-    return _document("ctxtrace check", suites)
+    return _document("ctxtrace check", suites, gaps_of(results))
 
 
 def gate_junit(gate: Gate) -> str:
@@ -47,24 +48,41 @@ def gate_junit(gate: Gate) -> str:
     by_pair: dict[tuple[str | None, ...], list[Change]] = {}
     for change in gate.diff.changes if gate.policy.forbids_changes else ():
         by_pair.setdefault(tuple(change.traces), []).append(change)
+    parameters: dict[tuple[str | None, ...], list[ParameterChange]] = {}
+    for parameter in gate.diff.parameters:
+        parameters.setdefault(tuple(parameter.traces), []).append(parameter)
     for pair in gate.diff.pairs:
         name = " → ".join(fit(id, 200) for id in dict.fromkeys(pair.ids) if id is not None)
         case = SubElement(suite, "testcase", classname="ctxtrace diff", name=name)
         changes = by_pair.get(tuple(pair.ids), [])
         breaches = [breach for breach in gate.breaches if breach.pair is pair]
-        if reasons := [counted(len(changes), "change")] * bool(changes) + [each.limit for each in breaches]:
-            SubElement(case, "failure", message=", ".join(dict.fromkeys(reasons))).text = _text(
-                [breach_lines(breach, WIDTH) for breach in breaches]
-                + [repeated_lines([change], gate.diff, WIDTH) for change in changes]
-            )
-    return _document("ctxtrace diff", [suite])
+        reasons = [counted(len(changes), "change")] if changes else []
+        reasons += [breach.limit for breach in breaches]
+        paragraphs = [breach_lines(breach, WIDTH) for breach in breaches]
+        paragraphs += [repeated_lines([change], gate.diff, WIDTH) for change in changes]
+        if own := parameters.get(tuple(pair.ids)):
+            paragraphs.append(parameter_lines(gate, WIDTH, own))
+            if gate.fails_on_parameters:
+                reasons.append("changed parameters")
+        if reasons:
+            SubElement(case, "failure", message=", ".join(dict.fromkeys(reasons))).text = _text(paragraphs)
+        elif paragraphs:
+            SubElement(case, "system-out").text = _text(paragraphs)
+    if note := looked_past_note(gate):
+        SubElement(suite, "system-out").text = note
+    return _document("ctxtrace diff", [suite], gate.gaps)
 
 
 def _text(paragraphs: Iterable[Iterable[Text]]) -> str:
     return "\n\n".join("\n".join(line.plain.rstrip(" ") for line in lines) for lines in paragraphs)
 
 
-def _document(name: str, suites: Sequence[Element]) -> str:
+def _document(name: str, suites: list[Element], gaps: Sequence[str]) -> str:
+    if gaps:
+        suites = [incomplete := Element("testsuite", name="incomplete input"), *suites]
+        for number, gap in enumerate(gaps, 1):
+            case = SubElement(incomplete, "testcase", classname="incomplete input", name=f"cause {number}")
+            SubElement(case, "error", message=fit(gap, 1_000))
     root = Element("testsuites", name=name)
     root.extend(suites)
     for element in (root, *suites):
@@ -73,4 +91,5 @@ def _document(name: str, suites: Sequence[Element]) -> str:
     for suite in suites:
         suite.set("skipped", str(len(suite.findall(".//skipped"))))
     indent(root)
-    return '<?xml version="1.0" encoding="UTF-8"?>\n' + _NOT_XML.sub("\ufffd", tostring(root, "unicode"))
+    text = inert(_NOT_XML.sub("\ufffd", tostring(root, "unicode")), "&#{};")
+    return '<?xml version="1.0" encoding="UTF-8"?>\n' + text

@@ -14,6 +14,8 @@ from ctxtrace.checks.rule import Severity, Verdict
 from ctxtrace.report.ci import WIDTH
 from ctxtrace.report.diff import (
     breach_lines,
+    looked_past_note,
+    parameter_lines,
     repeated_lines,
     scope_of,
     sides_of,
@@ -21,13 +23,14 @@ from ctxtrace.report.diff import (
     tally_of,
     told_once,
 )
-from ctxtrace.report.health import Results, finding_lines, tally
-from ctxtrace.report.style import counted, fit
+from ctxtrace.report.health import Results, finding_lines, gap_lines, gaps_of, tally
+from ctxtrace.report.style import counted, fit, inert
 from ctxtrace.report.summary import among, summary_of, verdict_changes
 
 MOST_CHARACTERS = 60_000
 """GitHub refuses a comment of over 65,536."""
 _MOST_ROWS = 30
+_UNWRAPPED = 1_000
 _MARKS = {
     Verdict.FAIL: "❌",
     Verdict.WARN: "⚠️",
@@ -60,33 +63,50 @@ def check_markdown(results: Results) -> str:
         if finding.severity is severity
     )
     title = f"### ctxtrace check: {tally(every).plain} in {counted(len(results), 'trace')}"
-    return _page([title, grid], list(details))
+    if gaps := gaps_of(results):
+        title += ", but the input is incomplete"
+    return _page([title, grid], [*_gap_blocks(gaps), *details])
 
 
 def gate_markdown(gate: Gate) -> str:
     before, after = map(_code, sides_of(gate, 60))
-    if gate.diff.identical and not gate.breaches:
-        return f"### ctxtrace diff: ✅ no differences{scope_of(gate)}\n\n{before} → {after}"
+    heading = [_title(gate), f"{before} → {after}", looked_past_note(gate)]
+    asides = _gap_blocks(gate.gaps)
+    if gate.diff.parameters:
+        asides.append(_fenced(parameter_lines(gate, WIDTH)))
+    if not (gate.diff.changes or gate.breaches):
+        return _page(heading, asides)
     head, rows = summary_of(*gate.amounts)
-    within = ", within the limits" * (not gate.failed) or f"; {_limits(gate)}" * bool(gate.breaches)
     opening = [
-        f"### ctxtrace diff: {'❌' if gate.failed else '✅'} {tally_of(gate)}{within}",
-        f"{before} → {after}",
+        *heading,
         _table(head, [[str(cell).replace("$", "\\$") for cell in row] for row in rows], "--:"),
         "\n".join(
             f"- {rule}: {_verdict(old)} → {_verdict(new)} in {_code(among(traces))}"
             for rule, old, new, traces in verdict_changes(gate)[:_MOST_ROWS]
         ),
     ]
-    details = [_fenced(breach_lines(breach, WIDTH)) for breach in gate.breaches]
+    details = asides + [_fenced(breach_lines(breach, WIDTH)) for breach in gate.breaches]
     details += [_fenced(story)] if (story := story_of(gate, WIDTH)) else []
     for changes in told_once(gate.diff.changes) if gate.failed else ():
         details.append(_fenced(repeated_lines(changes, gate.diff, WIDTH), "diff"))
     return _page(opening, details)
 
 
-def _limits(gate: Gate) -> str:
-    return "fails " + ", ".join(dict.fromkeys(breach.limit for breach in gate.breaches))
+def _title(gate: Gate) -> str:
+    parts = [tally_of(gate) if gate.diff.changes or gate.breaches else f"no differences{scope_of(gate)}"]
+    if gate.breaches:
+        parts.append("; fails " + ", ".join(dict.fromkeys(breach.limit for breach in gate.breaches)))
+    elif gate.ok and gate.diff.changes:
+        parts.append(", within the limits")
+    if gate.diff.parameters:
+        parts.append("; the model or a parameter changed")
+    if gate.gaps:
+        parts.append("; the input is incomplete")
+    return f"### ctxtrace diff: {'✅' if gate.ok else '❌'} {''.join(parts)}"
+
+
+def _gap_blocks(gaps: Sequence[str]) -> list[str]:
+    return [_fenced(gap_lines([gap], _UNWRAPPED)) for gap in gaps]
 
 
 def _page(opening: Sequence[str], details: Sequence[str]) -> str:
@@ -99,7 +119,7 @@ def _page(opening: Sequence[str], details: Sequence[str]) -> str:
                 return
             yield detail
 
-    return "\n\n".join(parts())
+    return inert("\n\n".join(parts()))
 
 
 def _verdict(verdict: Verdict) -> str:

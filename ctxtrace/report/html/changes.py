@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from itertools import islice
 
 from ctxtrace.analysis.diff.changes import Change, gather
-from ctxtrace.analysis.diff.volatile import Keys
+from ctxtrace.analysis.diff.fresh import fresh_values
+from ctxtrace.analysis.diff.keys import Keys
+from ctxtrace.analysis.diff.volatile import Mask
 from ctxtrace.analysis.diff.words import segments
-from ctxtrace.model import Json, Step
+from ctxtrace.model import Json, Step, Trace
 from ctxtrace.report.invisible import revealed, without_line_endings
 
 _MOST_PARTS = 400
@@ -16,8 +18,8 @@ _LONGEST_CHANGE = 1_000
 
 
 class Changes:
-    def __init__(self) -> None:
-        self._keys = Keys(exact=False)
+    def __init__(self, trace: Trace) -> None:
+        self._keys = Keys(fresh_values(trace.steps))
         self.edits: list[list[tuple[str, str]]] = []
         """Stretches of text, each "same", "del", "ins", or a "note" on what is left out."""
         self._edits: dict[tuple[str, str], int] = {}
@@ -43,13 +45,13 @@ class Changes:
             return [change.whereabouts]
         if (texts := (change.before.text, change.after.text)) not in self._edits:
             self._edits[texts] = len(self.edits)
-            self.edits.append([part for part in self._marked(*texts) if part[1]])
+            self.edits.append([part for part in self._marked(*texts, change.mask) if part[1]])
         return [self._edits[texts]]
 
-    def _marked(self, old: str, new: str) -> Iterator[tuple[str, str]]:
+    def _marked(self, old: str, new: str, mask: Mask) -> Iterator[tuple[str, str]]:
         old, new, endings = without_line_endings(old, new)
         yield "note", endings
-        parts = segments(old, new, self._keys.mask)
+        parts = segments(old, new, mask)
         for part in islice(parts, _MOST_PARTS):
             if not part.changed:
                 yield from _shortened("same", part.new, _CONTEXT)

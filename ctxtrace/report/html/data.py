@@ -19,7 +19,7 @@ _ONE_LINE = 400
 
 
 def page_data(trace: Trace, opening: Step | None) -> Json:
-    contents, changes, health = Contents(), Changes(), check(trace)
+    contents, changes, health = Contents(), Changes(trace), check(trace)
     steps = [_step(step, contents, changes) for step in trace.steps]
     return {
         "id": trace.id,

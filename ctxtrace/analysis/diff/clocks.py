@@ -1,0 +1,99 @@
+"""Tells a reading of the clock from a time that someone chose, such as a deadline or an opening hour."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+_DAY = 86_400
+_ZONE_STEP = 1_800  # time zones differ by whole half hours, and a value seldom names its zone
+_SLACK = 120  # seconds from reading a clock that shows only minutes to making the call
+_STALE = 600  # seconds for which a time of day without a date still counts as the present
+
+_TIME = re.compile(
+    r"(?<!\d)(?P<hour>\d\d?)[:时時点點](?P<minute>\d\d?)(?:[:分](?P<second>\d\d?(?:[.,]\d+)?))?"
+)
+_EPOCH = re.compile(r"(?P<seconds>1\d{9})(?:\d{3}|\.\d+)?")
+_END = r"[\W_]{0,6}\Z"
+
+# "Current time (UTC): ", "The time now is ", "Now: ", "当前时间：", but not "The deadline is now ".
+_PRESENT = re.compile(
+    rf"""(?ix)(?:current[\W_]?(?:\w+[\W_]){{0,2}}?(?:date|time|day)\w*[^.!?,;\d]{{0,30}}
+        | (?:^|[^\w\s]|_|\b(?:it|it's|time|date|right)(?:\ is)?\ )\s*now(?:\ it)?(?:\ is|'s)?(?:\ \(\w+\))?
+        | (?:当前|當前|目前)\w{{0,4}}?(?:日期|时间|時間)(?:是|为|為)? | (?:当前|當前)(?:是|为|為)?
+        | (?:^|\W)(?:现在|現在)\w{{0,7}}){_END}"""
+)
+# "Today is " gives the present only before a date: "closes today 17:00" does not.
+_TODAY = re.compile(rf"(?i)(?:today(?:['’]s date)?|今天|今日)(?:的?日期)?(?: is|是|为|為)?{_END}")
+# "Timestamp: ", "Generated at ", "It is ", or the "[" that opens a line of a log.
+_STAMP = re.compile(
+    rf"""(?ix)(?:(?:timestamp|\bts|clock|\bit\ is|\bit's|as\ of|时间戳)
+        | (?:sent|received|generated|logged|started|created|fetched|requested)[\W_]?(?:at|on)?
+        | (?:^|[^\w\s]|(?:local|utc|server|system|request|系统|北京)[\W_]?)\s*(?:(?:date|time){{1,2}}|时间)
+        | ^\s*\[){_END}"""
+)
+_LIMIT = re.compile(
+    r"(?i)\b(?:until|till|before|after|by|due|deadline|expir|open|clos|end)|截止|到期|营业|之前"
+)
+
+
+def is_round(value: str) -> bool:
+    """Whether a person is likely to have typed it: a date alone, 17:00, 09:45:00 or 23:59:59."""
+    if epoch := _EPOCH.fullmatch(value):
+        return int(epoch["seconds"]) % 300 == 0
+    if not (time := _TIME.search(value)):
+        return True
+    minute, second = int(time["minute"]), float((time["second"] or "0").replace(",", "."))
+    return (minute % 5 == 0 and second == 0) or (minute == 59 and int(second) in (0, 59))
+
+
+def is_labelled(value: str, label: str) -> bool:
+    """Whether the words before a timestamp say that it is the clock."""
+    if _PRESENT.search(label) or (_TODAY.search(label) and _date_of(value)):
+        return True
+    return not is_round(value) and bool(_STAMP.search(label))
+
+
+def is_near(value: str, label: str, call_time: float) -> bool:
+    """Whether a timestamp could be the time of the call, in some time zone.
+
+    A round time matches some zone by chance twice an hour, so it must fit more closely.
+    """
+    if epoch := _EPOCH.fullmatch(value):
+        return abs(call_time - int(epoch["seconds"])) <= _DAY
+    if not (call_time and (time := _TIME.search(value))):
+        return False
+    date = _date_of(value)
+    if date and not _is_about_today(date, call_time):
+        return False
+    clock = 3600 * int(time["hour"]) + 60 * int(time["minute"])
+    if not is_round(value):
+        return bool(date) or (call_time - clock) % _ZONE_STEP <= _STALE
+    if _LIMIT.search(label[-24:]):
+        return False
+    if date:
+        return (call_time - clock) % _ZONE_STEP <= _SLACK
+    local = datetime.fromtimestamp(call_time).astimezone().utcoffset() or timedelta()
+    return any((call_time + offset - clock) % (_DAY / 2) <= _SLACK for offset in (0, local.total_seconds()))
+
+
+def is_new_uuid(value: str, call_time: float) -> bool:
+    """Whether it is a UUID of version 7, which opens with a time in milliseconds, made near the call."""
+    return value[14] == "7" and abs(call_time - int(value[:8] + value[9:13], 16) / 1000) <= _DAY
+
+
+def _date_of(value: str) -> str:
+    """What precedes the time of day in a timestamp, if that is a date."""
+    time = _TIME.search(value)
+    date = value[: time.start()] if time else value
+    return date if any(map(str.isdigit, date)) else ""
+
+
+def _is_about_today(date: str, call_time: float) -> bool:
+    """Whether the date, in any order of its parts, is that of the call or a day either side."""
+    numbers = sorted(map(int, re.findall(r"\d+", date)))
+    for days in (0, -1, 1):
+        day = datetime.fromtimestamp(call_time, UTC) + timedelta(days)
+        if numbers == sorted([day.day, day.month, day.year]):
+            return True
+        if numbers in ([day.day], [day.day, day.year]) and day.ctime()[4:7].lower() in date.lower():
+            return True
+    return False

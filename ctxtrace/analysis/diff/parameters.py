@@ -1,0 +1,90 @@
+"""Compares the model and the request parameters of paired steps, such as `tool_choice` and `max_tokens`."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from ctxtrace.analysis.diff.pairing import StepPair
+from ctxtrace.model import Json, Step
+from ctxtrace.pieces.shapes import PARAMETERS
+
+_ALWAYS_IN_BASELINES = frozenset(
+    {
+        *PARAMETERS,
+        "reasoning",
+        "thinking",
+        "text",
+        "config",
+        "conversation",
+        "context_management",
+        "function_call",
+    }
+    - {"model", "modelId", "requestMetadata", "seed", "stream", "stream_options"}
+)
+"""If a baseline lacks one of these keys, so did the request. Of other keys it cannot be told."""
+IN_BASELINES = _ALWAYS_IN_BASELINES | {
+    *("service_tier", "verbosity", "truncation", "max_tool_calls", "modalities", "web_search_options"),
+    *("logit_bias", "logprobs", "top_logprobs", "repetition_penalty", "min_p"),
+    *("enable_thinking", "thinking_budget", "enable_search"),
+}
+"""The request keys that a baseline keeps. Any other may be a user's id, a time or a nonce."""
+
+_NOT_PARAMETERS = {
+    *("model", "modelId"),  # compared as the step's model, wherever that was named
+    *("user", "metadata", "requestMetadata", "labels", "safety_identifier", "prompt_cache_key"),
+    *("request_id", "session_id", "user_id", "container"),
+    *("previous_response_id", "conversation", "cachedContent", "cached_content"),
+    *("extra_headers", "extra_query", "headers", "http_options", "httpOptions", "timeout"),
+}
+"""These say who called, or which history the server holds, or how the request travels."""
+
+
+@dataclass(slots=True)
+class ParameterChange:
+    """One parameter with another value, and the steps that have it. None stands for "not set"."""
+
+    name: str
+    before: Json
+    after: Json
+    traces: list[str | None]
+    steps: list[list[int | None]] = field(default_factory=list)
+
+
+def parameter_changes(pairs: Sequence[StepPair], traces: list[str | None]) -> list[ParameterChange]:
+    """The changes in one pair of traces. One that repeats over many steps is given once."""
+    changes: dict[str, ParameterChange] = {}
+    for before, after in pairs:
+        if before and after:
+            for name, old, new in _differences(before, after):
+                change = ParameterChange(name, old, new, traces)
+                change = changes.setdefault(json.dumps([name, old, new]), change)
+                change.steps.append([before.number, after.number])
+    return list(changes.values())
+
+
+def _differences(before: Step, after: Step) -> Iterator[tuple[str, Json, Json]]:
+    origins = before.trace.run.origin, after.trace.run.origin
+    are_exact = all(origin.is_verbatim for origin in origins)  # a rebuilt request lacks its parameters
+    if before.model != after.model and (are_exact or (before.model and after.model)):
+        yield "model", before.model, after.model
+    if not are_exact or before.call.frame == after.call.frame:
+        return
+    keys = {*before.call.frame, *after.call.frame}
+    for step in (before, after):
+        if step.trace.run.origin.format == "baseline":
+            keys &= _ALWAYS_IN_BASELINES.union(step.call.frame)
+    old, new = (dict(_flat({key: step.call.frame.get(key) for key in keys})) for step in (before, after))
+    for name in sorted(old.keys() | new.keys()):
+        if old.get(name) != new.get(name):
+            yield name, old.get(name), new.get(name)
+
+
+def _flat(parameters: dict[str, Json], prefix: str = "") -> Iterator[tuple[str, Json]]:
+    """Each value under a dotted name, such as `generationConfig.temperature`. `tool_choice` stays whole."""
+    for key, value in parameters.items():
+        if key in _NOT_PARAMETERS:
+            continue
+        if isinstance(value, dict) and key not in ("tool_choice", "function_call", "toolChoice"):
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
