@@ -105,6 +105,11 @@ def test_random_credentials_are_masked_whole():
         ("CREATE USER ann IDENTIFIED BY '{}';", "Tr0ub4dor"),
         ("mysql -u root -p{} shop", "Tr0ub4dor"),
         ("curl -s -u ann:{} https://a.test", "Tr0ub4dor"),
+        ("app:{}@tcp(db:3306)/shop", "Tr0ub4dor"),
+        ("密码是“{}”", "Tr0ub4dor"),
+        ("pass: {}", "Test1234!"),
+        ("FB_PAGE_TOKEN={}", NOISE),
+        ("export PASSWORD={}", "correcthorse"),
         ("ENV API_TOKEN {}", NOISE),
         ('<add key="ApiKey" value="{}"/>', NOISE),
         ("postgres://app:{}@db:5432/x", "a/b#c?d@e1"),
@@ -133,6 +138,8 @@ HARMLESS = [
     "docker://alpine:3.8@sha256:" + HEX * 4, "--- PASS: TestName2 (0.00s)", "    --- PASS: TestLogin/bad_user#01 (0.00s)",
     "PASS: test_x1", "[PASS]: case12b", "pass: test_login_2", "PASS src/app2.test.js", "render_pass: shadow2d",
     '{"password": "Enter your password"}', '{"password": "Mot de passe"}', '{"password": "Passwort"}', "password: incorrect",
+    "--- FAIL: TestPassword (12.345s)", "Reset password Windows10", '{"PasswordLastUsed": "2016-09-24T16:18:07Z"}', "password: !vault",
+    "f({accessToken:e,userRole:t})=>{let a=1}", "docker run mysql -p3306:3306", '["mysql -p",12345678]', 'f"mysql://{user}:{quote(pw)}@{host}"', "    pwd = parent",
     "The password is base64-encoded.", "Use --password instead.", "mysql -u root -p database1", "Next page token: " + NOISE,
 ]  # fmt: skip
 

@@ -12,7 +12,7 @@ from ctxtrace.pieces.samples import SAMPLE, is_sample
 from ctxtrace.pieces.secrets.assignments import assigned_values
 from ctxtrace.pieces.secrets.hits import Finder, Hit
 from ctxtrace.pieces.secrets.names import KIND_OF
-from ctxtrace.pieces.secrets.places import bearer_tokens, command_passwords, url_passwords
+from ctxtrace.pieces.secrets.places import bearer_tokens, command_passwords, dsn_passwords, url_passwords
 from ctxtrace.pieces.secrets.shapes import SHAPES, finder_of, private_keys
 
 _SHAPE_CLUES = [(prefix.lower().encode(), shape) for shape in SHAPES for prefix in shape[1].split()]
@@ -57,6 +57,8 @@ def finders_for(data: bytes) -> list[Finder]:
             finders.append(bearer_tokens)
     if (b"@" in data or b"u0040" in data) and _SCHEME_END.search(data):
         finders.append(url_passwords)
+    if b"@" in data and (b"@tcp(" in data or b"@unix(" in data):
+        finders.append(dsn_passwords)
     if any(clue.search(data) for clue in _NAME_CLUES) or _has_chinese_name(data):
         finders.append(assigned_values)
     if b"identified by " in data or (_SHORT_FLAG.search(data) and any(name in data for name in _COMMANDS)):

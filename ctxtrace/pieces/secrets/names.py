@@ -31,12 +31,14 @@ _ACCESS = _set(
     licence admin root user db client consumer service role shared deploy webhook hmac jwt aes bot refresh
     bearer smtp mail ftp sql mysql redis ssh store require basic openai anthropic azure gemini stripe"""
 )
-# Before "key" or "token", these say that it only marks a place or a record.
+# Before "key" or "token", these say that it only marks a place in a list, or a request.
 _BOOKKEEPING = _set(
     """page paging pagination next nextpage prev previous continuation continue cursor sync nextsync scroll
-    resume delta skip forward backward idempotency idempotence idempotent cache partition sort row object
-    foreign dedup gpg site cancellation"""
+    resume delta skip forward backward idempotency idempotence idempotent cancellation"""
 )
+# Before "key", these say that it identifies something.
+_IDENTIFYING = _set("cache partition sort row object foreign dedup gpg site")
+_PAGE_OWNERS = _set("fb facebook messenger")  # FB_PAGE_TOKEN gives access to a Facebook page
 _PUBLIC = _set("public publishable pub")
 # Before "pass", these make it a round of work or a ticket.
 _OTHER_PASSES = _set("first second last single multi render shader compiler boarding tests")
@@ -87,13 +89,13 @@ def _judge_words(before: list[str], telling: str, is_capitals: bool) -> Name | N
     kind = KIND_OF[telling]
     last = before[-1] if before else ""
     gives_access = last in _ACCESS or last.endswith("api")
-    if telling in ("key", "token"):
+    if telling in ("key", "token") and not _PAGE_OWNERS.intersection(before[-2:-1]):
         if last in _BOOKKEEPING or (_PUBLIC.intersection(before) and last not in ("secret", "private")):
             return None
         if "next" in before and not (gives_access or is_capitals):  # nextResultToken
             return None
-    if telling == "key" and not gives_access:
-        return Name(kind, False) if is_capitals and before else None  # MAILGUN_KEY, but not issueKey
+    if telling == "key" and not gives_access:  # MAILGUN_KEY may, but CACHE_KEY and issueKey do not
+        return Name(kind, False) if is_capitals and before and last not in _IDENTIFYING else None
     if telling == "pass" and last in _OTHER_PASSES:
         return None
     if telling == "令牌" and last.endswith(("页", "頁", "同步")):  # 分页令牌 is a paging token

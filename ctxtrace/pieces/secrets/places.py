@@ -16,14 +16,18 @@ _AT_HOST = re.compile(
     r"@(?:(?:(?:[a-z\d-]+\.)+[a-z]{2,}|\d+(?:\.\d+){3}|localhost)[/?,]|[\w.-]+:\d{2,5}[/?,]|[\w-]+/\w*\?\w+=)"
 )
 _PORT = re.compile(r"(?:\d{1,5}|(?i:port)|\$\w+|\$?\{[^}]*\}|%[sd])[/?#,]")
+_GO_DSN = re.compile(
+    r""":(?!//)(?P<secret>[^\s:"'\\]{1,100})@(?:tcp|unix)\("""
+)  # app:PASSWORD@tcp(db:3306)/shop
 _BEARER = re.compile(r"(?:Bearer|bearer) +(?P<secret>[\w.~+/-]{16,}+=*)", re.ASCII)
 _IN_COMMAND = re.compile(
     r"""(?: curl\b[^\n|]{0,200}?[ ](?:-u|--user)[ =]?["']?[\w.@-]{1,60}+:    # curl -u ann:PASSWORD
-        | mysql(?:dump|admin)?[ ](?:[^\n|;&]{0,200}?[ ])?-p["']?             # mysql -pPASSWORD
+        | mysql(?:dump|admin)?[ ](?:[^\n|;&]{0,200}?[ ])?-p(?!ort|assword|\d+:)["']?  # mysql -pPASSWORD
         | (?:sshpass|docker[ ]login)[ ](?:(?!ssh|scp)[^\n|;&]{0,100}?[ ])??-p[ ]["']?
         | redis-cli[ ](?:[^\n|;&]{0,100}?[ ])?-a[ ]["']?
         | (?:IDENTIFIED[ ]BY|identified[ ]by)[ ]'
-    )(?P<secret>(?![-`])[!\#-&(-~]{6,200}+)""",
+    )(?P<secret>(?![-`,:\]}])[!\#-&(-~]{6,200}+)  # not a flag, nor the JSON after a closing quote
+    """,
     re.VERBOSE | re.ASCII,
 )
 
@@ -49,6 +53,13 @@ def _is_address(user: str, password: str, is_web: bool) -> bool:
         return is_host or is_web or not is_random(password)
     is_repository = user.startswith("git@") or (is_host and not is_mixed(password))  # git@a.test:org/repo@v1
     return "/" in password and is_repository
+
+
+def dsn_passwords(text: str) -> Iterator[Hit]:
+    """Finds the password in the address that Go's MySQL driver takes."""
+    for found in _GO_DSN.finditer(text):
+        if not stands_in(found["secret"]):
+            yield *found.span("secret"), "url-password"
 
 
 def bearer_tokens(text: str) -> Iterator[Hit]:

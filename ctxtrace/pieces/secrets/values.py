@@ -18,12 +18,15 @@ _REFERENCE = re.compile(
     | \$(?:[A-Z_]+|[a-z_]+|[a-z]+(?:[A-Z][a-z]+)+)\d?(?:$|[}/.:]|->)  # $PW
     | %\(\w+\) | %s\b | %\w+%$ | .*\{(?:[a-z_][a-z_.]+\d?(?:!r)?|[A-Z_]{3,}|\d|)\}  # other templates
     | <[\w -]+>?$ | \[[\w -]+\]?$ | \([a-z -]+\)?$ | \{[\w.]+(?:!r)?\}?$  # <password>, [hidden], (none)
+    | \{[a-z_.]{3,}\( | ![A-Za-z]+$ | \d{4}-\d\d-\d\dT\d\d:              # {quote(pw)}, a YAML tag, a time
     | --[a-z]{2}[a-z-]*(?:$|=) | -----BEGIN | \w+:// | arn: | ENC[\[(]  # the next flag, a link, ciphertext
-    | \\x[\da-f]{2} | .*\[\^?(?:a-z|A-Z|0-9) | .*\[masked:                # bytes, a pattern, a marker
+    | \\x[\da-f]{2} | .*\[.*(?:a-z|A-Z|0-9) | .*\[masked:                # bytes, a pattern, a marker
     """,
     re.VERBOSE,
 )
-_PATH = re.compile(r"(?:~|\.\.?|[a-z]{3,}/[\w.-]+)?/[\w.@/~ -]*|[A-Za-z]:[\\/].*")
+_PATH = re.compile(
+    r"(?:~|\.\.?|[a-z]{3,}/[\w.-]+)?/[\w.@/~ -]*|/(?:home|opt|srv|usr|var|Users)/.*|[A-Za-z]:[\\/].*"
+)
 _PLAIN_START = re.compile(r"[~.]*/(?:\.?[a-z]{3,}|Users|Volumes)/|[A-Za-z]:")
 _FILE = re.compile(r"[\w.@/\\-]+\.(?:pem|key|crt|pub|p8|p12|pfx|jks|json|txt|ya?ml|env|py|js|ts|go|html|md)")
 
@@ -39,7 +42,7 @@ _MIN_READABLE_PIECE = 3.2  # letters, on average
 _MAX_READABLE_SHARE = 0.65
 
 _EXPRESSION = re.compile(
-    r"[*&@!$(\[{]{0,2}(?P<names>[A-Za-z_]\w*+(?:(?:[?!]?\.|->|::)[A-Za-z_]\w*+)*+)(?P<rest>[(\[<,);}][^#$%^@]*)?"
+    r"[*&@!$(\[{]{0,2}(?P<names>[A-Za-z_]\w*+(?:(?:[?!]?\.|->|::)[A-Za-z_]\w*+)*+)(?P<rest>[(\[<,);}]\$?[^#$%^@]*)?"
 )
 _OBJECT = re.compile(r"(?:self|this|cls|os|process|env|args|opts|options|config|cfg|settings|secrets|var)\.")
 _CREDENTIAL_VARIABLE = re.compile(r"(?i)(?:pass(?:word|wd|phrase)?|pwd?|secret|token|key|creds?)\d?$")
@@ -51,7 +54,7 @@ _MESSAGE_WORD = re.compile(
     |required|optional|invalid|incorrect|wrong|missing|empty|unknown|unset|hidden|masked|encrypted|hashed|expired
     |changed|unchanged|updated|accepted|rejected|denied|failed|passed|valid|enabled|disabled|provided|default
     |characters?|field|text|input|value|none|null|true|false|boolean|bytes|varchar|secret|credentials?|prompt
-    |sample|options?|flags?|arguments?|instead
+    |[bs]crypt|(?:un)?reserved|account|sample|options?|flags?|arguments?|instead
     |wachtwoord|senha|parola|salasana|heslo|adgangskode|contrasena|passe)\b""",
     re.VERBOSE,
 )
@@ -111,7 +114,7 @@ def is_code(value: str, is_setting: bool) -> bool:
     if not is_setting and not is_random(member):  # names with numbers in them: ed25519.load_key(data)
         if _CREDENTIAL_VARIABLE.search(member) and (is_call or owner.islower()):
             return True
-        if is_call and (owner or "_" in member):
+        if is_call and (owner or "_" in member or "::" in member):
             return True
     if any(map(is_random, names.split("."))) or _NUMBER.search(names):
         return False
