@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 
 from ctxtrace.dialects.context import ContextReader
 from ctxtrace.dialects.split import turns_of
-from ctxtrace.model import Block, Call, Reply, Run, Source
+from ctxtrace.model import TURNS, Block, Call, Reply, Run, Source
 
 TELLING_WORDS = 5
 """A reply of so many words is not met again by chance, as "OK" is. A Chinese character counts as a word."""
@@ -57,7 +57,7 @@ class Gist:
     recalled: str
     """Summaries, and history that is not laid out in turns."""
     shown: tuple[str, ...]
-    """All but the tools and what the assistant says."""
+    """All but the tools and the earlier turns."""
     history: int | None
     """Equal for calls that have the same history."""
     previous_response: str | None
@@ -71,7 +71,6 @@ class GistReader:
     def __init__(self, part: Run) -> None:
         self._reader = ContextReader(part)
         self._words: dict[Block, str] = {}
-        self._turns: dict[Block, list[Block]] = {}
 
     def read(self, call: Call) -> list[Gist]:
         """One gist, or two if the user's message holds a transcript, which may or may not be the history."""
@@ -79,48 +78,35 @@ class GistReader:
         blocks = [block for block in context if block.source not in (Source.TOOLS, Source.REASONING)]
         if call.shape == "parts":  # the request may be named before the history
             blocks.sort(key=lambda block: block.source is Source.USER and bool(block.part))
-        unpacked = [turn for block in blocks for turn in self._turns_in(block)]
+        unpacked = _unpacked(blocks)
         readings = [blocks] if unpacked == blocks else [unpacked, blocks]
         return [self._gist(call, reading, reply) for reading in readings]
 
-    def _turns_in(self, block: Block) -> list[Block]:
-        """The turns of a message such as "User: ... Assistant: ...". Any other block stays whole."""
-        if block not in self._turns:
-            turns = turns_of(block) if block.role == "user" else []
-            has_reply = any(turn.role == "assistant" and words for turn, words in turns)
-            self._turns[block] = [block]
-            if has_reply:
-                self._turns[block] = [
-                    replace(turn, source=Source.HISTORY, text=words) for turn, words in turns if words
-                ]
-        return self._turns[block]
-
     def _gist(self, call: Call, blocks: list[Block], reply: Reply) -> Gist:
-        end = next((at + 1 for at in reversed(range(len(blocks))) if blocks[at].role == "assistant"), 0)
-        start = end
+        start = end = _end_of_answers(blocks)
         while start and blocks[start - 1].role == "assistant":
             start -= 1
         latest, before_latest = self._last_message(blocks)
         answered, before_answered = self._last_message(blocks[:start])
-        recalled = [block for block in blocks if _is_recalled(block)]
+        recalled = self._text(filter(_is_recalled, blocks))
         previous_response = call.frame.get("previous_response_id")
         previous_response = previous_response if isinstance(previous_response, str) else None
-        history = [
-            self._text([block]) for block in blocks[:end] if block.is_request or block.role == "assistant"
-        ]
-        history += [self._text([block]) for block in recalled]
+        answer = self._text(blocks[start:end])
+        answers = sum(block.role == "assistant" for block in blocks)
+        history = answers, before_answered, answered.request, answer, recalled, previous_response
+        around = (block for block in blocks if block.source not in TURNS)
         return Gist(
             prompt=self._text(block for block in blocks if block.source is Source.SYSTEM),
             latest=latest,
             before_latest=before_latest,
             reply=self._text(block for block in reply.blocks if block.source is not Source.REASONING),
             reply_id=reply.id,
-            answer=self._text(blocks[start:end]),
+            answer=answer,
             answered=answered,
             before_answered=before_answered,
-            recalled=self._text(recalled),
-            shown=tuple(self._text([block]) for block in blocks if block.role != "assistant"),
-            history=hash((*history, previous_response)) if history or previous_response else None,
+            recalled=recalled,
+            shown=(self._text(around), recalled, latest.whole),
+            history=hash(history) if answer or recalled or previous_response else None,
             previous_response=previous_response,
             conversation=_conversation_of(call),
             unstored=any(block.unstored for block in blocks),
@@ -188,7 +174,9 @@ def opens_turn_of(later: Gist, earlier: Gist) -> bool:
     """Whether the earlier call is a router or a rewriter for the later one, and so knows its history."""
     if later.prompt == earlier.prompt or holds_reply(later, earlier):
         return False
-    knows_request = later.latest != later.answered and later.latest.matches(earlier.latest)
+    # After "go on" twice, the request fits the turn before as well, but that turn had a history.
+    is_new_turn = later.latest != later.answered or (earlier.history is None and bool(later.before_answered))
+    knows_request = is_new_turn and later.latest.matches(earlier.latest)
     return knows_request or _holds_exchange(earlier.latest.whole, later.answered.request, later.answer)
 
 
@@ -215,6 +203,23 @@ def _words_of(block: Block) -> str:
     text = block.text.casefold()
     words = _WORD.findall(_CLOCK.sub(" ", _SPEAKER.sub("", text))) or text.split()
     return f" {'  '.join(words)} " if words else ""
+
+
+def _unpacked(blocks: list[Block]) -> list[Block]:
+    """With any "User: ... Assistant: ..." in the latest message laid out as turns."""
+    start = _end_of_answers(blocks)
+    unpacked = blocks[:start]
+    for block in blocks[start:]:
+        turns = turns_of(block) if block.role == "user" else []
+        if any(turn.role == "assistant" and words for turn, words in turns):
+            unpacked += [replace(turn, source=Source.HISTORY, text=words) for turn, words in turns if words]
+        else:
+            unpacked.append(block)
+    return unpacked
+
+
+def _end_of_answers(blocks: list[Block]) -> int:
+    return next((at + 1 for at in reversed(range(len(blocks))) if blocks[at].role == "assistant"), 0)
 
 
 def _is_recalled(block: Block) -> bool:

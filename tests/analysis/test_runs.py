@@ -214,6 +214,14 @@ def test_identical_runs_at_the_same_time_are_told_by_the_servers_that_they_desce
     assert runs() == [[0], [1]]
 
 
+@pytest.mark.parametrize("shape", [plain, router])
+def test_a_user_who_says_the_same_twice(shape):
+    script = [ENGLISH[0], ("Go on", "It left at noon."), ("Go on", "That is all.")]
+    for run in (0, 1):
+        serve(shape, "abc", script, run)
+    assert runs() == [[0], [1]]
+
+
 def test_a_summary_that_has_replaced_every_turn():
     for run in (0, 1):
         recap = "The customer asked where order 42 is."
