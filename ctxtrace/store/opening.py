@@ -20,7 +20,7 @@ _PEEK = 256
 _UNDECODED = "\x1a"
 """Stands for bytes that cannot be decoded. JSON forbids it, so a record that holds it is never accepted."""
 _MARK_UNDECODED = "ctxtrace.undecoded"
-codecs.register_error(_MARK_UNDECODED, lambda error: (_UNDECODED, error.end))  # type: ignore[attr-defined]
+codecs.register_error(_MARK_UNDECODED, lambda error: (_UNDECODED, error.end))
 
 
 class Unreadable(CtxtraceError):
