@@ -23,6 +23,8 @@ class Mangled(NamedTuple):
     """The text from where the fault begins."""
     mended: str | None = None
     """What would have done in place of the block's text, where that is known."""
+    quote: str = ""
+    """The block's own words, if the sample adds to them."""
 
 
 _NAME = r"""(?:\[object\ (?:Object|Promise|Map|Set|Response)\]
@@ -138,7 +140,7 @@ def _in_fields(text: str, data: Json) -> Mangled | None:
     for path, value in leaves(data):
         if isinstance(value, str) and value.startswith(("{", "[", "<", '"{', '"[')):
             if _NAMES.fullmatch(value):
-                return Mangled(Kind.OBJECT, f"{path}: {value}")
+                return Mangled(Kind.OBJECT, f"{path}: {value}", quote=value)
             if 3 * len(value) >= len(text) and (found := _twice(text, value)):
                 return found._replace(mended=found.mended and text.replace('\\"', '"'))
     return None
@@ -170,7 +172,8 @@ def _base64(text: str, prose: str, least: int) -> Mangled | None:
     edges = [0, *(edge for run in runs for edge in run), len(joined)]
     rest = "".join(joined[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
     start = runs[0][0]
-    return Mangled(Kind.BASE64, f"{joined[max(0, start - 50) : start + 24]}…", rest)
+    quote = joined[max(0, start - 50) : start + 24]
+    return Mangled(Kind.BASE64, f"{quote}…", rest, quote)
 
 
 def _classes(text: str) -> bytes:

@@ -13,6 +13,8 @@ from ctxtrace.model import TURNS, Step, Trace
 TOKENS = Threshold("tokens", SHORTEST_CACHED, "The tokens that a change must cost to be reported.")
 TRIMS = Threshold("trims", 3, "How many calls out of ten must trim the front for a warning.")
 _CALLS = 10
+_QUOTED = 30
+"""Characters on each side of a change."""
 
 _EDIT = "edit"
 _KINDS = {Cause.VOLATILE: "clock or id", Cause.TOOL_ORDER: "tool order", Cause.KEY_ORDER: "key order"}
@@ -113,8 +115,18 @@ def _report(step: Step, broke: Break, reason: _Reason, notes: Notes) -> None:
         evidence=f"{broke.was_text!r} became {broke.now_text!r}",
         hint=reason.hint,
         blocks=[broke.now] if broke.now else [],
-        quotes=[broke.now_text, broke.was_text],
+        quotes=_differing_words(broke),
     )
+
+
+def _differing_words(broke: Break) -> list[str]:
+    """The new text and the old, round the first character that differs."""
+    from rapidfuzz.distance import Prefix
+
+    if not (broke.now and broke.was):
+        return []
+    at = Prefix.similarity(broke.now.text, broke.was.text)
+    return [block.text[max(0, at - _QUOTED) : at + _QUOTED] for block in (broke.now, broke.was)]
 
 
 RULE = Rule(

@@ -57,7 +57,7 @@ def _judge(traces: Sequence[Trace], notes: Notes) -> None:
                     evidence=evidence,
                     hint="Only the trace is masked. Rotate what is real, and filter it out before the call.",
                     blocks=[block],
-                    quotes=[credentials[0].label, credentials[0].mask],
+                    quotes=[each.mask for each in credentials[:3]],
                 )
 
 

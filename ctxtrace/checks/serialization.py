@@ -45,7 +45,7 @@ def _judge(traces: Sequence[Trace], notes: Notes) -> None:
                     evidence=evidence,
                     hint=hint,
                     blocks=[block],
-                    quotes=[fault.sample],
+                    quotes=[fault.quote or fault.sample],
                 )
 
 

@@ -2,6 +2,7 @@
 
 import re
 
+from ctxtrace.analysis.diff.fresh import fresh_values
 from ctxtrace.analysis.diff.volatile import MARK, Mask
 from ctxtrace.analysis.followed import Followed
 from ctxtrace.analysis.outputs import string_leaves
@@ -35,19 +36,22 @@ def without_ids(name: str) -> str:
 
 def statement_subject(statement: Followed, step: Step) -> str:
     """The subject for a constraint or a goal that is followed at this step."""
+    first_step = step.trace.steps[statement.since - 1]
     if statement.declared:
-        return _normalised(statement.text)
-    return sentence_subject(statement.text, step.trace.steps[statement.since - 1])
+        return _normalised(statement.text, first_step)
+    return sentence_subject(statement.text, first_step)
 
 
 def sentence_subject(sentence: str, step: Step) -> str:
     """The subject for a sentence of this step's prompt or request."""
-    return DELEGATED if _is_delegated(sentence, step) else _normalised(sentence)
+    return DELEGATED if _is_delegated(sentence, step) else _normalised(sentence, step)
 
 
-def _normalised(sentence: str) -> str:
-    """The sentence apart from its case, spacing, full stop, clocks and fresh ids."""
-    return fold(Mask(exact=False)(sentence)).replace(MARK, "#").rstrip(".。!")
+def _normalised(sentence: str, step: Step) -> str:
+    """The sentence apart from its case, spacing, full stop, clocks and fresh ids. A deadline stays."""
+    if Mask(exact=False)(sentence) != sentence:  # seldom true, and the search for evidence is slow
+        sentence = Mask(exact=False, only=fresh_values([step]))(sentence)
+    return fold(sentence).replace(MARK, "#").rstrip(".。!")
 
 
 def _is_delegated(sentence: str, step: Step) -> bool:
