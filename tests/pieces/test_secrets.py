@@ -110,6 +110,8 @@ def test_random_credentials_are_masked_whole():
         ("pass: {}", "Test1234!"),
         ("FB_PAGE_TOKEN={}", NOISE),
         ("export PASSWORD={}", "correcthorse"),
+        ("INFO webhookSecret={} ok", "l2c@1$a8!*)4(x*ux7vq&m=b50+_3(w&74e$w))rx"),
+        ("APP_KEY={}", "=97jo1^owl%))o5y4("),
         ("ENV API_TOKEN {}", NOISE),
         ('<add key="ApiKey" value="{}"/>', NOISE),
         ("postgres://app:{}@db:5432/x", "a/b#c?d@e1"),

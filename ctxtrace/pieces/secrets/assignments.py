@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from ctxtrace.pieces.secrets.forms import NAME_AND_SIGN, Assignment, Head
 from ctxtrace.pieces.secrets.hits import Hit
 from ctxtrace.pieces.secrets.names import KIND_OF, Name, judge_name
-from ctxtrace.pieces.secrets.values import is_message, is_mixed, is_random, stands_in
+from ctxtrace.pieces.secrets.values import is_message, is_mixed, is_random, is_scrambled, stands_in
 
 _MIN_PASSWORD = 4
 _MIN_WORD_PASSWORD = 6  # of letters alone, or in a form that may be code
@@ -22,7 +22,7 @@ _MAX_SEARCHED_AGAIN = 200  # a harmless value this short may hold another assign
 
 _LAST_WORD = re.compile(r"\b[A-Za-z]+ \Z", re.ASCII)
 _NETRC_LOGIN = re.compile(r"\blogin \S+\s+\Z")
-_LABEL = re.compile(r"[a-z]{3,}(?:[_.-](?:[a-z]{2,}|v\d))+")  # storage_v1_client
+_LABEL = re.compile(r"(?:x|[a-z]{3,})(?:[_.-](?:[a-z]{2,}|v\d|sha256))+")  # storage_v1_client
 _TEST_NAME = re.compile(r"(?:[Tt]est|Example|Benchmark|Fuzz)[A-Z_]|.*(?:::|\.test|_test)")
 _ALGORITHM = re.compile(r"(?i)(?:base|sha|md|utf|aes|rsa|argon|pbkdf|pkcs|int|uint)-?\d{1,4}(?:id)?")
 _HYPHENATED = re.compile(r"(?i)[a-z\d]+(?:-[a-z]+)+")  # base64-encoded
@@ -98,8 +98,11 @@ def _is_unmistakable(name: Name, given: Assignment) -> bool:
 
 def _is_generated(value: str) -> bool:
     """Whether it is long and random enough to be a credential under any name that might be one's."""
-    is_one_word = len(value) >= _MIN_UNDER_UNCLEAR_NAME and not re.search(r"[ (\[{<]", value)
-    return is_one_word and is_mixed(value) and is_random(value)
+    if len(value) < _MIN_UNDER_UNCLEAR_NAME or _LABEL.fullmatch(value):
+        return False
+    if re.search(r"[ (\[{<]", value):
+        return is_scrambled(value)
+    return is_mixed(value) and is_random(value)
 
 
 def _is_key_or_token(name: Name, given: Assignment) -> bool:

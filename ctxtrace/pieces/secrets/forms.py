@@ -3,7 +3,7 @@
 import re
 
 from ctxtrace.pieces.secrets.names import KIND_OF
-from ctxtrace.pieces.secrets.values import is_code, is_random
+from ctxtrace.pieces.secrets.values import is_code, is_mixed, is_scrambled
 
 _LOOK_BACK = 60  # characters, for the start of the name and what stands before it
 
@@ -14,7 +14,7 @@ _SPELLINGS = dict.fromkeys(case(word) for word in KIND_OF for case in (str, str.
 NAME_AND_SIGN = re.compile(
     rf"""(?P<name>(?:{"|".join(_SPELLINGS)})[\w.-]{{0,30}}+)(?P<closed>["'`]?)(?:\]|\*\*)?
     (?: (?P<field>(?:,\s{{0,40}}"[Vv]alue":|\r?\n[ ]{{1,40}}value:|[ ]value=)[ ]?)  # name: PW, value: x
-      | [ \t]{{0,40}}+(?P<sign>(?::[ ]?|[ ])?&?(?:str|[Ss]tring)[ ]?= | => | [:?]= | =(?!=)
+      | [ \t]{{0,40}}+(?P<sign>(?::[ ]?|[ ])?&?(?:str|[Ss]tring)[ ]?= | => | [:?]= | =(?!=) | (?<=[A-Z])=
             | [:：](?!:[A-Za-z])(?:\*\*(?=[ ])|[ ][|>]-?\r?\n)? | [是为為][:：]?)[ \t]{{0,40}}+
       | (?P<tag>>)  # <password>x</password>
       | (?P<loose>(?<=["']),[ ]?(?=["']) | \((?=["']) | [ ]is:?[ ] | [ ]{{1,40}}\|[ ] | [ ]{{1,40}}+)
@@ -26,8 +26,9 @@ _VALUE = re.compile(
     r"""(?:[bru]?(?P<quote>["'`])|[“‘「]|(?!["'`]))
     (?:(?i:Bearer|Basic|Token|Bot|OAuth|SSWS|(?:Api-?)?Key)[ ])?
     (?P<value>(?(quote)(?:(?!(?P=quote))[ !\#-~À-ɏ]){4,4096}+(?=(?P=quote)|$)
-        |(?:(?! [&;,][A-Za-z][A-Za-z_ ]{0,30}= | ,[A-Za-z_]{2,30}:  # up to the next name,
-              | [;,](?:\s|$) | ["'`] | </[A-Za-z]                   # or the end of the clause
+        |(?:(?! &[A-Za-z][A-Za-z_]{0,30}=(?![^\s"']{0,50}[$^*!(\#])  # up to the next name in a query,
+              | [;,][A-Za-z][A-Za-z_ ]{0,30}= | ,[A-Za-z_]{2,30}:    # or in a list,
+              | [;,](?:\s|$) | ["'`] | </[A-Za-z]                    # or the end of the clause
            )[!-~À-ɏ]){4,}+))""",
     re.VERBOSE | re.ASCII,
 )
@@ -57,10 +58,10 @@ class Head:
 
     def is_setting(self) -> bool:
         """Whether the form is one in which a value without quotes is text, and not code."""
-        if self.name.startswith("--"):
+        if self.name.startswith("--") or self.sign == "：":
             return True
         if not self.name.isascii():
-            return self.sign in (":", "：")
+            return self.sign == ":"
         if self.found[0] == self.found["name"] + "=":  # in a .env file, a connection string or a query
             return self.is_variable or self.before.endswith((";", "?", "&"))
         return bool(self.found["tag"] or self.found["field"]) or self.before.endswith("ENV ")
@@ -80,7 +81,7 @@ class Assignment:
         self.quote = found["quote"]
         self.value = found["value"]
         # Punctuation at the end belongs to the sentence or the code, unless the value's end is beyond doubt.
-        is_whole_setting = head.is_setting() and self.fills_line() and is_random(self.value)
+        is_whole_setting = head.is_setting() and self.fills_line() and is_mixed(self.value)
         if not (self.quote or head.found["tag"] or is_whole_setting):
             self.value = self.value.rstrip(".,;:)]}")
 
@@ -93,6 +94,8 @@ class Assignment:
             return not _BETWEEN_STRINGS.match(self.value)
         if head.found["closed"] in ('"', "'") and (head.sign == ":" or head.found["field"]):
             return False  # in JSON and in code, a string has quotes
+        if is_scrambled(self.value):
+            return True
         if not (head.is_setting() or self.fills_line()) and _BRACKETS.search(self.value):
             return False
         return not is_code(self.value, head.is_setting())

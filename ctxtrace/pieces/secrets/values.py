@@ -37,6 +37,7 @@ _READABLE = re.compile(
     | id|db|to|of|is|my|pw|pwd|jwt|sql|str""",
     re.VERBOSE,
 )
+_MIN_SCRAMBLED_SYMBOLS = 3
 _MIN_RANDOM_PIECES = 5
 _MIN_READABLE_PIECE = 3.2  # letters, on average
 _MAX_READABLE_SHARE = 0.65
@@ -51,7 +52,7 @@ _NUMBER = re.compile(r"(?<!\d)(?!(?:16|32|64|128|256|509|512)(?!\d))\d\d")  # no
 # What a form, a validator or a log says about a password, and the word itself in other languages.
 _MESSAGE_WORD = re.compile(
     r"""(?i)passw|passphrase|\b(?:must|should|please|enter|cannot|not|no|at\ least|too|your|the\ user|if|used
-    |required|optional|invalid|incorrect|wrong|missing|empty|unknown|unset|hidden|masked|encrypted|hashed|expired
+    |require[ds]|optional|invalid|incorrect|wrong|missing|empty|unknown|unset|hidden|masked|encrypted|hashed|expired
     |changed|unchanged|updated|accepted|rejected|denied|failed|passed|valid|enabled|disabled|provided|default
     |characters?|field|text|input|value|none|null|true|false|boolean|bytes|varchar|secret|credentials?|prompt
     |[bs]crypt|(?:un)?reserved|account|sample|options?|flags?|arguments?|instead
@@ -91,6 +92,13 @@ def is_mixed(value: str) -> bool:
     if re.search(r"\d", value):
         return bool(re.search("[A-Za-z]", value))
     return len(re.findall("[a-z][A-Z]", value)) >= 2 and is_random(value)
+
+
+def is_scrambled(value: str) -> bool:
+    """Whether it is random and has symbols that code seldom has, as `k3(x#1^a)Zq` does."""
+    symbols = set(value[:200]) & set("#%^@$*~|")
+    is_unlike_code = len(symbols) >= _MIN_SCRAMBLED_SYMBOLS or bool(symbols & set("#^@"))
+    return is_unlike_code and " " not in value and is_random(value)
 
 
 def is_message(value: str) -> bool:
