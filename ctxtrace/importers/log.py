@@ -74,12 +74,21 @@ class Log:
             ):
                 for line in chain(opening, lines):
                     with self.tolerating():
-                        value = self._shallow(json.loads(line.rstrip(", \n")))
-                        yield value
+                        yield from self._values_on(line)
             else:
                 yield from self._documents("".join(chain(opening, lines)))
         except RecursionError:
             raise self._too_deep() from None
+
+    def _values_on(self, line: str) -> Iterator[Json]:
+        """Usually one. Claude Code now and then writes two records with no line break between them."""
+        line, decode = line.strip().rstrip(", "), json.JSONDecoder().raw_decode
+        end = 0
+        while end < len(line):
+            value, end = decode(line, end)
+            if line[end : end + 1] not in ("", "{"):
+                raise ValueError("text follows the record")
+            yield self._shallow(value)
 
     def _documents(self, text: str) -> Iterator[Json]:
         at, decode = 0, json.JSONDecoder().raw_decode

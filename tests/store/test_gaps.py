@@ -206,3 +206,8 @@ def test_a_line_in_another_encoding_is_named_and_never_garbled():
     Path("log").write_bytes(f"{DUMP}\n".encode() + f"{DUMP}\n".encode("gbk"))
     assert len(load("log").steps) == 1
     assert "log: line 2 is not valid UTF-8. Save the file as UTF-8." in gaps("log")
+
+
+def test_two_whole_records_on_one_line_are_no_gap():
+    Path("log").write_text(f"{DUMP}\n{DUMP}{DUMP}\n", "utf-8")
+    assert (len(load("log").steps), gaps("log")) == (3, [])
