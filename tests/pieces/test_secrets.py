@@ -112,6 +112,8 @@ def test_random_credentials_are_masked_whole():
         ("export PASSWORD={}", "correcthorse"),
         ("INFO webhookSecret={} ok", "l2c@1$a8!*)4(x*ux7vq&m=b50+_3(w&74e$w))rx"),
         ("APP_KEY={}", "=97jo1^owl%))o5y4("),
+        ("redis://app:{}@cache", "oo>PH=D<F&k96"),
+        ('setx DB_PASSWORD "{}"', "54067798"),
         ("ENV API_TOKEN {}", NOISE),
         ('<add key="ApiKey" value="{}"/>', NOISE),
         ("postgres://app:{}@db:5432/x", "a/b#c?d@e1"),
@@ -142,6 +144,7 @@ HARMLESS = [
     '{"password": "Enter your password"}', '{"password": "Mot de passe"}', '{"password": "Passwort"}', "password: incorrect",
     "--- FAIL: TestPassword (12.345s)", "Reset password Windows10", '{"PasswordLastUsed": "2016-09-24T16:18:07Z"}', "password: !vault",
     "f({accessToken:e,userRole:t})=>{let a=1}", "docker run mysql -p3306:3306", '["mysql -p",12345678]', 'f"mysql://{user}:{quote(pw)}@{host}"', "    pwd = parent",
+    "postgres://u:<password>@db", "<http://a.test:8080>,me@b.test", "http://web:<port>/@me",
     "The password is base64-encoded.", "Use --password instead.", "mysql -u root -p database1", "Next page token: " + NOISE,
 ]  # fmt: skip
 

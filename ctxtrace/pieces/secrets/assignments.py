@@ -91,6 +91,8 @@ def _is_unmistakable(name: Name, given: Assignment) -> bool:
     is_next_word = head.loose_sign.isspace() and head.name.isascii() and not is_set_apart
     if is_next_word and not _NETRC_LOGIN.search(head.before):
         return False
+    if given.quote and value.isdigit():
+        return len(value) >= _MIN_WORD_PASSWORD
     is_term = _HYPHENATED.fullmatch(value) or _ALGORITHM.fullmatch(value) or value[0] in "(0123456789"
     is_one_word = len(value) >= _MIN_SECRET and " " not in value
     return is_one_word and is_mixed(value) and (not is_term or is_random(value))

@@ -8,14 +8,15 @@ from ctxtrace.pieces.secrets.values import is_mixed, is_random, stands_in
 
 # `rest` runs up to the URL's last @. The password ends at that one or at an earlier one.
 _URL = re.compile(
-    r"""://(?P<user>[^\s:/?#"'<>\[]{0,100}+):(?P<rest>(?:(?!://)[^\s"'<>\\]){1,200})@(?!sha256:)[\w\[${]""",
-    re.ASCII,
+    r"""://(?P<user>[^\s:/?\#"'<>\[]{0,100}+):(?P<rest>(?:(?!://|</|<br)[^\s"'\\]){1,200})
+    @(?!sha256:)[\w\[${]""",
+    re.VERBOSE | re.ASCII,
 )
 # An @ that is surely followed by the host: @db.test/, @10.0.0.1/, @db:5432 or @db/orders?ssl=
 _AT_HOST = re.compile(
     r"@(?:(?:(?:[a-z\d-]+\.)+[a-z]{2,}|\d+(?:\.\d+){3}|localhost)[/?,]|[\w.-]+:\d{2,5}[/?,]|[\w-]+/\w*\?\w+=)"
 )
-_PORT = re.compile(r"(?:\d{1,5}|(?i:port)|\$\w+|\$?\{[^}]*\}|%[sd])[/?#,]")
+_PORT = re.compile(r"(?:\d{1,5}|(?i:port)|\$\w+|\$?\{[^}]*\}|%[sd]|<\w+>)[/?#,<>]")
 _GO_DSN = re.compile(
     r""":(?!//)(?P<secret>[^\s:"'\\]{1,100})@(?:tcp|unix)\("""
 )  # app:PASSWORD@tcp(db:3306)/shop
