@@ -77,4 +77,5 @@ def _apply_choices() -> None:
 @lru_cache(maxsize=1)
 def _read(cwd: str, *_signs_of_change: object) -> Settings:
     values = children.with_inherited(from_files(cwd) | from_variables()) | dict(_chosen)
-    return Settings(**values | {"dir": Path(cwd, values.get("dir", ".ctxtrace"))})
+    values["dir"] = Path(cwd, values.get("dir", ".ctxtrace"))
+    return Settings(**values)
