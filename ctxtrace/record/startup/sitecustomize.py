@@ -14,7 +14,7 @@ try:
     if _notes:
         _able = sys.version_info >= (3, 11) and __import__("_ctxtrace_watch").watch()
         with open(os.path.join(_notes, "started" if _able else "unable"), "wb") as _note:
-            _note.write(getattr(os, "fsencode", bytes)(sys.executable))  # Python 2 has no fsencode
+            _note.write(os.fsencode(sys.executable) if hasattr(os, "fsencode") else sys.executable.encode())
 except Exception:  # as when a daemon outlives the command, whose notes are then gone
     pass
 
