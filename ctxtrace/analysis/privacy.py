@@ -37,6 +37,12 @@ def without_content(run: Run) -> Run:
     return _Filter(run, Keeper(False, settings.current().redact)).kept_run()
 
 
+def masked_id(id: str) -> str:
+    """A run's id as it is shown."""
+    name, age = _split_age(id)
+    return Keeper(redact=settings.current().redact).trace_id(name) + age
+
+
 def recorded_id(name: str) -> str:
     """The id in the trace folder that is shown as `name` once it is masked, so that a shown id opens."""
     if not MARKER.search(name):
@@ -67,13 +73,13 @@ class _Filter:
     def kept_run(self) -> Run:
         run = self._run
         kept = replace(
-            run, id=self._id(), calls=list(map(self._call, run.calls)), tags=self._tags(), marks=self._marks()
+            run,
+            id=masked_id(run.id),
+            calls=list(map(self._call, run.calls)),
+            tags=self._tags(),
+            marks=self._marks(),
         )
         return kept if self._changed or kept.id != run.id or not self._keeper.content else run
-
-    def _id(self) -> str:
-        name, age = _split_age(self._run.id)
-        return self._keeper.trace_id(name) + age
 
     def _tags(self) -> list[Tag]:
         if not self._keeper.content:  # there is no text to find them in

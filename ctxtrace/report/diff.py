@@ -20,7 +20,7 @@ from ctxtrace.report.summary import signed, summary_lines
 _KINDS = {"added": "green", "removed": "red", "edited": "yellow", "moved": "cyan"}
 _JSON_KEYS = ("kind", "source", "section", "token_delta", "traces", "steps")
 _MOST_SPANS = 4
-_OTHER_FORM = "Their fingerprints differ only in form (see show --raw)."
+_OTHER_FORM = "Their fingerprints differ in form (see show --raw), or in a value that is masked."
 
 
 def gate_json(gate: Gate) -> dict[str, Json]:

@@ -8,7 +8,9 @@ from pathlib import Path
 from rich.text import Text
 
 from ctxtrace.analysis.declarations import main_model
+from ctxtrace.analysis.privacy import masked_id
 from ctxtrace.model import Json, Origin, Run
+from ctxtrace.pieces.mask import masked
 from ctxtrace.pieces.passages import text_of
 from ctxtrace.report.style import fit, table, visible
 
@@ -35,7 +37,8 @@ class Entry:
 
 
 def entry_of(run: Run) -> Entry:
-    return Entry(run.id, len(run.calls), main_model(run), run.calls[-1].time, run.meta, run.origin, run.file)
+    id, model, meta = masked_id(run.id), masked(main_model(run)), masked(run.meta)
+    return Entry(id, len(run.calls), model, run.calls[-1].time, meta, run.origin, run.file)
 
 
 def listing_json(entries: Sequence[Entry]) -> Json:

@@ -214,4 +214,4 @@ def test_other():
 def test_importing_the_plugin_loads_nothing_else():
     code = "import sys, pytest; had = set(sys.modules); import ctxtrace.pytest_plugin; print(*sorted(set(sys.modules) - had))"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert loaded.split() == ["ctxtrace", "ctxtrace.pytest_plugin", "ctxtrace.testing"]
+    assert loaded.split() == ["ctxtrace", "ctxtrace.folders", "ctxtrace.pytest_plugin", "ctxtrace.testing"]

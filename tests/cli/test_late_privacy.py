@@ -275,3 +275,11 @@ def test_the_fixture_masks_an_old_baseline_and_an_update_rewrites_it(pytester, m
     assert "[masked:redact]" in failure and "CUST-1042" not in failure and "CUST-1042" in baseline.read_text()
     run("Serve CUST-1042.", "--ctxtrace-update")
     assert "CUST-1042" not in baseline.read_text()
+
+
+def test_the_list_masks_ids_and_labels_and_the_shown_id_opens():
+    ctxtrace.dump_context("CUST-1042", "Hello.", meta={"customer": "CUST-1042"})
+    ctxtrace.configure(redact=[r"CUST-\d+"])
+    (entry,) = json.loads(command("list", "--format", "json").out)["traces"]
+    assert "1042" not in json.dumps([entry["id"], entry["meta"]])
+    assert command("show", entry["id"]).status == 0

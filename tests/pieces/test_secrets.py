@@ -166,3 +166,9 @@ def test_masking_masked_text_changes_nothing(text, pattern):
     for value in (text, {"password": text}, {"result": {"name": "API_KEY", "value": text}}):
         once = masked(value, redact)
         assert masked(once, redact) == once
+
+
+def test_cursors_own_variable_is_no_paging_token():
+    value = "917b853860886599" + "b2ac757f8290996d"
+    assert masked(f"CURSOR_TOKEN={value}", ()) == "CURSOR_TOKEN=[masked:token]"
+    assert value in masked(f"cursor_token={value}", ())

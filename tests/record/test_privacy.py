@@ -207,10 +207,11 @@ def test_redact_adds_patterns_and_no_setting_moves_the_fingerprint(monkeypatch, 
     assert plain.fingerprint == redacted.fingerprint == dump_context("bare", context).fingerprint
 
 
-def test_real_exchanges_are_left_alone_but_for_their_mcp_headers(corpus):
+def test_real_exchanges_are_left_alone_but_for_mcp_headers_and_password_arguments(corpus):
     lines = [line for file in corpus.glob("exchanges/*.jsonl") for line in file.read_bytes().splitlines()]
-    kinds = [kind for line in lines for kind in MARKER.findall(json.dumps(masked(json.loads(line))))]
-    assert len(kinds) < len(lines) / 100
+    text = json.dumps([masked(json.loads(line)) for line in lines])
+    others = re.sub(r'"pass(?:word|phrase)[\\": ]+\[masked:password\]', "", text)
+    assert len(MARKER.findall(others)) < len(lines) / 100
 
 
 @pytest.mark.parametrize(

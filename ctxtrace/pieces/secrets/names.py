@@ -89,6 +89,8 @@ def _judge_words(before: list[str], telling: str, is_capitals: bool) -> Name | N
     kind = KIND_OF[telling]
     last = before[-1] if before else ""
     gives_access = last in _ACCESS or last.endswith("api")
+    if is_capitals and before == ["cursor"]:  # a variable of the Cursor editor's
+        return Name(kind, False)
     if telling in ("key", "token") and not _PAGE_OWNERS.intersection(before[-2:-1]):
         if last in _BOOKKEEPING or (_PUBLIC.intersection(before) and last not in ("secret", "private")):
             return None
