@@ -7,8 +7,6 @@ from ctxtrace.folders import note_start as _note_start
 
 if TYPE_CHECKING:
     from ctxtrace.analysis.diff import diff as diff
-    from ctxtrace.analysis.load import load as load
-    from ctxtrace.analysis.load import load_all as load_all
     from ctxtrace.checks import check as check
     from ctxtrace.errors import CtxtraceError as CtxtraceError
     from ctxtrace.model import Section as Section
@@ -17,6 +15,8 @@ if TYPE_CHECKING:
     from ctxtrace.record.api import dump_context as dump_context
     from ctxtrace.record.api import tag as tag
     from ctxtrace.settings import configure as configure
+    from ctxtrace.traces.load import load as load
+    from ctxtrace.traces.load import load_all as load_all
 
 _note_start()  # the settings of this folder hold even if the program leaves it before it records
 
@@ -30,8 +30,8 @@ _HOMES = {
     "configure": "settings",
     "diff": "analysis.diff",
     "dump_context": "record.api",
-    "load": "analysis.load",
-    "load_all": "analysis.load",
+    "load": "traces.load",
+    "load_all": "traces.load",
     "tag": "record.api",
 }
 

@@ -170,7 +170,7 @@ class Run:
     origin: Origin = Origin()
     file: Path | None = None
     """The log that it was read from."""
-    marks: dict[str, tuple[Source, str]] = field(default_factory=dict)
+    message_sources: dict[str, tuple[Source, str]] = field(default_factory=dict)
     """The source and the name that a log gives to some whole messages, by their stripped text."""
 
     @property
@@ -299,7 +299,7 @@ class Step:
         return self.call.fingerprint
 
     @property
-    def unread(self) -> Sequence[Block]:
+    def to_scan(self) -> Sequence[Block]:
         """What to add to a tally kept along a lane. Start the tally again where `appended` is None."""
         return self.blocks if self.appended is None else self.appended
 

@@ -12,7 +12,7 @@ import pytest
 from ctxtrace.testing import FOLDER
 
 if TYPE_CHECKING:
-    from ctxtrace.testing.block import Snapshots
+    from ctxtrace.testing.fixture import Snapshots
 
 _TALLY = pytest.StashKey["_Tally"]()
 
@@ -33,7 +33,7 @@ def context_snapshot(
     request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory
 ) -> Iterator["Snapshots"]:
     """`with context_snapshot():` records the model calls inside it, and compares them with a baseline."""
-    from ctxtrace.testing.block import Snapshots
+    from ctxtrace.testing.fixture import Snapshots
 
     snapshots = Snapshots(request.node, tmp_path_factory, request.config.stash[_TALLY].notes)
     yield snapshots

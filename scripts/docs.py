@@ -5,11 +5,11 @@ from pathlib import Path
 
 from ctxtrace.checks import RULES
 from ctxtrace.checks.rule import Rule
-from ctxtrace.tui import Viewer
-from ctxtrace.tui.comparison import Comparison
-from ctxtrace.tui.keys import described
+from ctxtrace.tui.app import Viewer
+from ctxtrace.tui.comparison.screen import Comparison
 from ctxtrace.tui.replay.screen import Replay
-from ctxtrace.tui.traces import TraceList
+from ctxtrace.tui.screen import described
+from ctxtrace.tui.trace_list.screen import TraceList
 
 
 def key_table() -> str:

@@ -11,10 +11,10 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from random import Random
 
-from ctxtrace.analysis.outputs import string_leaves
 from ctxtrace.model import SETUP, Block, Json, Piece, Run, Source, Step, Trace
 from ctxtrace.pieces.rebuild import fields_of
-from ctxtrace.pieces.shapes import SLOT_OF
+from ctxtrace.pieces.slots import SLOT_OF
+from ctxtrace.values.walk import string_leaves
 
 LIMITS = (500, 1000, 1024, 1500, 2000, 2048, 3000, 4000, 4096, 5000, 8000, 8192, 10_000, 16_000, 20_000)
 _WORDS = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]

@@ -22,7 +22,7 @@ from scipy.optimize import lsq_linear
 import ctxtrace
 from ctxtrace.model import Source
 from ctxtrace.tokens.families import constants, families, family_of
-from ctxtrace.tokens.framing import Framing, text_terms
+from ctxtrace.tokens.overhead import Framing, text_terms
 
 DATA = Path(__file__).parent.parent / "ctxtrace/tokens/families.toml"
 COSTS = [(name, term) for name, own in constants()["family"].items() for term in own.get("cost", ())]

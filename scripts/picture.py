@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 from ctxtrace.demo import recorded_demo
-from ctxtrace.tui import Viewer
-from ctxtrace.tui.traces import TraceList
+from ctxtrace.tui.app import Viewer
+from ctxtrace.tui.trace_list.screen import TraceList
 
 
 async def picture() -> str:

@@ -42,13 +42,13 @@ import faults
 from faults import Fault
 
 import ctxtrace
-from ctxtrace.analysis.load import interpret
 from ctxtrace.checks import RULES, check_together
-from ctxtrace.checks.rule import Setup, Severity
+from ctxtrace.checks.rule import CheckConfig, Severity
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.model import Call, Origin, Piece, Run, Trace
 from ctxtrace.pieces.rebuild import fields_of
-from ctxtrace.pieces.shapes import SLOT_OF
+from ctxtrace.pieces.slots import SLOT_OF
+from ctxtrace.traces.build import interpret
 
 APART = "plain text cut anywhere"
 KINDS = {
@@ -99,11 +99,13 @@ def _alarms(fault: Fault, rule: str) -> set[tuple[str, str]]:
         calls.append(_damaged(call, fault, edited) if is_damaged else call)
     run = step.trace.run
     # A message that the log calls a tool's output is still one when it has been damaged.
-    marks = {fault.edit(text).strip(): mark for text, mark in run.marks.items()} | run.marks
-    runs = [replace(run, calls=calls, marks=marks, origin=Origin(lacks=run.origin.lacks))]
+    marks = {
+        fault.edit(text).strip(): mark for text, mark in run.message_sources.items()
+    } | run.message_sources
+    runs = [replace(run, calls=calls, message_sources=marks, origin=Origin(lacks=run.origin.lacks))]
     if fault.donor:
         runs = [_as_task(fault.donor, "earlier", 0), _as_task(runs[0], "later", len(fault.donor.calls))]
-    health = check_together(list(map(interpret, runs)), Setup(off=frozenset(RULES) - {rule}))[-1]
+    health = check_together(list(map(interpret, runs)), CheckConfig(off=frozenset(RULES) - {rule}))[-1]
     return {
         (found.message, found.evidence)
         for found in health.findings
@@ -140,7 +142,7 @@ def _as_task(run: Run, task: str, start: int) -> Run:
 
 
 def alarm_rate(traces: Sequence[Trace]) -> str:
-    healths = check_together(traces, Setup())
+    healths = check_together(traces, CheckConfig())
     raised = Counter(found.severity for health in healths for found in health.findings)
     calls, warnings = sum(len(trace.steps) for trace in traces), raised[Severity.WARNING]
     return (

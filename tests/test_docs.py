@@ -8,7 +8,7 @@ import sysconfig
 from pathlib import Path
 
 import pytest
-from providers import Provider
+from fake_provider import Provider
 from support import ROOT, recorded
 
 import ctxtrace

@@ -2,8 +2,8 @@
 
 import asyncio
 
-from ctxtrace.tui import Viewer
-from ctxtrace.tui.traces import TraceList
+from ctxtrace.tui.app import Viewer
+from ctxtrace.tui.trace_list.screen import TraceList
 
 SIZES = [(80, 24), (200, 60)]
 

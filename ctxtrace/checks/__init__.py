@@ -6,10 +6,10 @@ from functools import cached_property
 from importlib import import_module
 
 from ctxtrace import settings
-from ctxtrace.analysis.load import Ref, as_trace, gaps_in
-from ctxtrace.checks.rule import Finding, Notes, Rule, Setup, Severity, Verdict
-from ctxtrace.checks.setup import setup_of
+from ctxtrace.checks.config import config_of
+from ctxtrace.checks.rule import CheckConfig, Finding, Rule, RuleResults, Severity, Verdict
 from ctxtrace.model import Step, Trace
+from ctxtrace.traces.load import Ref, as_trace, gaps_in
 
 CHECKLIST = (
     "goal-visible",
@@ -38,7 +38,7 @@ _FURTHER = (
     "suspect-result",
     "secret",
 )
-_MODULES = {name: f"{__name__}.{name.replace('-', '_')}" for name in CHECKLIST + _FURTHER}
+_MODULES = {name: f"{__name__}.rules.{name.replace('-', '_')}" for name in CHECKLIST + _FURTHER}
 
 
 class _Rules(Mapping[str, Rule]):
@@ -63,8 +63,8 @@ class Health:
     """The checks' result for one trace. Public: `ok`, `verdicts` and `findings`."""
 
     trace: Trace
-    notes: dict[str, Notes] = field(repr=False)
-    setup: Setup = field(repr=False)
+    notes: dict[str, RuleResults] = field(repr=False)
+    setup: CheckConfig = field(repr=False)
 
     @property
     def ok(self) -> bool:
@@ -106,11 +106,11 @@ def check(trace: Trace | Ref) -> Health:
 
 
 def check_together(
-    traces: Sequence[Trace], setup: Setup | None = None, rules: Iterable[str] = RULES
+    traces: Sequence[Trace], setup: CheckConfig | None = None, rules: Iterable[str] = RULES
 ) -> list[Health]:
     """Checked together, one trace can be found to hold what belongs to another."""
-    setup = setup or setup_of(settings.current(), RULES)
-    notes = {name: Notes(RULES[name], setup) for name in rules}
+    setup = setup or config_of(settings.current(), RULES)
+    notes = {name: RuleResults(RULES[name], setup) for name in rules}
     readable = [trace for trace in traces if not lacks_text(trace)]
     blind = [step for trace in set(traces).difference(readable) for step in trace.steps]
     for rule in (RULES[name] for name in notes if name not in setup.off):

@@ -116,7 +116,7 @@ class Rule:
     """What the rule asks, in a few words."""
     explanation: str
     """Markdown paragraphs: what it finds, why that matters, and its known false alarms."""
-    judge: "Callable[[Sequence[Trace], Notes], None]"
+    judge: "Callable[[Sequence[Trace], RuleResults], None]"
     gravest: Severity
     """The gravest finding that it makes by default."""
     thresholds: "Sequence[Threshold[int] | Threshold[float]]" = ()
@@ -131,7 +131,7 @@ class Budget(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Setup:
+class CheckConfig:
     """What the settings and the flags ask of the checks."""
 
     off: frozenset[str] = frozenset()
@@ -142,10 +142,10 @@ class Setup:
     constraints: Sequence[str] = ()
 
 
-class Notes:
+class RuleResults:
     """One rule's judgement of each step. At a step that it says nothing about, the rule does not apply."""
 
-    def __init__(self, rule: Rule, setup: Setup) -> None:
+    def __init__(self, rule: Rule, setup: CheckConfig) -> None:
         self._rule, self.setup = rule, setup
         self._by_key: dict[tuple[Trace, str, Severity, Hashable], Finding] = {}
         self.verdicts: dict[Step, set[Verdict]] = {}

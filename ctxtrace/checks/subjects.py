@@ -3,11 +3,11 @@
 import re
 
 from ctxtrace.analysis.diff.fresh import fresh_values
-from ctxtrace.analysis.diff.volatile import MARK, Mask
-from ctxtrace.analysis.followed import Followed
-from ctxtrace.analysis.outputs import string_leaves
-from ctxtrace.analysis.wording.spelling import fold
+from ctxtrace.analysis.tracking.history import History
 from ctxtrace.model import Block, Source, Step
+from ctxtrace.text.folding import fold
+from ctxtrace.text.volatile import PLACEHOLDER, Volatile
+from ctxtrace.values.walk import string_leaves
 
 DELEGATED = "words that the model gave a subagent"
 """The subject in place of a constraint or a prompt that is worded anew on each run."""
@@ -34,7 +34,7 @@ def without_ids(name: str) -> str:
     return re.sub(r"[A-Za-z\d]+", lambda word: word[0] if word[0].isalpha() else "#", name)
 
 
-def statement_subject(statement: Followed, step: Step) -> str:
+def statement_subject(statement: History, step: Step) -> str:
     """The subject for a constraint or a goal that is followed at this step."""
     first_step = step.trace.steps[statement.since - 1]
     if statement.declared:
@@ -49,9 +49,9 @@ def sentence_subject(sentence: str, step: Step) -> str:
 
 def _normalised(sentence: str, step: Step) -> str:
     """The sentence apart from its case, spacing, full stop, clocks and fresh ids. A deadline stays."""
-    if Mask(exact=False)(sentence) != sentence:  # seldom true, and the search for evidence is slow
-        sentence = Mask(exact=False, only=fresh_values([step]))(sentence)
-    return fold(sentence).replace(MARK, "#").rstrip(".。!")
+    if Volatile(exact=False)(sentence) != sentence:  # seldom true, and the search for evidence is slow
+        sentence = Volatile(exact=False, only=fresh_values([step]))(sentence)
+    return fold(sentence).replace(PLACEHOLDER, "#").rstrip(".。!")
 
 
 def _is_delegated(sentence: str, step: Step) -> bool:

@@ -27,14 +27,14 @@ def main() -> None:
     atexit.register(_abandon_objects)
     sys.modules.setdefault(_UPDATER, _Unused(_UPDATER))
     from ctxtrace.cli.commands import app
-    from ctxtrace.cli.output import Notes, note
+    from ctxtrace.cli.output import StderrHandler, note
 
     def give_up(cause: object) -> NoReturn:
         note(str(cause))
         sys.exit(2)
 
     logger = logging.getLogger("ctxtrace")
-    logger.handlers = [Notes()]
+    logger.handlers = [StderrHandler()]
     logger.setLevel(logging.INFO if sys.stderr.isatty() else logging.WARNING)
     try:
         # Windows shells leave wildcards to the program. Those after `run` are for the program that it starts.

@@ -36,7 +36,7 @@ ForCi = Annotated[
 
 def chosen_by(ref: str | None) -> list[tuple[Trace, list[Step]]]:
     """Each trace that a reference names, with the steps of it that are meant."""
-    from ctxtrace.analysis.load import resolve
+    from ctxtrace.traces.load import resolve
 
     found = resolve(ref)
     return [(found.trace, [found])] if isinstance(found, Step) else [(trace, trace.steps) for trace in found]

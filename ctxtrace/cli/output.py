@@ -54,7 +54,7 @@ class Output:
         self.json({"format": 1, **members})
 
 
-class Notes(logging.Handler):
+class StderrHandler(logging.Handler):
     """Warnings are notes. Info is progress, on one line that the next output wipes, once a load drags on."""
 
     showing = False
@@ -67,7 +67,7 @@ class Notes(logging.Handler):
         if record.levelno > logging.INFO:
             note(record.getMessage())
         elif time.monotonic() > self._due:
-            self._due, Notes.showing = time.monotonic() + 0.1, True
+            self._due, StderrHandler.showing = time.monotonic() + 0.1, True
             print(f"\r\x1b[K{fit(record.getMessage(), 60)}", end="", file=sys.stderr, flush=True)
 
 
@@ -79,8 +79,8 @@ def end_gate(found: bool, gaps: Sequence[str]) -> NoReturn:
 
 
 def wipe_progress() -> None:
-    if Notes.showing:
-        Notes.showing = False
+    if StderrHandler.showing:
+        StderrHandler.showing = False
         print("\r\x1b[K", end="", file=sys.stderr, flush=True)
 
 

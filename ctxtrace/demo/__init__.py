@@ -7,9 +7,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ctxtrace import settings
-from ctxtrace.analysis.load import load
 from ctxtrace.demo.agent import BAD, GOOD, run
 from ctxtrace.model import Trace
+from ctxtrace.traces.load import load
 
 
 @contextmanager

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from rich.text import Text
 
 from ctxtrace.checks import check
-from ctxtrace.checks.gate import Policy, gate
 from ctxtrace.model import Trace
+from ctxtrace.report.check import check_lines
 from ctxtrace.report.diff import gate_lines
-from ctxtrace.report.health import check_lines
 from ctxtrace.report.style import wrap
 from ctxtrace.report.tokens import tokens_lines
+from ctxtrace.workflows.gate import GateLimits, gate
 
 
 def tour_lines(good: Trace, bad: Trace, width: int, colour: bool) -> Iterator[Text]:
@@ -36,7 +36,7 @@ def tour_lines(good: Trace, bad: Trace, width: int, colour: bool) -> Iterator[Te
     yield from say(
         "At that step, the summary has lost a sentence, and retrieval has moved ahead of the history."
     )
-    change = gate(good.steps[lost - 1], bad.steps[lost - 1], Policy())
+    change = gate(good.steps[lost - 1], bad.steps[lost - 1], GateLimits())
     yield from command(f"diff {good.id}@{lost} {bad.id}@{lost}", gate_lines(change, width, colour))
     closing = (
         "Run `ctxtrace demo` in a terminal to step through both, or add `--keep FOLDER` to keep the traces."

@@ -1,3 +1,3 @@
 """Other tools' logs, read into the calls that the store gives. Each importer knows its format by content."""
 
-BASELINE_KEY = "ctxtrace_baseline"
+from ctxtrace.store import BASELINE_KEY as BASELINE_KEY

@@ -1,10 +1,10 @@
 """The request and the response of a logged call, and nothing of what travelled with them."""
 
-from ctxtrace.importers.convert import holds_messages, plain
 from ctxtrace.importers.fields import first
+from ctxtrace.importers.messages import holds_messages, plain
 from ctxtrace.model import Json
-from ctxtrace.pieces.shapes import PARAMETERS, SLOT_OF, is_request
-from ctxtrace.pieces.streams import fold_bytes, fold_events
+from ctxtrace.pieces.slots import PARAMETERS, SLOT_OF, is_request
+from ctxtrace.providers.streams import fold_bytes, fold_events
 
 CONVERSATION = "messages contents input prompt"
 # Loggers mix a client's own arguments (keys, headers) into the body, so only known fields are taken.

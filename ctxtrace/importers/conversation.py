@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ctxtrace.importers.calls import Calls
+from ctxtrace.importers.builder import Calls
 from ctxtrace.importers.fields import first
 from ctxtrace.model import Json, Options, Usage
 

@@ -63,3 +63,10 @@ def error_text(error: Json) -> str | None:
     """Without the query string of any address that it quotes."""
     text = first(error, "message error.message type") or error
     return re.sub(r"(?<=[\w/])\?[\w%.-]+=[^\s'\"]*", "", str(text)) if text else None
+
+
+def texts_in(content: Json) -> list[str]:
+    """Of a message's content, be it a string or a list of parts."""
+    parts = content if isinstance(content, list) else [content]
+    texts = (part.get("text") if isinstance(part, dict) else part for part in parts)
+    return [text for text in texts if isinstance(text, str) and text]

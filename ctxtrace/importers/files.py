@@ -8,9 +8,9 @@ from itertools import chain, dropwhile, islice
 from pathlib import Path
 
 from ctxtrace.errors import CtxtraceError
-from ctxtrace.importers import BASELINE_KEY
 from ctxtrace.importers.log import WRONG_SHAPE, Log
 from ctxtrace.model import Run
+from ctxtrace.store import BASELINE_KEY
 from ctxtrace.store.damaged import looks_like_trace, unread_run
 from ctxtrace.store.opening import Lines, Unreadable, lines_at
 from ctxtrace.store.read import NotATrace, Unusable, read_runs
@@ -88,7 +88,7 @@ def _runs_from(lines: Lines, path: Path | None) -> list[Run]:
     if not (opening := _opening(lines)):
         raise NotATrace(f"{name} is empty.")
     if any(map(_BASELINE_HEADER.match, opening)):
-        from ctxtrace.importers.baseline import read_baseline
+        from ctxtrace.store.baseline.read import read_baseline
 
         runs = read_baseline("".join(chain(opening, lines)), name)
         for run in runs:

@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ctxtrace.model import Json, Shape
-from ctxtrace.pieces import outline
-from ctxtrace.pieces.digest import digest, fingerprint
-from ctxtrace.pieces.keep import Encoded, Keeper, hash_of
-from ctxtrace.pieces.shapes import SAMPLING, SLOT_OF, is_request
-from ctxtrace.pieces.values import decode, encode, is_omitted, key_text
+from ctxtrace.pieces.fingerprint import digest, fingerprint
+from ctxtrace.pieces.privacy import Encoded, Keeper, hash_of, no_content
+from ctxtrace.pieces.slots import SAMPLING, SLOT_OF, is_request
+from ctxtrace.values.encode import decode, encode, is_omitted, key_text
 
 CACHE_BYTES = 32 << 20
 PLAIN_PIECES = 50_000
@@ -83,14 +82,14 @@ class Cutter:
         return known
 
     def options(self, options: Json) -> Encoded:
-        return self._beside(outline.of_options, encode(options))
+        return self._beside(no_content.of_options, encode(options))
 
     def _new_piece(self, part: str, value: Json) -> Encoded:
         data = encode(value)
         hash = hash_of(data)
         if (own := self._plain.get((part, hash))) is not None:
             return Encoded(hash, data, own)
-        piece = self.keeper.encoded(value, outline.of_piece, part or "other", digest(part, value))
+        piece = self.keeper.encoded(value, no_content.of_piece, part or "other", digest(part, value))
         if piece.json == data and piece.content:
             if len(self._plain) >= PLAIN_PIECES:
                 self._plain = {}
@@ -126,7 +125,7 @@ class Cutter:
             else:
                 fields[field] = None
                 pieces.append(self.piece(part, data))
-        frame = self._beside(outline.of_frame, _join(members))
+        frame = self._beside(no_content.of_frame, _join(members))
         return Cut(shape, frame, fields, pieces, fingerprint([piece.digest for piece in pieces]))
 
     def _members_after_last(self, body: bytes, trace: str) -> dict[str, bytes] | None:

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple, TypeVar, Unpack, overload
 
 from ctxtrace.errors import suggestion
 from ctxtrace.model import Source
-from ctxtrace.pieces.shapes import SOURCE_NAMED, source_named
-from ctxtrace.pieces.values import decode, snapshot
+from ctxtrace.names import SOURCE_NAMED, source_named
 from ctxtrace.record import recorder, scope
 from ctxtrace.record.guard import harmless, warn_once
 from ctxtrace.record.options import (
@@ -20,6 +19,7 @@ from ctxtrace.record.options import (
 )
 from ctxtrace.record.scope import Scope
 from ctxtrace.record.wrapper import Wrapper
+from ctxtrace.values.encode import decode, snapshot
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _T = TypeVar("_T")

@@ -3,8 +3,8 @@
 import os
 from types import CodeType
 
-from ctxtrace.pieces.keep import Keeper
-from ctxtrace.record import escapes, process, scope
+from ctxtrace.pieces.privacy import Keeper
+from ctxtrace.record import lost_context, process, scope
 from ctxtrace.record.guard import harmless, has_warned, warn_once
 from ctxtrace.record.scope import Scope
 from ctxtrace.store.write import Writer
@@ -19,7 +19,7 @@ def begin(own: Scope, code: CodeType | None) -> None:
         scope.in_generators.setdefault(own.generator, []).append(own)
     if own.settings:
         scope.unused.setdefault(own.trace_id, set()).add(own)
-        escapes.opened(own, code)
+        lost_context.opened(own, code)
 
 
 @harmless
@@ -32,7 +32,7 @@ def end(own: Scope, failed: bool) -> None:
         scope.in_generators[generator].remove(own)
         if not scope.in_generators[generator]:
             del scope.in_generators[generator]
-    escapes.closed(own)
+    lost_context.closed(own)
     if waiting := scope.unused.get(own.trace_id):
         waiting.discard(own)
         if not waiting:

@@ -6,8 +6,8 @@ from uuid import UUID
 
 from ctxtrace.errors import suggestion
 from ctxtrace.model import Json
-from ctxtrace.pieces.values import snapshot
 from ctxtrace.record.guard import warn_once
+from ctxtrace.values.encode import snapshot
 
 TraceId = str | int | UUID
 

@@ -14,14 +14,14 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from ctxtrace import settings
 from ctxtrace.model import Json
-from ctxtrace.pieces import outline, values
 from ctxtrace.pieces.cut import Cut, Cutter
-from ctxtrace.pieces.keep import Keeper
-from ctxtrace.pieces.values import encode, snapshot
+from ctxtrace.pieces.privacy import Keeper, no_content
 from ctxtrace.record import process
 from ctxtrace.record.guard import harmless, warn_once
 from ctxtrace.record.scope import Scope
 from ctxtrace.store.write import Full, Writer
+from ctxtrace.values import encode as values
+from ctxtrace.values.encode import encode, snapshot
 
 MAX_WRITERS = 512
 """A trace that comes back after this many others stores its pieces a second time."""
@@ -48,7 +48,7 @@ class Sent:
         try:
             body = None
             if response is not None:
-                body = self.keeper.encoded(_without_echo(response), outline.of_response)
+                body = self.keeper.encoded(_without_echo(response), no_content.of_response)
             if details.get("error"):
                 details["error"] = self.keeper.error(str(details["error"]))
             with _lock:

@@ -10,8 +10,8 @@ from pathlib import Path
 from types import FrameType
 
 from ctxtrace.model import Json
-from ctxtrace.record import escapes, process
-from ctxtrace.record.generators import stack
+from ctxtrace.record import lost_context, process
+from ctxtrace.record.frames import stack
 from ctxtrace.record.guard import harmless, has_warned, warn_once
 from ctxtrace.settings import Settings
 
@@ -81,7 +81,7 @@ def for_model_call() -> Scope | None:
     if scope := current():
         mark_used(scope)
         if not has_warned("escaped generator"):
-            escapes.called_inside()
+            lost_context.called_inside()
         return scope
     scope = of_process()
     _warn_if_escaped(f"went to the process's trace {scope.trace_id!r}" if scope else "was not recorded")
@@ -92,7 +92,7 @@ def of_process() -> Scope | None:
     """Under `ctxtrace run` or in a snapshot block, what takes the calls that are outside any wrapper."""
     if capturing or not process.run_notes:
         return capturing
-    from ctxtrace.record.launched import process_scope
+    from ctxtrace.record.launch.process_trace import process_scope
 
     return process_scope()
 
@@ -119,7 +119,7 @@ def _warn_if_escaped(fate: str) -> None:
                 f"a model call {fate}: its task or worker outlived the wrapper of {ended.trace_id!r}. "
                 "Wait for it inside the wrapper, or give it a wrapper of its own.",
             )
-    elif suspects := escapes.from_thread():
+    elif suspects := lost_context.from_thread():
         for suspect in suspects:
             suspect.used = True  # one cause, one warning
         warn_once(
@@ -127,7 +127,7 @@ def _warn_if_escaped(fate: str) -> None:
             f"a model call {fate}: a wrapper is open, but this thread was not given its context. "
             "If the call belongs in it, write `pool.submit(contextvars.copy_context().run, function, ...)`.",
         )
-    elif not has_warned("escaped generator") and (name := escapes.late_generator()):
+    elif not has_warned("escaped generator") and (name := lost_context.late_generator()):
         warn_once(
             "escaped generator",
             f"a model call {fate}: the generator {name}() outlived the wrapper that it was made in, "

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 
-from ctxtrace.analysis.window import window_at
+from ctxtrace.analysis.metrics.window import window_at
 from ctxtrace.checks import check
 from ctxtrace.model import Json, Step, Trace
 from ctxtrace.report.style import UNSAFE

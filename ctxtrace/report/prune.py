@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 from rich.text import Text
 
-from ctxtrace.analysis.prune import Pruning, Stored
 from ctxtrace.model import Json
 from ctxtrace.report.style import counted, fit, table, wrap
+from ctxtrace.workflows.prune import Pruning, Stored
 
 
 def prune_json(result: Pruning, dry_run: bool) -> Json:

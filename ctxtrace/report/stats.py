@@ -7,15 +7,15 @@ from typing import NamedTuple
 from rich.cells import cell_len
 from rich.text import Text
 
-from ctxtrace.analysis.stats.figures import TEXT, Figures, Group, Shift, largest_shift
-from ctxtrace.analysis.stats.labels import spelled
-from ctxtrace.analysis.stats.reading import ref_of
-from ctxtrace.checks.stats import Stats
 from ctxtrace.model import Json, Source
-from ctxtrace.report.cost import dollars
 from ctxtrace.report.curve import short
 from ctxtrace.report.style import fit, hanging, source_label, table, visible, wrap
+from ctxtrace.report.tokens.cost import dollars
 from ctxtrace.store.find import trace_index
+from ctxtrace.traces.many.read import ref_of
+from ctxtrace.workflows.stats import Stats
+from ctxtrace.workflows.stats.figures import TEXT, Figures, Group, Shift, largest_shift
+from ctxtrace.workflows.stats.labels import spelled
 
 _NONE = "-"
 _MOST_MEANS = 8

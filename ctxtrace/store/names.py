@@ -4,7 +4,7 @@ import re
 from hashlib import sha256
 from pathlib import Path
 
-from ctxtrace.pieces.values import encode
+from ctxtrace.values.encode import encode
 
 LOST_SUFFIX = ".lost.jsonl"
 """Of an empty file that stands beside a trace whose own header could not be marked."""

@@ -7,11 +7,11 @@ from typing import Annotated
 import msgspec
 
 from ctxtrace.model import Call, Json, Options, Outcome, Piece, Run, Shape, Source, Tag
-from ctxtrace.pieces.media import REFERENCE, restored
-from ctxtrace.pieces.passages import text_of
 from ctxtrace.pieces.rebuild import values_of
 from ctxtrace.store import FORMAT
 from ctxtrace.store.opening import Unreadable
+from ctxtrace.values.media import REFERENCE, restored
+from ctxtrace.values.text import text_of
 
 MAX_PIECES = 200_000
 """In one step. Runs can double a context with each line, so a small file could otherwise fill the memory."""

@@ -10,12 +10,12 @@ from msgspec import Raw
 
 from ctxtrace.model import Json
 from ctxtrace.pieces.cut import Cut
-from ctxtrace.pieces.keep import Encoded
-from ctxtrace.pieces.values import encode
+from ctxtrace.pieces.privacy import Encoded
 from ctxtrace.store import FORMAT
+from ctxtrace.store.liveness import writer_mark
 from ctxtrace.store.names import LOST_SUFFIX, stem_for
-from ctxtrace.store.runs import Bases, Runs
-from ctxtrace.store.writers import writer_mark
+from ctxtrace.store.ranges import Bases, Ranges
+from ctxtrace.values.encode import encode
 
 _APPEND = os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0)
 _STOPPED = b'{"type":"stopped","max_bytes":%d}'
@@ -159,7 +159,7 @@ class Writer:
         self._bases = Bases()
 
 
-def _outside_runs(pieces: list[Encoded], runs: Runs) -> Iterator[Encoded]:
+def _outside_runs(pieces: list[Encoded], runs: Ranges) -> Iterator[Encoded]:
     """Those in a run were stored with an earlier step."""
     at = 0
     for run in runs:

@@ -7,7 +7,7 @@ from importlib.resources import files
 from math import ceil
 from typing import TYPE_CHECKING
 
-from ctxtrace.pieces.outline import STUB
+from ctxtrace.pieces.privacy.no_content import STUB
 
 if TYPE_CHECKING:
     from tiktoken import Encoding

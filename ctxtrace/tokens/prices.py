@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import TYPE_CHECKING, NamedTuple
 
-from ctxtrace.tokens.listings import Listing, listings_of, names_of, overrides_of
+from ctxtrace.tokens.catalog import Listing, listings_of, names_of, overrides_of
 
 if TYPE_CHECKING:
     from genai_prices.types import TieredPrices

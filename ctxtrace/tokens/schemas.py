@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from ctxtrace.model import Json
-from ctxtrace.pieces.passages import as_json
+from ctxtrace.values.text import as_json
 
 _PARAMETERS = """parameters input_schema inputSchema parametersJsonSchema parameters_json_schema""".split()  # noqa: SIM905
 _ENFORCED = ("additionalProperties", "required")

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from ctxtrace.model import Block, Source
 from ctxtrace.tokens.families import family_of
-from ctxtrace.tokens.framing import text_terms
 from ctxtrace.tokens.images import image_tokens
+from ctxtrace.tokens.overhead import text_terms
 
 _PRIOR = 500
 """The family's own text ratio weighs as much as this many tokens of reported usage."""

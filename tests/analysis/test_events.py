@@ -1,8 +1,8 @@
 import pytest
 from support import assistant, command, recorded, replayed, system, tool_turn, user
 
-from ctxtrace.analysis.branches import branches_of
 from ctxtrace.analysis.events import events_at
+from ctxtrace.analysis.metrics.subagents import branches_of
 
 PROMPT, ASK = system("You fix bugs in this repository, and report what you changed."), user("Fix the cart.")
 READ, TEST = tool_turn("read", {"path": "cart.py"}, "total = 0\n" * 80), tool_turn("test", {}, "All pass.")

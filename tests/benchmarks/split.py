@@ -4,8 +4,8 @@ import sys
 import time
 from itertools import product
 
-from ctxtrace.dialects.context import ContextReader
 from ctxtrace.model import Block, Run, Source
+from ctxtrace.sections.reader import ContextReader
 
 OPENINGS = [("user", "## Documents\n"), ("user", "<documents>\nx."), ("system", "User profile:\nx."), ("assistant", "")]  # fmt: skip
 UNITS = [

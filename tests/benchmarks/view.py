@@ -11,9 +11,9 @@ from pydoc_data.topics import topics
 
 import ctxtrace
 from ctxtrace.demo import recorded_demo
-from ctxtrace.tui import Viewer
+from ctxtrace.tui.app import Viewer
+from ctxtrace.tui.replay.data import ReplayData
 from ctxtrace.tui.replay.screen import Replay
-from ctxtrace.tui.replay.study import Study
 
 MOST = 2
 LINES = [line for line in "\n".join(topics.values()).split("\n") if len(line) > 30]
@@ -44,7 +44,7 @@ def recorded(name, results):
 async def costs(trace, size):
     """The median processor time of a key, in all threads, until the screen is drawn."""
     found = {}
-    async with Viewer(Replay(Study(trace), len(trace.steps))).run_test(size=size) as pilot:
+    async with Viewer(Replay(ReplayData(trace), len(trace.steps))).run_test(size=size) as pilot:
         for move, keys in MOVES.items():
             spent = []
             for key in keys * 2:

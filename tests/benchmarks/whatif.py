@@ -12,15 +12,15 @@ from pathlib import Path
 from logs import write_log
 
 from ctxtrace import load
-from ctxtrace.analysis.whatif import Policy
-from ctxtrace.checks.whatif import try_policy
+from ctxtrace.workflows.whatif import try_policy
+from ctxtrace.workflows.whatif.policy import TrimPolicy
 
 MOST_GROWTH = 6
 """For four times the steps."""
 POLICIES = {
-    "cap and top-k": Policy(cap_results=200, top_k=3),
-    "window": Policy(keep_turns=10),
-    "window and clearing": Policy(keep_turns=10, keep_results=3),
+    "cap and top-k": TrimPolicy(cap_results=200, top_k=3),
+    "window": TrimPolicy(keep_turns=10),
+    "window and clearing": TrimPolicy(keep_turns=10, keep_results=3),
 }
 
 

@@ -7,8 +7,8 @@ from support import ROOT, assistant, command, recorded, replayed, system, tool_t
 
 import ctxtrace
 from ctxtrace.checks import check_together
-from ctxtrace.checks.gate import Policy, gate
 from ctxtrace.checks.identity import new_alarms, up_to
+from ctxtrace.workflows.gate import GateLimits, gate
 
 PROMPT = system("You handle refunds.")
 BRITISH, LIMIT = "Always answer in British English.", "Never refund more than $500."
@@ -70,7 +70,7 @@ def test_chinese_constraints_are_told_apart():
 def test_the_gate_names_a_new_constraint_that_the_evidence_leaves_out():
     rules = [LIMIT, "Never wait over 3 days.", "Always attach 2 photos.", BRITISH]
     good, bad = summarised(rules, BRITISH), summarised(rules, "")
-    (breach,) = gate(good, bad, Policy.of(no_new_findings=True)).breaches
+    (breach,) = gate(good, bad, GateLimits.of(no_new_findings=True)).breaches
     assert BRITISH not in breach.finding.evidence
     assert breach.message.endswith(f"New: {BRITISH} (lost)")
 

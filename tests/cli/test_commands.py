@@ -207,13 +207,13 @@ def test_tokens_gives_a_price_with_no_http_client_importer_or_rule(order):
     out, loaded = loaded_by("tokens")
     assert "$0." in out
     assert loaded.isdisjoint({"httpx2", "ctxtrace.importers.formats", "ctxtrace.checks"})
-    assert "ctxtrace.analysis.wording.clauses" not in loaded
+    assert "ctxtrace.matcher.lexical.clauses" not in loaded
 
 
 def test_diff_loads_only_the_rules_of_the_checklist(order):
     _, loaded = loaded_by("diff", "order-42@1", "order-42@2")
-    assert "ctxtrace.checks.residue" in loaded
-    assert "ctxtrace.checks.placeholder" not in loaded
+    assert "ctxtrace.checks.rules.residue" in loaded
+    assert "ctxtrace.checks.rules.placeholder" not in loaded
 
 
 def test_a_stored_format_1_trace_opens_in_every_command():

@@ -12,8 +12,8 @@ import pytest
 from support import ROOT, assistant, command, recorded, system, user
 
 import ctxtrace
-from ctxtrace.analysis import load
 from ctxtrace.report.export import COLUMNS
+from ctxtrace.traces import load
 
 MANUAL = (ROOT / "docs" / "export.md").read_text("utf-8")
 VIEW, *QUERIES = re.findall(r"(?s)```sql\n(.*?)```", MANUAL)

@@ -11,12 +11,11 @@ from formats import FORMATS
 from support import ROOT, assistant, command, system, user
 
 import ctxtrace
-from ctxtrace.analysis.load import runs_of
-from ctxtrace.analysis.privacy import masked_run, without_content
 from ctxtrace.model import Prefix
-from ctxtrace.pieces import outline
-from ctxtrace.pieces.keep import Keeper
-from ctxtrace.pieces.mask import masked
+from ctxtrace.pieces.privacy import Keeper, no_content
+from ctxtrace.pieces.privacy.masking import masked
+from ctxtrace.traces.load import load_runs
+from ctxtrace.traces.privacy import masked_run, without_content
 
 KINDS = ("html", "json", "jsonl")
 LOGS = sorted(path for path in (ROOT / "fixtures" / "logs").glob("*/*") if not path.suffix or path.is_file())
@@ -192,7 +191,7 @@ def test_an_old_baseline_passes_an_unchanged_program_and_is_rewritten(secret):
 
 
 def test_a_credential_that_recording_missed_is_masked_when_read():
-    with patch("ctxtrace.pieces.keep.mask", lambda value, *_: value):
+    with patch("ctxtrace.pieces.privacy.masking", lambda value, *_: value):
         path = ctxtrace.dump_context("t", f"An old file holds {KEY}").path
     assert KEY in path.read_text()
     assert ctxtrace.load(path).steps[0].sections[0].text == "An old file holds [masked:github-token]"
@@ -215,7 +214,7 @@ def test_masking_twice_changes_nothing(pattern):
     redact = (re.compile(pattern),)
     once = masked(f"id user:ann42 ({KEY}) {KEY}: deploy2024production", redact)
     assert masked(once, redact) == once and once.count("[") == len(re.findall(r"\[masked:[a-z-]+\]", once))
-    assert masked(stub := outline.stub("Some text."), redact) == stub
+    assert masked(stub := no_content.stub("Some text."), redact) == stub
     id = Keeper(redact=redact).trace_id("masked id user:ann42-of-london")
     assert "[masked:redact]" in id and Keeper(redact=redact).trace_id(id) == id
 
@@ -241,12 +240,12 @@ def test_a_pattern_of_digits_leaves_an_image_and_a_baselines_links_whole():
 def test_steps_still_share_their_pieces():
     for turns in (1, 2):
         path = ctxtrace.dump_context("t", [system("Serve CUST-1."), *[user("Hello.")] * turns]).path
-    [run] = runs_of(path)
+    [run] = load_runs(path)
     assert masked_run(run) is run
     ctxtrace.configure(redact=[r"CUST-\d+"])
     first, second = masked_run(run).calls
     assert first.pieces[0] is second.pieces[0] is not run.calls[0].pieces[0]
-    [log] = runs_of(ROOT / "fixtures" / "logs" / "mini-swe-agent" / "bom.traj.json")
+    [log] = load_runs(ROOT / "fixtures" / "logs" / "mini-swe-agent" / "bom.traj.json")
     calls = without_content(log).calls
     assert isinstance(calls[0].pieces, Prefix) and calls[0].pieces.items is calls[-1].pieces.items
 

@@ -10,9 +10,9 @@ from stored import python
 from support import ROOT, assistant, command, user
 
 import ctxtrace
-from ctxtrace.analysis import prune
 from ctxtrace.cli.quantities import bytes_in, seconds_in
-from ctxtrace.store.writers import writer_mark
+from ctxtrace.store.liveness import writer_mark
+from ctxtrace.workflows import prune
 
 HOUR, DAY = 3600, 86_400
 REPLY = {"choices": [{"message": assistant("Hello.")}]}
@@ -93,7 +93,7 @@ def test_a_runs_files_go_together_and_an_earlier_run_apart(traces):
 
 
 def test_what_may_still_be_written_stays():
-    alive, ended = writer_mark(), python("from ctxtrace.store.writers import *; print(writer_mark())")
+    alive, ended = writer_mark(), python("from ctxtrace.store.liveness import *; print(writer_mark())")
     record("server-old", 2 * HOUR, writer=alive)
     record("server-given-up", 2 * DAY, response=None, writer=alive)
     record("server-waiting", 3 * HOUR, response=None, writer=alive)

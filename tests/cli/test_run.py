@@ -12,7 +12,7 @@ import pytest
 from support import command
 
 from ctxtrace import load_all
-from ctxtrace.record.startup._ctxtrace_watch import LIBRARIES
+from ctxtrace.record.launch.startup._ctxtrace_watch import LIBRARIES
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="signals and sh")
 

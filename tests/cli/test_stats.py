@@ -14,8 +14,8 @@ from stored import python
 from support import ROOT, assistant, command, system, user
 
 import ctxtrace
-from ctxtrace.analysis import workers
-from ctxtrace.analysis.stats.labels import natural_order
+from ctxtrace.traces.many import pool
+from ctxtrace.workflows.stats.labels import natural_order
 
 RULES = "Answer questions about the shop from the documents, briefly and politely. " * 4
 
@@ -58,8 +58,8 @@ def releases():
 
 @pytest.fixture
 def pooled(monkeypatch):
-    monkeypatch.setattr("ctxtrace.checks.stats.workers_for", lambda weight: 2)
-    monkeypatch.setattr(workers, "_BATCH", 1)
+    monkeypatch.setattr("ctxtrace.workflows.stats.workers_for", lambda weight: 2)
+    monkeypatch.setattr(pool, "_BATCH", 1)
 
 
 def test_the_figures_agree_with_tokens_and_check(releases, traces):
@@ -199,9 +199,9 @@ def test_bad_files_are_reported_and_workers_change_nothing(releases, traces, req
 
 
 def test_a_small_job_starts_no_pool_and_tidying_changes_nothing(releases, monkeypatch):
-    monkeypatch.setattr(workers, "ProcessPoolExecutor", None)
+    monkeypatch.setattr(pool, "ProcessPoolExecutor", None)
     before = as_json("stats", "--by", "version")
-    monkeypatch.setattr(workers, "_TIDY_EVERY", 0)
+    monkeypatch.setattr(pool, "_TIDY_EVERY", 0)
     assert as_json("stats", "--by", "version") == before
 
 

@@ -9,8 +9,9 @@ from unittest.mock import Mock
 import pytest
 from support import command
 
-from ctxtrace.cli import child, commands
-from ctxtrace.cli.commands import browse
+from ctxtrace.cli import commands
+from ctxtrace.cli.commands import view
+from ctxtrace.record.launch import child
 
 
 @pytest.mark.parametrize(
@@ -36,9 +37,9 @@ def test_run_starts_the_shim_that_a_name_stands_for(monkeypatch):
 def test_view_takes_the_keyboard_from_the_console_after_a_pipe(monkeypatch):
     system = Mock(spec=["open", "dup2", "close", "O_RDWR"])  # as on Windows, there is no ctermid
     pipe, screen = Mock(isatty=lambda: False, fileno=lambda: 0), Mock(isatty=lambda: True)
-    monkeypatch.setattr(browse, "os", system)
-    monkeypatch.setattr(browse, "logging", Mock())
-    monkeypatch.setattr(browse, "sys", SimpleNamespace(platform="win32", stdin=pipe, stdout=screen))
-    browse._take_terminal()
+    monkeypatch.setattr(view, "os", system)
+    monkeypatch.setattr(view, "logging", Mock())
+    monkeypatch.setattr(view, "sys", SimpleNamespace(platform="win32", stdin=pipe, stdout=screen))
+    view._take_terminal()
     system.open.assert_called_once_with("CONIN$", system.O_RDWR)
     system.dup2.assert_called_once_with(system.open.return_value, 0)

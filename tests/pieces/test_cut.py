@@ -15,7 +15,7 @@ from support import assistant, user
 from ctxtrace import dump_context
 from ctxtrace.pieces import cut
 from ctxtrace.pieces.cut import Cutter
-from ctxtrace.pieces.mask import masked
+from ctxtrace.pieces.privacy.masking import masked
 
 TURNS = [user("a"), assistant("b")]
 

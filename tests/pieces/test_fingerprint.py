@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import ROOT, assistant, system, user
 
-from ctxtrace.pieces import digest, shapes
+from ctxtrace.pieces import fingerprint as digest
+from ctxtrace.pieces import slots as shapes
 from ctxtrace.pieces.cut import Cutter
 
 DOC = (ROOT / "docs/trace-format.md").read_text(encoding="utf-8")

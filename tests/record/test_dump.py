@@ -5,8 +5,8 @@ from pathlib import Path
 from uuid import UUID
 
 import pytest
+from fake_provider import REPLIES
 from openai.types.chat import ChatCompletion
-from providers import REPLIES
 from stored import python, requests_in, run_in
 from support import user
 

@@ -7,7 +7,7 @@ import anthropic
 import httpx2
 import openai
 import pytest
-from providers import REPLIES, Provider
+from fake_provider import REPLIES, Provider
 from stored import python, requests_in, run_in
 from support import assistant, user
 

@@ -11,7 +11,7 @@ from stored import requests_in, run_in
 from support import tool_turn, user
 
 from ctxtrace import configure, dump_context, load, tag
-from ctxtrace.pieces.mask import MARKER, masked
+from ctxtrace.pieces.privacy.masking import MARKER, masked
 
 NOISE = "Zq7Lm2Vw9Rt4Bn6Kc1Hd8Fs3Gj5Pa0Ye" * 3
 KEY = "sk-" + "proj-" + NOISE

@@ -9,12 +9,12 @@ from contextlib import contextmanager, suppress
 import httpx2
 import openai
 import pytest
-from providers import Provider
+from fake_provider import Provider
 from stored import requests_by_trace
 from support import user
 
 from ctxtrace import dump_context
-from ctxtrace.record import escapes, scope
+from ctxtrace.record import lost_context, scope
 
 TRANSPORT = Provider().transport()
 HTTP = httpx2.Client(transport=TRANSPORT)
@@ -22,8 +22,8 @@ HTTP = httpx2.Client(transport=TRANSPORT)
 
 @pytest.fixture(autouse=True)
 def no_memory_of_other_tests(monkeypatch):
-    monkeypatch.setattr(escapes, "_wrapping", {})
-    monkeypatch.setattr(escapes, "_ran_inside", set())
+    monkeypatch.setattr(lost_context, "_wrapping", {})
+    monkeypatch.setattr(lost_context, "_ran_inside", set())
 
 
 @pytest.fixture
@@ -68,7 +68,7 @@ def test_two_hundred_threads_never_mix(asked, recwarn):
     with ThreadPoolExecutor(200) as pool:
         list(pool.map(handle, EXPECTED))
     assert (asked(), list(recwarn)) == (EXPECTED, [])
-    assert not (scope.unused or scope.in_generators or escapes._threads)
+    assert not (scope.unused or scope.in_generators or lost_context._threads)
 
 
 def test_two_hundred_tasks_never_mix(asked, recwarn):

@@ -12,7 +12,7 @@ from pathlib import Path
 import httpx2
 import openai
 import pytest
-from providers import Provider
+from fake_provider import Provider
 from stored import requests_by_trace
 from support import ROOT
 

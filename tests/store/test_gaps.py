@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from ctxtrace import CtxtraceError, dump_context, load, load_all
-from ctxtrace.analysis.load import gaps_in
 from ctxtrace.record import recorder
 from ctxtrace.store import opening
+from ctxtrace.traces.load import gaps_in
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 TRACE = next((FIXTURES / "format-1").glob("*.jsonl"))

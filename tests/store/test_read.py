@@ -12,9 +12,9 @@ from support import ROOT
 from ctxtrace import CtxtraceError, dump_context, load
 from ctxtrace.importers.files import runs_at
 from ctxtrace.model import Options, Outcome
-from ctxtrace.pieces import media
 from ctxtrace.pieces.cut import Cutter
 from ctxtrace.store import find, read
+from ctxtrace.values import media
 
 # Written by the first release. Every later one must read it as it is.
 (FORMAT_1,) = ROOT.glob("fixtures/format-1/*.jsonl")

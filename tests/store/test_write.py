@@ -11,7 +11,7 @@ from support import system, user
 
 from ctxtrace import configure, dump_context
 from ctxtrace.record import recorder
-from ctxtrace.store.runs import Bases
+from ctxtrace.store.ranges import Bases
 
 
 def turns(end, start=0, lane=""):

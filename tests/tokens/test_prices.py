@@ -4,7 +4,7 @@ import genai_prices
 import pytest
 
 from ctxtrace import configure
-from ctxtrace.analysis.cost import Bill
+from ctxtrace.analysis.metrics.cost import Bill
 from ctxtrace.model import Usage
 from ctxtrace.tokens.prices import prices_of
 

@@ -13,4 +13,4 @@ def demo():
 def hurried(monkeypatch):
     """`viewing.settled` does the waiting."""
     monkeypatch.setattr("textual._wait.SLEEP_GRANULARITY", 0)
-    monkeypatch.setattr("ctxtrace.tui._LOOK_EVERY", 0.02)
+    monkeypatch.setattr("ctxtrace.tui.app._LOOK_EVERY", 0.02)

@@ -6,8 +6,8 @@ import pytest
 from support import ROOT, assistant, recorded, replayed, system, tool_turn, user
 
 import ctxtrace
-from ctxtrace.report.evidence import place_of_finding, sentence_in
-from ctxtrace.tui.replay.study import Study
+from ctxtrace.report.check.evidence import place_of_finding, sentence_in
+from ctxtrace.tui.replay.data import ReplayData
 from ctxtrace.tui.widgets.document import layout_of
 from ctxtrace.tui.widgets.pager import HIT, fixed
 
@@ -17,7 +17,7 @@ OF_SIZE = {"near-limit", "steep-growth", "tool-bloat"}
 
 
 def landings(*traces):
-    for study in map(Study, traces):
+    for study in map(ReplayData, traces):
         for finding in study.health.findings:
             place = place_of_finding(finding, study.trace)
             items = layout_of(place.block).items(fixed(), place.marked)

@@ -8,9 +8,9 @@ from support import ROOT, assistant, user
 from viewing import act, until
 
 import ctxtrace
-from ctxtrace.analysis.shelf import Shelf
-from ctxtrace.tui import Viewer
-from ctxtrace.tui.traces import TraceList
+from ctxtrace.traces.watch import TraceWatcher
+from ctxtrace.tui.app import Viewer
+from ctxtrace.tui.trace_list.screen import TraceList
 
 
 def test_an_empty_folder_explains_and_then_follows_what_is_recorded():
@@ -21,8 +21,8 @@ def test_an_empty_folder_explains_and_then_follows_what_is_recorded():
         ctxtrace.dump_context("live", turns)
 
     async def drive():
-        shelf = Shelf(None)
-        async with Viewer(TraceList(shelf.runs), shelf).run_test() as pilot:
+        watcher = TraceWatcher(None)
+        async with Viewer(TraceList(watcher.runs), watcher).run_test() as pilot:
             assert "with dump_context(" in await act(pilot, "space d s enter")
             record()
             await until(pilot, "✓ pass")
@@ -48,8 +48,8 @@ def run_under_one_id(words, steps):
 @pytest.mark.parametrize("ref", [None, "job"])
 def test_a_rerun_is_followed_from_the_last_step_and_a_deleted_trace_stays_open(traces, ref):
     async def drive():
-        shelf = Shelf(ref)
-        async with Viewer(TraceList(shelf.runs, 1), shelf).run_test() as pilot:
+        watcher = TraceWatcher(ref)
+        async with Viewer(TraceList(watcher.runs, 1), watcher).run_test() as pilot:
             await until(pilot, "step 1 of 3")
             run_under_one_id("Second.", 2)
             assert "First." in await until(pilot, "● rerun: G follows")
@@ -68,7 +68,7 @@ def test_a_subagent_is_followed_while_its_parent_waits(tmp_path, is_folder):
     folder = shutil.copytree(ROOT / "fixtures" / "logs" / "claude-code", tmp_path / "logs")
     child = next(folder.rglob("agent-*.jsonl"))
     whole, _ = child.read_bytes(), child.write_bytes(b"")
-    shelf = Shelf(str(folder if is_folder else child.parent.parent.with_suffix(".jsonl")))
-    before = max(len(run.calls) for run in shelf.runs)
+    watcher = TraceWatcher(str(folder if is_folder else child.parent.parent.with_suffix(".jsonl")))
+    before = max(len(run.calls) for run in watcher.runs)
     child.write_bytes(whole)
-    assert shelf.refresh() and max(len(run.calls) for run in shelf.runs) > before
+    assert watcher.refresh() and max(len(run.calls) for run in watcher.runs) > before

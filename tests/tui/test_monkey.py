@@ -7,10 +7,10 @@ import pytest
 from textual.events import Key, MouseDown, MouseScrollDown, MouseScrollUp, MouseUp
 from viewing import settled
 
-from ctxtrace.tui import Viewer
-from ctxtrace.tui.comparison import Comparison
+from ctxtrace.tui.app import Viewer
+from ctxtrace.tui.comparison.screen import Comparison
 from ctxtrace.tui.replay.screen import Replay
-from ctxtrace.tui.traces import TraceList
+from ctxtrace.tui.trace_list.screen import TraceList
 
 _BOUND = {
     key

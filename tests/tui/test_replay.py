@@ -6,7 +6,7 @@ from support import ROOT, recorded, system, tool_turn, user
 from viewing import SIZES, act, replay, screens, settled, until
 
 import ctxtrace
-from ctxtrace.tui import Viewer
+from ctxtrace.tui.app import Viewer
 from ctxtrace.tui.widgets.document import laid_out
 from ctxtrace.tui.widgets.pager import HIT, fixed
 

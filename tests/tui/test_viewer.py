@@ -9,14 +9,14 @@ from support import ROOT, recorded, tool_turn, user
 from viewing import SIZES, act, replay, screens, settled, shown, until
 
 import ctxtrace
-from ctxtrace.analysis.shelf import Shelf
-from ctxtrace.tui import Viewer
-from ctxtrace.tui.aligned import Aligned
-from ctxtrace.tui.comparison import Comparison
+from ctxtrace.traces.watch import TraceWatcher
+from ctxtrace.tui.app import Viewer
+from ctxtrace.tui.comparison.rows import Aligned
+from ctxtrace.tui.comparison.screen import Comparison
 from ctxtrace.tui.replay.bars import PANES
+from ctxtrace.tui.replay.data import ReplayData
 from ctxtrace.tui.replay.screen import Replay
-from ctxtrace.tui.replay.study import Study
-from ctxtrace.tui.traces import TraceList
+from ctxtrace.tui.trace_list.screen import TraceList
 
 
 def listed(demo):
@@ -75,7 +75,7 @@ def test_two_folders_name_each_pair_of_runs_and_arrows_pass_over_the_names():
 
 
 def test_the_filter_knows_a_logs_file_and_the_footer_is_clickable():
-    runs = Shelf(str(ROOT / "fixtures" / "logs")).runs
+    runs = TraceWatcher(str(ROOT / "fixtures" / "logs")).runs
     name = runs[0].file.name
     filtered, helped = screens(TraceList(runs), f"slash '{name[:8]} enter", ["Keys"])
     assert f" of {len(runs)} traces match" in filtered and "No trace matches" not in filtered
@@ -86,7 +86,7 @@ def test_a_trace_that_cannot_be_opened_leaves_the_list_usable(demo, monkeypatch)
     def refuse(trace):
         raise ctxtrace.CtxtraceError("The settings are wrong.")
 
-    monkeypatch.setattr("ctxtrace.tui.traces.Study", refuse)
+    monkeypatch.setattr("ctxtrace.tui.trace_list.screen.Study", refuse)
     (seen,) = screens(listed(demo), "enter")
     assert "2 traces" in seen and "Reading…" not in seen
 
@@ -130,7 +130,7 @@ def steps_to_the_end(trace, most):
     """Every step is worked out, and each pane is drawn at some."""
 
     async def drive():
-        async with Viewer(screen := Replay(Study(trace))).run_test() as pilot:
+        async with Viewer(screen := Replay(ReplayData(trace))).run_test() as pilot:
             await settled(pilot)
             for step in trace.steps:
                 if step.number % max(1, len(trace.steps) // most) == 0:

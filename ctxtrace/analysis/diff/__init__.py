@@ -11,15 +11,15 @@ from ctxtrace.analysis.diff.changes import Change, gather, section_change
 from ctxtrace.analysis.diff.fresh import fresh_values
 from ctxtrace.analysis.diff.keys import Keys
 from ctxtrace.analysis.diff.looked_past import count_looked_past
+from ctxtrace.analysis.diff.only import compared_sources
 from ctxtrace.analysis.diff.pairing import StepPair, pair_steps, pair_traces
 from ctxtrace.analysis.diff.parameters import ParameterChange, parameter_changes
-from ctxtrace.analysis.diff.selection import compared_sources
-from ctxtrace.analysis.load import Ref, resolve
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.model import Source, Step, Trace
+from ctxtrace.traces.load import Ref, resolve
 
 if TYPE_CHECKING:
-    from ctxtrace.analysis.diff.parting import Parting
+    from ctxtrace.analysis.diff.divergence import Parting
 
 __all__ = [
     "Change",
@@ -83,7 +83,7 @@ class Diff:
     @cached_property
     def partings(self) -> "list[Parting]":
         """Where each pair of runs that differ first parts. None for two steps or for a trace left over."""
-        from ctxtrace.analysis.diff.parting import parting_of
+        from ctxtrace.analysis.diff.divergence import parting_of
 
         return [
             parting_of(pair.steps, pair.ids, pair.changes, self.keys)

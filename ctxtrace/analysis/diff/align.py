@@ -6,10 +6,10 @@ from itertools import chain
 from typing import Literal, NamedTuple
 
 from ctxtrace.analysis.diff.keys import Keys
+from ctxtrace.analysis.diff.pair_edited import Rewrites, Side
 from ctxtrace.analysis.diff.pairing import StepPair
-from ctxtrace.analysis.diff.rewrites import Rewrites, Side
-from ctxtrace.analysis.diff.sequences import Match, gaps, heaviest_chain, matches
 from ctxtrace.model import Block, Step
+from ctxtrace.text.sequences import Match, gaps, heaviest_chain, matches
 
 Kind = Literal["added", "removed", "edited", "moved"]
 

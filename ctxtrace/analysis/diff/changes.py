@@ -5,13 +5,13 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ctxtrace.analysis.diff.align import Aligner, Difference, Kind
-from ctxtrace.analysis.diff.growth import LanePair
+from ctxtrace.analysis.diff.incremental import LanePair
 from ctxtrace.analysis.diff.keys import Keys
+from ctxtrace.analysis.diff.only import Only, is_compared, out_of_step, source_at
 from ctxtrace.analysis.diff.pairing import StepPair
-from ctxtrace.analysis.diff.repeats import Repeats
-from ctxtrace.analysis.diff.selection import Only, is_compared, out_of_step, source_at
-from ctxtrace.analysis.diff.volatile import Mask
+from ctxtrace.analysis.diff.recurring import Repeats
 from ctxtrace.model import TURNS, Section, Source, Step
+from ctxtrace.text.volatile import Volatile
 
 
 @dataclass(slots=True)
@@ -36,7 +36,7 @@ class Change:
     """Set when whole steps have no partner. The section is then the largest that this step brought."""
     identity: Hashable = field(default=None, repr=False, compare=False)
     """Equal for the same change in another pair of traces."""
-    mask: Mask = field(default=Mask(), repr=False, compare=False)
+    mask: Volatile = field(default=Volatile(), repr=False, compare=False)
     """Blanks what the comparison looked past."""
 
 
@@ -97,7 +97,7 @@ def _lone_changes(
 ) -> Iterator[tuple[int, Change]]:
     """A stretch of a lane without partners is one change, and so is a trace without one."""
     known = [
-        told.union(*(keys.of(step.unread) for pair in pairs if only and (step := pair[side])))
+        told.union(*(keys.of(step.to_scan) for pair in pairs if only and (step := pair[side])))
         for side in (0, 1)
     ]
     stretches: dict[tuple[bool, Step | None], Change] = {}
@@ -106,8 +106,8 @@ def _lone_changes(
             continue
         link = None if None in traces else step.previous or step
         change = stretches.get((not before, link))
-        places = range(len(step.blocks) - len(step.unread), len(step.blocks))
-        unread = dict(zip(places, step.unread, strict=True))
+        places = range(len(step.blocks) - len(step.to_scan), len(step.blocks))
+        unread = dict(zip(places, step.to_scan, strict=True))
         if only:
             brought = [
                 at

@@ -10,9 +10,9 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from ctxtrace.analysis.diff import clocks
-from ctxtrace.analysis.diff.volatile import MARK, UUID, Mask
 from ctxtrace.model import SETUP, Block, Source, Step
+from ctxtrace.text import clocks
+from ctxtrace.text.volatile import PLACEHOLDER, UUID, Volatile
 
 _DATA = frozenset({Source.TOOL_RESULTS, Source.TOOL_CALLS, Source.REASONING, Source.SUMMARY})
 _LABEL_LENGTH = 60  # characters before a value that are read as its label
@@ -62,11 +62,11 @@ def fresh_values(*sides: Sequence[Step], in_data: bool = False) -> set[str]:
 
 
 def _values_in(steps: Sequence[Step], in_data: bool) -> Iterator[_Value]:
-    mask = Mask(exact=False)
+    mask = Volatile(exact=False)
     for step, block in _distinct_blocks(steps):
         if is_data(block) and not in_data:
             continue
-        between = mask(block.text).split(MARK)
+        between = mask(block.text).split(PLACEHOLDER)
         if len(between) == 1:
             continue
         section = block.kind, block.name if block.source in SETUP else ""
@@ -74,7 +74,7 @@ def _values_in(steps: Sequence[Step], in_data: bool) -> Iterator[_Value]:
         for before, text, after in zip(between, mask.hidden(block.text), between[1:], strict=False):
             label = before[-_LABEL_LENGTH:].rpartition("\n")[2]
             following = after[:_LABEL_LENGTH].partition("\n")[0]
-            words = (*label.split()[-_WORDS_BEFORE:], MARK, *following.split()[:1])
+            words = (*label.split()[-_WORDS_BEFORE:], PLACEHOLDER, *following.split()[:1])
             uses[words] += 1
             yield _Value(text, label, (section, words, uses[words]), block, step)
 
@@ -121,7 +121,7 @@ def _slots_copied_from_data(values: Sequence[_Value], steps: Sequence[Step]) -> 
     """The slots whose value a search returned, or a tool or the model gave before any prompt held it."""
     if not values:
         return
-    mask = Mask(exact=False)
+    mask = Volatile(exact=False)
     first_blocks: dict[str, Block] = {}
     for _, block in _distinct_blocks(steps):
         for text in mask.hidden(block.text):

@@ -3,10 +3,10 @@
 import json
 from collections.abc import Callable, Collection, Iterable
 
-from ctxtrace.analysis.diff.definitions import is_definition, plain_definition
 from ctxtrace.analysis.diff.fresh import is_data
-from ctxtrace.analysis.diff.volatile import Mask
 from ctxtrace.model import Block, Source, Step
+from ctxtrace.providers.tool_schemas import is_definition, plain_definition
+from ctxtrace.text.volatile import Volatile
 
 
 class Keys(dict[Block, int]):
@@ -15,9 +15,9 @@ class Keys(dict[Block, int]):
     def __init__(self, fresh: Collection[str] | None) -> None:
         """`fresh` holds the timestamps and ids to look past in prompts. With None, the keys are exact."""
         self.exact = fresh is None
-        self.mask = Mask(self.exact)
+        self.mask = Volatile(self.exact)
         """Hides every timestamp and id: for results and replies, and for judging which texts are alike."""
-        self._prompt_mask = Mask(self.exact, only=fresh)
+        self._prompt_mask = Volatile(self.exact, only=fresh)
         self._by_key: dict[int, int] = {}
 
     def __missing__(self, block: Block) -> int:
@@ -26,7 +26,7 @@ class Keys(dict[Block, int]):
         key = self[block] = self._by_key[block.key]
         return key
 
-    def mask_for(self, block: Block) -> Mask:
+    def mask_for(self, block: Block) -> Volatile:
         """The mask that hides what is looked past in this block."""
         return self.mask if is_data(block) else self._prompt_mask
 
@@ -41,7 +41,7 @@ class Keys(dict[Block, int]):
         for step in steps:
             carried = None if step.appended is None else tallies.get(step.previous)
             count, total = carried or (0, 0)
-            own = self.of(filter(wanted, step.unread if carried else step.blocks))
+            own = self.of(filter(wanted, step.to_scan if carried else step.blocks))
             tallies[step] = count + len(own), total + sum(map(hash, enumerate(own, count)))
         return {step: total for step, (_, total) in tallies.items() if step}
 

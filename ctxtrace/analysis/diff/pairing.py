@@ -6,9 +6,9 @@ from functools import cache
 from typing import TypeVar
 
 from ctxtrace.analysis.diff.keys import Keys
-from ctxtrace.analysis.diff.sequences import gaps, likeness, matches, most_alike, shingles
-from ctxtrace.analysis.diff.stateless import pair_stateless
+from ctxtrace.analysis.diff.pair_stateless import pair_stateless
 from ctxtrace.model import SETUP, Block, Step, Trace
+from ctxtrace.text.sequences import gaps, likeness, matches, most_alike, shingles
 
 T = TypeVar("T", Trace, Step, str)
 StepPair = tuple[Step | None, Step | None]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ctxtrace.analysis.diff.pairing import StepPair
 from ctxtrace.model import Json, Step
-from ctxtrace.pieces.shapes import PARAMETERS
+from ctxtrace.pieces.slots import PARAMETERS
 
 _ALWAYS_IN_BASELINES = frozenset(
     {

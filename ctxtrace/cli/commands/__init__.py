@@ -6,7 +6,23 @@ from typing import Annotated
 import typer
 
 from ctxtrace import settings
-from ctxtrace.cli.commands import blame, browse, check, compare, export, prune, read, snapshot, stats, whatif
+from ctxtrace.cli.commands import (
+    blame,
+    check,
+    demo,
+    diff,
+    export,
+    prune,
+    rules,
+    run,
+    show,
+    snapshot,
+    stats,
+    tokens,
+    view,
+    whatif,
+)
+from ctxtrace.cli.commands.list import list_traces
 from ctxtrace.cli.output import note
 
 app = typer.Typer(
@@ -45,31 +61,19 @@ def _start(
             note(str(warning.message).removeprefix("ctxtrace: "))
 
 
-def run(
-    command: Annotated[list[str], typer.Argument(metavar="COMMAND", help="Such as: -- python app.py")],
-) -> None:
-    """Record a Python program without editing it.
-
-    Records its Python children too, and ends with its exit status.
-    """
-    from ctxtrace.cli.run import record
-
-    record(command)
-
-
-app.command()(browse.demo)
-app.command(context_settings={"allow_interspersed_args": False})(run)
-app.command()(browse.view)
-app.command("list")(read.list_traces)
+app.command()(demo.demo)
+app.command(context_settings={"allow_interspersed_args": False})(run.run)
+app.command()(view.view)
+app.command("list")(list_traces)
 for command in (
-    read.show,
-    read.tokens,
-    compare.diff,
+    show.show,
+    tokens.tokens,
+    diff.diff,
     blame.blame,
     snapshot.snapshot,
     export.export,
     check.check,
-    check.rules,
+    rules.rules,
     stats.stats,
     whatif.whatif,
     prune.prune,

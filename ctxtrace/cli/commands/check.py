@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from ctxtrace import settings
-from ctxtrace.cli.arguments import ForCi, Format, GateFormat, Refs, TextOrJson, chosen_by
+from ctxtrace.cli.arguments import ForCi, GateFormat, Refs, chosen_by
 from ctxtrace.cli.output import Output, end_gate
 
 
@@ -34,11 +34,11 @@ def check(
 ) -> None:
     """Run the health checks."""
     from ctxtrace.checks import RULES, check_together
+    from ctxtrace.checks.config import config_of
     from ctxtrace.checks.rule import Severity
-    from ctxtrace.checks.setup import setup_of
-    from ctxtrace.report.health import check_lines, gaps_of, health_json
+    from ctxtrace.report.check import check_lines, gaps_of, health_json
 
-    setup = setup_of(settings.current(), RULES, select, ignore)
+    setup = config_of(settings.current(), RULES, select, ignore)
     chosen = [pair for ref in dict.fromkeys(refs) for pair in chosen_by(ref)] if refs else chosen_by(None)
     healths = check_together([trace for trace, _ in chosen], setup)
     results, out = [(health, steps) for health, (_, steps) in zip(healths, chosen, strict=True)], Output()
@@ -63,19 +63,3 @@ def check(
             out.document(check_junit(results, failing))
     found = (finding for health, steps in results for finding in health.findings_at(steps))
     end_gate(any(finding.severity in failing for finding in found), gaps_of(results))
-
-
-def rules(
-    name: Annotated[str | None, typer.Argument(metavar="NAME", help="Left out: every rule.")] = None,
-    format: TextOrJson = Format.TEXT,
-) -> None:
-    """List the health rules, or explain one."""
-    from ctxtrace.analysis.names import pick
-    from ctxtrace.checks import RULES
-    from ctxtrace.report.rules import rule_json, rule_lines, rules_lines
-
-    rule, out = pick(name, RULES, "rule") if name else None, Output()
-    if format is Format.JSON:
-        out.report(rules=[rule_json(each) for each in ([rule] if rule else RULES.values())])
-    else:
-        out.lines(rule_lines(rule, out.width) if rule else rules_lines(out.width))

@@ -95,14 +95,14 @@ def _export(ref: str | None, kind: Kind, output: Path | None) -> None:
 
 
 def _one_at_a_time(ref: str | None) -> Iterator[tuple[Trace, Sequence[Step]]]:
-    from ctxtrace.analysis.bundles import bundled
-    from ctxtrace.analysis.load import reported, runs_of, split_step, step_at
-    from ctxtrace.analysis.stats.reading import ids_in
     from ctxtrace.importers.files import files_under, runs_if_log
+    from ctxtrace.traces.load import load_runs, reported, split_step, step_at
+    from ctxtrace.traces.many.bundles import bundled
+    from ctxtrace.traces.many.read import ids_in
 
     name, number = split_step(ref)
     if number is not None:
-        step = step_at(_trace_to_send(runs_of(name)[-1]), number)
+        step = step_at(_trace_to_send(load_runs(name)[-1]), number)
         yield step.trace, [step]
         return
     if ref and os.path.isdir(ref):  # noqa: PTH112 - Path.is_dir raises on a long id
@@ -110,7 +110,7 @@ def _one_at_a_time(ref: str | None) -> Iterator[tuple[Trace, Sequence[Step]]]:
         parts = ([part for file in files for part in runs_if_log(file)] for files in bundles)
         runs: Iterable[Run] = chain.from_iterable(map(reported, parts))
     else:
-        runs = runs_of(ref)
+        runs = load_runs(ref)
     trace = None
     for trace in map(_trace_to_send, runs):
         yield trace, trace.steps
@@ -120,8 +120,8 @@ def _one_at_a_time(ref: str | None) -> Iterator[tuple[Trace, Sequence[Step]]]:
 
 def _trace_to_send(run: Run) -> Trace:
     """The text goes before the run is interpreted, so that no name or finding can be cut from it."""
-    from ctxtrace.analysis.load import interpret
-    from ctxtrace.analysis.privacy import without_content
+    from ctxtrace.traces.build import interpret
+    from ctxtrace.traces.privacy import without_content
 
     return interpret(run if settings.current().content else without_content(run))
 
@@ -140,10 +140,10 @@ def _page(chosen: Iterable[tuple[Trace, Sequence[Step]]]) -> Iterator[str]:
 
 def _is_read(output: Path, ref: str | None) -> bool:
     """Under any name. In a folder that is read, an earlier export may be replaced, and a trace may not."""
-    from ctxtrace.analysis.load import split_step
-    from ctxtrace.analysis.stats.reading import ids_in
     from ctxtrace.importers.files import files_under
     from ctxtrace.store.find import is_path
+    from ctxtrace.traces.load import split_step
+    from ctxtrace.traces.many.read import ids_in
 
     name = str(split_step(ref)[0] or "")
     if name == "-":

@@ -29,8 +29,8 @@ def prune(
 
     Only ctxtrace's own, and none that may still be being written.
     """
-    from ctxtrace.analysis.prune import pruned
     from ctxtrace.report.prune import prune_json, prune_lines
+    from ctxtrace.workflows.prune import pruned
 
     if older_than is None and max_size is None:
         raise CtxtraceError("prune needs a limit, such as --older-than 30d or --max-size 500MB.")

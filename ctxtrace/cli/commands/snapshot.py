@@ -22,8 +22,8 @@ def snapshot(
     ] = None,
 ) -> None:
     """Write a baseline to commit and to diff later runs with."""
-    from ctxtrace.analysis.baseline import save
-    from ctxtrace.analysis.load import gaps_in, resolve
+    from ctxtrace.traces.load import gaps_in, resolve
+    from ctxtrace.workflows.baseline import save
 
     if str(output) == "-":
         raise CtxtraceError("a baseline is written to a file. Give its name, such as -o baseline.json.")

@@ -29,10 +29,10 @@ def stats(
     format: TextOrJson = Format.TEXT,
 ) -> None:
     """Compare many runs by release, model or day."""
-    from ctxtrace.analysis.stats.labels import Choice
-    from ctxtrace.checks.stats import stats_of
     from ctxtrace.report.stats import stats_json, stats_lines
     from ctxtrace.report.style import counted
+    from ctxtrace.workflows.stats import stats_of
+    from ctxtrace.workflows.stats.labels import Choice
 
     start = None if since is None else moment_of(since, "--since")
     end = None if until is None else moment_of(until, "--until", is_end=True)

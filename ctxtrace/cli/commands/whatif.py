@@ -29,13 +29,13 @@ def whatif(
     No model is called: its replies are held fixed. With @N, as far as step N. Exit status 1 if the policy
     would bring a new error or warning.
     """
-    from ctxtrace.analysis.load import gaps_in
-    from ctxtrace.analysis.whatif import Policy
-    from ctxtrace.checks.whatif import try_policy
     from ctxtrace.report.whatif import whatif_lines
-    from ctxtrace.report.whatif_json import whatif_json
+    from ctxtrace.report.whatif.as_json import whatif_json
+    from ctxtrace.traces.load import gaps_in
+    from ctxtrace.workflows.whatif import try_policy
+    from ctxtrace.workflows.whatif.policy import TrimPolicy
 
-    if (policy := Policy(keep_turns, keep_results, cap_results, top_k)) == Policy():
+    if (policy := TrimPolicy(keep_turns, keep_results, cap_results, top_k)) == TrimPolicy():
         raise CtxtraceError("give a policy to try: --keep-turns, --keep-results, --cap-results or --top-k.")
     runs = [trace.steps[: steps[-1].number] for trace, steps in chosen_by(ref)]
     trials, out = try_policy(runs, policy), Output()

@@ -7,9 +7,9 @@ from contextlib import suppress
 from functools import partial, wraps
 from typing import Any
 
+from ctxtrace.providers.endpoints import endpoint_at
+from ctxtrace.record.exchange import Decompress, Exchange, begin
 from ctxtrace.record.guard import harmless
-from ctxtrace.record.hooks.endpoints import endpoint_at
-from ctxtrace.record.hooks.exchange import Decompress, Exchange, begin
 
 
 class _Buffer(deque[bytes]):

@@ -5,9 +5,9 @@ from functools import partial, wraps
 from typing import Any
 from urllib.parse import urlsplit
 
+from ctxtrace.providers.endpoints import endpoint_at
+from ctxtrace.record.exchange import Exchange, begin
 from ctxtrace.record.guard import harmless
-from ctxtrace.record.hooks.endpoints import endpoint_at
-from ctxtrace.record.hooks.exchange import Exchange, begin
 
 
 def patch(httpsession: Any) -> None:

@@ -5,9 +5,9 @@ from contextlib import suppress
 from functools import wraps
 from typing import Any
 
+from ctxtrace.providers.endpoints import endpoint_at
+from ctxtrace.record.exchange import Decompress, Exchange, begin
 from ctxtrace.record.guard import harmless
-from ctxtrace.record.hooks.endpoints import endpoint_at
-from ctxtrace.record.hooks.exchange import Decompress, Exchange, begin
 
 
 def patch(httpx: Any) -> None:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from rich.text import Text
 
-from ctxtrace.checks.gate import Gate
 from ctxtrace.checks.rule import Severity
 from ctxtrace.model import Trace
+from ctxtrace.report.check import Results, check_tally, finding_lines, gaps_of
 from ctxtrace.report.ci import WIDTH
 from ctxtrace.report.diff import (
     breach_lines,
@@ -19,8 +19,8 @@ from ctxtrace.report.diff import (
     tally_of,
     told_once,
 )
-from ctxtrace.report.health import Results, check_tally, finding_lines, gaps_of
 from ctxtrace.report.style import fit, inert, visible
+from ctxtrace.workflows.gate import Gate
 
 
 def check_annotations(results: Results) -> str:

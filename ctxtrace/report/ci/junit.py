@@ -9,12 +9,12 @@ from rich.text import Text
 from ctxtrace.analysis.diff import Change
 from ctxtrace.analysis.diff.parameters import ParameterChange
 from ctxtrace.checks import CHECKLIST
-from ctxtrace.checks.gate import Gate
 from ctxtrace.checks.rule import Finding, Severity, Verdict
+from ctxtrace.report.check import Results, finding_lines, gaps_of
 from ctxtrace.report.ci import WIDTH
 from ctxtrace.report.diff import breach_lines, looked_past_note, parameter_lines, repeated_lines
-from ctxtrace.report.health import Results, finding_lines, gaps_of
 from ctxtrace.report.style import counted, fit, inert
+from ctxtrace.workflows.gate import Gate
 
 _NOT_XML = re.compile("[\ufffe\uffff]")
 """The other characters that XML forbids are already shown as escapes."""

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from rich.text import Text
 
 from ctxtrace.checks import CHECKLIST
-from ctxtrace.checks.gate import Gate
 from ctxtrace.checks.rule import Severity, Verdict
+from ctxtrace.report.check import Results, finding_lines, gap_lines, gaps_of, tally
 from ctxtrace.report.ci import WIDTH
 from ctxtrace.report.diff import (
     breach_lines,
@@ -23,9 +23,9 @@ from ctxtrace.report.diff import (
     tally_of,
     told_once,
 )
-from ctxtrace.report.health import Results, finding_lines, gap_lines, gaps_of, tally
+from ctxtrace.report.diff.summary import among, summary_of, verdict_changes
 from ctxtrace.report.style import counted, fit, inert
-from ctxtrace.report.summary import among, summary_of, verdict_changes
+from ctxtrace.workflows.gate import Gate
 
 MOST_CHARACTERS = 60_000
 """GitHub refuses a comment of over 65,536."""

@@ -6,10 +6,10 @@ from itertools import islice
 from ctxtrace.analysis.diff.changes import Change, gather
 from ctxtrace.analysis.diff.fresh import fresh_values
 from ctxtrace.analysis.diff.keys import Keys
-from ctxtrace.analysis.diff.volatile import Mask
-from ctxtrace.analysis.diff.words import segments
 from ctxtrace.model import Json, Step, Trace
-from ctxtrace.report.invisible import revealed, without_line_endings
+from ctxtrace.report.diff.invisible import revealed, without_line_endings
+from ctxtrace.text.volatile import Volatile
+from ctxtrace.text.word_diff import segments
 
 _MOST_PARTS = 400
 _CONTEXT = 160
@@ -48,7 +48,7 @@ class Changes:
             self.edits.append([part for part in self._marked(*texts, change.mask) if part[1]])
         return [self._edits[texts]]
 
-    def _marked(self, old: str, new: str, mask: Mask) -> Iterator[tuple[str, str]]:
+    def _marked(self, old: str, new: str, mask: Volatile) -> Iterator[tuple[str, str]]:
         old, new, endings = without_line_endings(old, new)
         yield "note", endings
         parts = segments(old, new, mask)

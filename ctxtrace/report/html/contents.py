@@ -5,9 +5,9 @@ from functools import cache, partial
 
 from rapidfuzz.distance import Postfix, Prefix
 
-from ctxtrace.analysis.diff.selection import source_at
-from ctxtrace.analysis.diff.sequences import gaps, matches
+from ctxtrace.analysis.diff.only import source_at
 from ctxtrace.model import Block, Json, Source, Step
+from ctxtrace.text.sequences import gaps, matches
 
 _WORTH_SHARING = 100
 """Characters."""
@@ -44,8 +44,8 @@ class Contents:
     def requests(self, step: Step) -> list[int]:
         """The places of the sections that are `user` at this step. Earlier requests are `history`."""
         known = self._requests[step.previous] if step.previous and step.appended is not None else []
-        start = len(step.blocks) - len(step.unread)
-        if new := [at for at, block in enumerate(step.unread, start) if block.source is Source.USER]:
+        start = len(step.blocks) - len(step.to_scan)
+        if new := [at for at, block in enumerate(step.to_scan, start) if block.source is Source.USER]:
             known = [at for at in (*known, *new) if source_at(step, at) is Source.USER]
         self._requests[step] = known
         return known

@@ -1,19 +1,19 @@
 """All that the page shows, worked out here so that its script has only to draw."""
 
-from ctxtrace.analysis.branches import branches_of
-from ctxtrace.analysis.cost import bill_at
-from ctxtrace.analysis.window import window_at
+from ctxtrace.analysis.metrics.cost import bill_at
+from ctxtrace.analysis.metrics.subagents import branches_of
+from ctxtrace.analysis.metrics.window import window_at
 from ctxtrace.checks import check
 from ctxtrace.model import Json, Step, Trace
-from ctxtrace.report.context import SHORT_FINGERPRINT
-from ctxtrace.report.cost import dollars
+from ctxtrace.report.events import origin_lines, step_story
 from ctxtrace.report.export import labels_of, time_of
 from ctxtrace.report.html.changes import Changes
 from ctxtrace.report.html.contents import Contents
 from ctxtrace.report.html.health import health_data
+from ctxtrace.report.show import SHORT_FINGERPRINT
 from ctxtrace.report.style import SOURCE_LOOKS, UNSAFE, counted
-from ctxtrace.report.timeline import origin_lines, step_story
 from ctxtrace.report.tokens import total_of
+from ctxtrace.report.tokens.cost import dollars
 
 _ONE_LINE = 400
 

@@ -5,9 +5,9 @@ from itertools import groupby
 from ctxtrace.checks import RULES, Health, lacks_text
 from ctxtrace.checks.rule import Finding
 from ctxtrace.model import Json, Trace
-from ctxtrace.report.evidence import place_of_finding
-from ctxtrace.report.followed import FATE_LOOKS, followed_json
-from ctxtrace.report.health import VERDICT_LOOKS, checklist, tally
+from ctxtrace.report.check import VERDICT_LOOKS, checklist, tally
+from ctxtrace.report.check.evidence import place_of_finding
+from ctxtrace.report.check.explain import STATUS_LOOKS, followed_json
 
 
 def health_data(health: Health) -> dict[str, Json]:
@@ -31,7 +31,7 @@ def health_data(health: Health) -> dict[str, Json]:
             for finding in health.findings
         ],
         "followed": followed_json(health, steps),
-        "marks": {state: mark for state, (mark, _) in (*FATE_LOOKS.items(), *VERDICT_LOOKS.items())},
+        "marks": {state: mark for state, (mark, _) in (*STATUS_LOOKS.items(), *VERDICT_LOOKS.items())},
     }
 
 

@@ -5,10 +5,10 @@ from rich.text import Text
 from ctxtrace.checks import CHECKLIST
 from ctxtrace.checks.rule import Verdict
 from ctxtrace.model import Step
-from ctxtrace.report.context import about
-from ctxtrace.report.health import VERDICT_LOOKS
+from ctxtrace.report.check import VERDICT_LOOKS
+from ctxtrace.report.show import about
 from ctxtrace.report.style import fit
-from ctxtrace.tui.replay.study import Study
+from ctxtrace.tui.replay.data import ReplayData
 from ctxtrace.tui.widgets.canvas import button, spread
 
 PANES = ("context", "changes", "health", "lanes", "search")
@@ -23,7 +23,7 @@ def title_line(step: Step, states: list[str], width: int) -> Text:
     return spread(left, Text("  ".join(filter(None, states)), "bold"), width)
 
 
-def checklist_line(study: Study, step: Step) -> Text:
+def checklist_line(study: ReplayData, step: Step) -> Text:
     verdicts = study.health.verdicts_at([step])
     line = Text()
     for rule, verdict in verdicts.items():

@@ -8,9 +8,9 @@ from textual.binding import Binding, BindingType
 
 from ctxtrace.analysis.diff import Change, step_changes
 from ctxtrace.model import Step
-from ctxtrace.report.evidence import Place
+from ctxtrace.report.check.evidence import Place
+from ctxtrace.report.events import origin_lines, step_story
 from ctxtrace.report.style import counted, fit
-from ctxtrace.report.timeline import origin_lines, step_story
 from ctxtrace.tui.widgets.changes import WIDE, change_item
 from ctxtrace.tui.widgets.pager import Item
 from ctxtrace.tui.widgets.picker import Picker

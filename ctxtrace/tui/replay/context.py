@@ -10,17 +10,17 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 
 from ctxtrace.analysis.diff import step_changes
-from ctxtrace.analysis.window import window_at
+from ctxtrace.analysis.metrics.window import window_at
 from ctxtrace.model import Block, Source, Step
 from ctxtrace.pieces.rebuild import request_of
-from ctxtrace.report.context import heading, note_lines
+from ctxtrace.report.check.evidence import Place
 from ctxtrace.report.curve import short
-from ctxtrace.report.evidence import Place
-from ctxtrace.report.overlap import overlap_note
+from ctxtrace.report.show import heading, note_lines
 from ctxtrace.report.style import counted
+from ctxtrace.report.tokens.overlap import overlap_note
+from ctxtrace.tui.replay.data import ReplayData
 from ctxtrace.tui.replay.outline import Entry, Outline, group_lines
 from ctxtrace.tui.replay.sections import Reader, Sections
-from ctxtrace.tui.replay.study import Study
 from ctxtrace.tui.widgets.canvas import Canvas, Lines
 from ctxtrace.tui.widgets.document import Layout, laid_out, layout_of
 from ctxtrace.tui.widgets.pager import Item
@@ -58,7 +58,7 @@ class ContextPane(Vertical):
         self._reader.can_focus, self._list.display = alone, not alone
         self.take_focus()
 
-    def show_step(self, study: Study, step: Step, place: Place) -> None:
+    def show_step(self, study: ReplayData, step: Step, place: Place) -> None:
         """Someone who is reading replies or requests goes on doing so."""
         was, self._study, self._place = self._list.target, study, place
         self._outline = outline = Outline(step)

@@ -8,17 +8,17 @@ from rich.text import Text
 
 from ctxtrace.checks.rule import VERDICT_OF, Finding, Severity
 from ctxtrace.model import Source, Step
-from ctxtrace.report.followed import FATE_LOOKS, Row, legend, strip
-from ctxtrace.report.health import VERDICT_LOOKS, checklist_lines, finding_lines
+from ctxtrace.report.check import VERDICT_LOOKS, checklist_lines, finding_lines
+from ctxtrace.report.check.explain import STATUS_LOOKS, Row, legend, strip
 from ctxtrace.report.style import fit, hanging, step_span
-from ctxtrace.tui.replay.study import Study
+from ctxtrace.tui.replay.data import ReplayData
 from ctxtrace.tui.widgets.canvas import spread
 from ctxtrace.tui.widgets.pager import Item, fixed
 
 _OF_LOSS = ("goal-visible", "constraints-intact")
 
 
-def health_items(study: Study, step: Step) -> list[Item]:
+def health_items(study: ReplayData, step: Step) -> list[Item]:
     """Alarms come first, and of those the ones that begin here."""
     health = study.health
     here = sorted(health.findings_at([step]), key=lambda finding: finding.step != step.number)
@@ -39,7 +39,7 @@ def health_items(study: Study, step: Step) -> list[Item]:
     return items
 
 
-def _finding(finding: Finding, study: Study, width: int) -> Iterator[Text]:
+def _finding(finding: Finding, study: ReplayData, width: int) -> Iterator[Text]:
     yield from finding_lines(finding, width)
     entered = study.trace.steps[finding.step - 1].entered if finding.rule in _OF_LOSS else ()
     if summary := " ".join(block.text[: 4 * width] for block in entered if block.source is Source.SUMMARY):
@@ -62,7 +62,7 @@ def _followed(row: Row, numbers: Sequence[int], step: Step, width: int) -> Itera
     marks, here = strip(row, numbers, cells), bisect_left(numbers, step.number) * cells // len(numbers)
     marks.stylize("reverse", here, here + 1)
     reading = row.followed.at(step)
-    state = Text.assemble((reading.state, FATE_LOOKS[reading.state][1])) if reading else Text()
+    state = Text.assemble((reading.state, STATUS_LOOKS[reading.state][1])) if reading else Text()
     kind = (f"  {row.followed.kind if row.followed.kind == 'goal' else 'rule'} ", "dim")
     yield spread(Text.assemble(marks, kind, fit(row.followed.text, width)), state, width)
     if reading and reading.left:

@@ -5,10 +5,10 @@ from functools import partial
 
 from rich.text import Text
 
-from ctxtrace.analysis.branches import Branch
-from ctxtrace.report.evidence import Place
+from ctxtrace.analysis.metrics.subagents import Branch
+from ctxtrace.report.check.evidence import Place
 from ctxtrace.report.style import fit
-from ctxtrace.tui.replay.study import Study
+from ctxtrace.tui.replay.data import ReplayData
 from ctxtrace.tui.widgets.canvas import spread
 from ctxtrace.tui.widgets.pager import Item
 
@@ -17,7 +17,7 @@ _WIDEST = 4
 """Cells for a step."""
 
 
-def lane_items(study: Study) -> tuple[list[Item], dict[str, int]]:
+def lane_items(study: ReplayData) -> tuple[list[Item], dict[str, int]]:
     """The rows, and each lane's place among them."""
     children: dict[str | None, list[str]] = {}
     for name, branch in sorted(study.branches.items(), key=lambda lane: lane[1].steps[0].number):

@@ -7,8 +7,8 @@ from rich.text import Text
 
 from ctxtrace.model import TURNS, Block, Source, Step
 from ctxtrace.report.curve import WindowMap
+from ctxtrace.report.events import origin_lines
 from ctxtrace.report.style import SOURCE_LOOKS, fit, wrap
-from ctxtrace.report.timeline import origin_lines
 from ctxtrace.tui.widgets.canvas import spread
 from ctxtrace.tui.widgets.pager import Item
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 
-from ctxtrace.analysis.shelf import identity_of, name_of, version_of
 from ctxtrace.model import Run, Step
-from ctxtrace.tui.replay.study import Study
+from ctxtrace.traces.watch import identity_of, name_of, version_of
+from ctxtrace.tui.replay.data import ReplayData
 
 
 class Playhead:
-    def __init__(self, study: Study, number: int) -> None:
+    def __init__(self, study: ReplayData, number: int) -> None:
         self.study, self.step = study, study.trace.steps[number - 1]
         self.pinned: Step | None = None
         self.is_playing, self._was_newest = False, study.trace.id == name_of(study.trace.run)
@@ -54,7 +54,7 @@ class Playhead:
         has_grown = own and version_of(own) != version_of(known) and len(own.calls) >= len(known.calls)
         return own if has_grown else None
 
-    def take(self, study: Study) -> bool:
+    def take(self, study: ReplayData) -> bool:
         """Whether it moved on with the trace, as it does from the last step."""
         is_same = self.is_of(study.trace.run)
         before, steps = self.count, study.trace.steps

@@ -8,21 +8,21 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.widgets import ContentSwitcher
 
-from ctxtrace.analysis.load import interpret
 from ctxtrace.checks.rule import Finding
 from ctxtrace.model import Run, Step
-from ctxtrace.report.evidence import Place, place_of_finding, place_of_row
-from ctxtrace.report.followed import Row
-from ctxtrace.tui.keys import View
+from ctxtrace.report.check.evidence import Place, place_of_finding, place_of_row
+from ctxtrace.report.check.explain import Row
+from ctxtrace.traces.build import interpret
 from ctxtrace.tui.replay import bars, bindings
 from ctxtrace.tui.replay.changes import ChangesPane
 from ctxtrace.tui.replay.context import ContextPane
+from ctxtrace.tui.replay.data import ReplayData
 from ctxtrace.tui.replay.health import health_items
 from ctxtrace.tui.replay.lanes import lane_items
 from ctxtrace.tui.replay.playhead import Playhead
 from ctxtrace.tui.replay.search import SearchPane, words_of
 from ctxtrace.tui.replay.sections import Sections
-from ctxtrace.tui.replay.study import Study
+from ctxtrace.tui.screen import View
 from ctxtrace.tui.widgets.canvas import Canvas
 from ctxtrace.tui.widgets.footer import Footer
 from ctxtrace.tui.widgets.pager import Pager
@@ -45,7 +45,7 @@ class Replay(View):
         "Changes": (ChangesPane,),
     }
 
-    def __init__(self, study: Study, number: int = 1) -> None:
+    def __init__(self, study: ReplayData, number: int = 1) -> None:
         super().__init__()
         self._at, self._pane = Playhead(study, number), bars.PANES[0]
         self._timeline, self._context_pane = Timeline(), ContextPane()
@@ -88,7 +88,7 @@ class Replay(View):
         async with self._reading:
             self._runs = runs
             if run := self._at.to_read(runs):
-                study = await off_thread(lambda: Study(interpret(run)), "live")
+                study = await off_thread(lambda: ReplayData(interpret(run)), "live")
                 if not self._at.is_of(run):  # nothing that points into the old run holds in this one
                     self._came_from = None
                     self._search.forget()

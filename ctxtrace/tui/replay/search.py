@@ -8,13 +8,13 @@ from rich.text import Text
 
 from ctxtrace.analysis.blame import Moment, blame
 from ctxtrace.analysis.search import Hit, first_hits, hits_in, pattern_of
-from ctxtrace.analysis.wording import sentences
 from ctxtrace.checks.rule import Finding
 from ctxtrace.model import Step
 from ctxtrace.report.blame import blame_lines, moment_lines
-from ctxtrace.report.evidence import Place, sentence_in
-from ctxtrace.report.followed import Row
+from ctxtrace.report.check.evidence import Place, sentence_in
+from ctxtrace.report.check.explain import Row
 from ctxtrace.report.style import counted, fit, source_label
+from ctxtrace.text.sentences import sentences
 from ctxtrace.tui.widgets.pager import HIT, Item, fixed
 from ctxtrace.tui.widgets.picker import Picker
 from ctxtrace.tui.work import later

@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.message import Message
 
-from ctxtrace.analysis.window import window_at
+from ctxtrace.analysis.metrics.window import window_at
 from ctxtrace.model import Step
 from ctxtrace.report.curve import Curve, swatch
 from ctxtrace.tui.widgets.canvas import Canvas

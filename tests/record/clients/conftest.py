@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from providers import Provider
+from fake_provider import Provider
 
 import ctxtrace
 

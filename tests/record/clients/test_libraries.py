@@ -184,14 +184,14 @@ def test_memory_follows_the_reply_and_not_the_stream():
 
 def test_a_reply_past_the_limit_is_partial(replies, monkeypatch):
     chunks = Stream("chat").chunks
-    monkeypatch.setattr("ctxtrace.record.hooks.exchange.MAX_REPLY_BYTES", len(chunks[0]))
+    monkeypatch.setattr("ctxtrace.record.exchange.MAX_REPLY_BYTES", len(chunks[0]))
     run, size = streamed_through(iter(chunks))
     assert (size, replies(run)) == (sum(map(len, chunks)), [BEGUN])
 
 
 def test_a_fault_of_ours_does_not_stop_the_stream(monkeypatch):
     chunks = Stream("chat").chunks
-    monkeypatch.setattr("ctxtrace.pieces.streams.Folder.feed", None)
+    monkeypatch.setattr("ctxtrace.providers.streams.Folder.feed", None)
     with pytest.warns(RuntimeWarning, match="the application goes on"):
         assert streamed_through(iter(chunks))[1] == sum(map(len, chunks))
 

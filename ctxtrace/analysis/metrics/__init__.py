@@ -1,0 +1,1 @@
+"""Numbers about a trace: cache use, cost, window, overlap and subagents."""

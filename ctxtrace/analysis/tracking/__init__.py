@@ -1,0 +1,1 @@
+"""Follows a goal or a constraint from step to step."""

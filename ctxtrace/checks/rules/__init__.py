@@ -1,0 +1,1 @@
+"""The health rules, one file or folder for each."""

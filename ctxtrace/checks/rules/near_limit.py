@@ -1,0 +1,91 @@
+"""Is there room left in the window?"""
+
+import re
+from collections.abc import Sequence
+
+from ctxtrace.analysis.metrics.window import WARN_AT, steps_left, window_at
+from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, Threshold, excerpt, lanes_of
+from ctxtrace.model import Json, Source, Step, Trace
+
+FULL = Threshold("share", WARN_AT, "The share of the window from which it warns.")
+
+_OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens", "maxTokens")
+_NESTED_IN = ("generationConfig", "generation_config", "config", "inferenceConfig")
+_TOO_LONG = re.compile(
+    r"(?i)context[ _]length[ _]exceeded|maximum context length|(?:prompt|input) is too long"
+    r"|exceeds? (?:the )?context (?:window|limit)|input token count.{0,30}exceeds"
+)
+
+
+def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
+    for lane in lanes_of(traces):
+        for step, following in zip(lane, [*lane[1:], None], strict=True):
+            window, output = window_at(step), _output_asked(step.call.frame)
+            if window and step.total + output > window and not _accepted(step, following):
+                asked = f" plus {output:,} asked for the reply" if output else ""
+                message = f"The input of {step.total:,} tokens{asked} does not fit the window of {window:,}."
+                _report(step, Severity.ERROR, message, notes)
+            elif step.reply.error and _TOO_LONG.search(step.reply.error):
+                message = f"The provider refused the input of about {step.total:,} tokens as too long."
+                _report(step, Severity.ERROR, message, notes)
+            elif not window:
+                notes.unknown(step, f"the window of {step.model or 'the model'} is not known; pass window=")
+            elif step.total >= notes.limit(FULL) * window:
+                left = steps_left(step, window)
+                pace = "" if left is None else f" Steps left at this pace: {left:,}."
+                message = f"The context fills {step.total / window:.0%} of the {window:,}-token window.{pace}"
+                _report(step, Severity.WARNING, message, notes)
+            elif step.reply.usage or not (step.withheld or step.trace.run.origin.lacks):
+                notes.passed(step)
+            else:
+                notes.unknown(step, "part of the context is not in the trace, and no usage was reported")
+
+
+def _report(step: Step, severity: Severity, message: str, notes: RuleResults) -> None:
+    largest = sorted(step.sources, key=lambda source: -step.sources[source])[:3]
+    held = {source: step.sources[source] / step.total for source in largest}
+    shares = ", ".join(f"{source} {share:.0%}" for source, share in held.items() if share >= 0.01)
+    source = next((source for source in largest if source not in (Source.OVERHEAD, Source.UNSEEN)), None)
+    notes.found(
+        step,
+        "full",
+        severity,
+        [About("too long" if severity is Severity.ERROR else "nearly full")],
+        section=source or "",
+        message=message,
+        evidence=f"{shares}. {excerpt(step.reply.error)}" if step.reply.error else shares,
+        hint=f"Trim or summarise before the window fills, starting with {source or 'the history'}.",
+    )
+
+
+def _output_asked(frame: dict[str, Json]) -> int:
+    tables = [frame, *(frame[key] for key in _NESTED_IN if isinstance(frame.get(key), dict))]
+    limits = (table.get(key) for table in tables for key in _OUTPUT_LIMITS)
+    return next((limit for limit in limits if isinstance(limit, int)), 0)
+
+
+def _accepted(step: Step, following: Step | None) -> bool:
+    """With no outcome recorded, an answer in the next context shows that there was one."""
+    if step.call.outcome:
+        return not step.reply.error or bool(step.reply.blocks)  # a stream may break after it began
+    return following is not None and any(block.role == "assistant" for block in following.entered)
+
+
+RULE = Rule(
+    "near-limit",
+    "Is there room left in the window?",
+    f"""\
+A warning from {WARN_AT:.0%} of the window, with the steps left at the present growth. An error when the input
+and the requested output together exceed the window and nothing shows that the provider accepted the call,
+or when the provider refused it as too long. The window is `window=`, else the log's own figure, else the
+model's; without one the verdict is `unknown`.
+
+Past the window a call is refused, or a framework drops the oldest messages without a word.
+
+Without the provider's usage the count is an estimate. If your deployment has a larger window than the model's
+usual one, pass `window=`.""",
+    _judge,
+    Severity.ERROR,
+    [FULL],
+    needs_text=False,
+)

@@ -1,0 +1,32 @@
+"""`demo`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ctxtrace.cli.output import Output
+
+
+def demo(
+    keep: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Also save the two traces here.")
+    ] = None,
+) -> None:
+    """Record a scripted agent twice, and open the runs.
+
+    One release is good and the other is not. Needs no key or network; off a terminal, prints a tour.
+    """
+    from ctxtrace.demo import recorded_demo
+    from ctxtrace.demo.tour import tour_lines
+
+    with recorded_demo(keep) as (good, bad):
+        if sys.stdin.isatty() and sys.stdout.isatty():
+            from ctxtrace.tui.app import Viewer
+            from ctxtrace.tui.trace_list.screen import TraceList
+
+            Viewer(TraceList([good.run, bad.run], opened=1, place="the demo")).run()
+        else:
+            out = Output()
+            out.lines(tour_lines(good, bad, out.width, out.colour))

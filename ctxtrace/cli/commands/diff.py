@@ -1,0 +1,71 @@
+"""`diff`."""
+
+from typing import Annotated
+
+import typer
+
+from ctxtrace.cli.arguments import REF_HELP, ForCi, GateFormat
+from ctxtrace.cli.output import Output, end_gate
+from ctxtrace.errors import CtxtraceError
+from ctxtrace.model import Step
+
+
+def diff(
+    a: Annotated[str, typer.Argument(metavar="A", help=REF_HELP)],
+    b: Annotated[
+        str | None, typer.Argument(metavar="B", help="Left out: A is a step, against its previous.")
+    ] = None,
+    exact: Annotated[
+        bool, typer.Option("--exact", help="Fail on another clock, fresh id, model or parameter too.")
+    ] = False,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SOURCES", help="Compare only these sources, such as system,tools."),
+    ] = None,
+    max_growth: Annotated[
+        str | None, typer.Option(metavar="PERCENT", help="Fail if the largest context grows by more.")
+    ] = None,
+    max_shift: Annotated[
+        str | None, typer.Option(metavar="POINTS", help="Fail if a source's share moves by more.")
+    ] = None,
+    no_new_findings: Annotated[
+        bool, typer.Option("--no-new-findings", help="Fail if B has an error or a warning that A has not.")
+    ] = False,
+    format: ForCi = GateFormat.TEXT,
+) -> None:
+    """Compare two steps, two runs or two folders.
+
+    Any change exits 1. With --only or a limit, only what those name does.
+    """
+    from ctxtrace.report.diff import gate_json, gate_lines
+    from ctxtrace.traces import load
+    from ctxtrace.workflows.gate import GateLimits, gate
+
+    policy = GateLimits.of(only, max_growth, max_shift, no_new_findings)
+    if b is not None:
+        result = gate(a, b, policy, exact)
+    elif not isinstance(step := load.resolve(a), Step):
+        raise CtxtraceError(f"give a second run to compare with, or one step, such as {a}@-1.")
+    elif step.previous is None:
+        raise CtxtraceError(f"step {step.number} opens lane {step.lane}, so it has no previous step.")
+    else:
+        result = gate(step.previous, step, policy, exact)
+    out = Output()
+    match format:
+        case GateFormat.TEXT:
+            out.lines(gate_lines(result, out.width, out.colour))
+        case GateFormat.JSON:
+            out.json(gate_json(result))
+        case GateFormat.MARKDOWN:
+            from ctxtrace.report.ci.markdown import gate_markdown
+
+            out.document(gate_markdown(result))
+        case GateFormat.GITHUB:
+            from ctxtrace.report.ci.github import gate_annotations
+
+            out.document(gate_annotations(result))
+        case GateFormat.JUNIT:
+            from ctxtrace.report.ci.junit import gate_junit
+
+            out.document(gate_junit(result))
+    end_gate(result.failed, result.gaps)

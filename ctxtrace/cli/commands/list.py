@@ -1,0 +1,34 @@
+"""`list`."""
+
+from typing import Annotated
+
+import typer
+
+from ctxtrace.cli.arguments import Format, TextOrJson
+from ctxtrace.cli.output import Output, note
+from ctxtrace.errors import CtxtraceError
+
+
+def list_traces(
+    ref: Annotated[str | None, typer.Argument(metavar="REF", help="Left out: the trace folder.")] = None,
+    claude_code: Annotated[bool, typer.Option("--claude-code", help="Claude Code's logs instead.")] = False,
+    codex: Annotated[bool, typer.Option("--codex", help="Codex's logs instead.")] = False,
+    format: TextOrJson = Format.TEXT,
+) -> None:
+    """List the traces, newest first."""
+    from ctxtrace.report.trace_list import entry_of, listing_json, listing_lines
+    from ctxtrace.traces import load
+
+    out, tools = Output(), ["claude-code"] * claude_code + ["codex"] * codex
+    if ref and tools:
+        raise CtxtraceError(f"give either a reference or --{tools[0]}.")
+    try:
+        runs = load.runs_kept_by(tools) if tools else load.load_runs(ref) if ref else load.every_run()
+        entries = sorted(map(entry_of, runs), key=lambda entry: entry.time)[::-1]
+    except load.NothingRecorded as nothing:
+        note(str(nothing))
+        entries = []
+    if format is Format.JSON:
+        out.report(traces=listing_json(entries))
+    elif entries:
+        out.lines(listing_lines(entries, out.width, with_files=bool(tools)))

@@ -1,0 +1,32 @@
+"""`list`, `show` and `tokens`."""
+
+from typing import Annotated
+
+import typer
+
+from ctxtrace.cli.arguments import Format, Ref, TextOrJson
+from ctxtrace.cli.output import Output
+
+
+def show(
+    ref: Ref = None,
+    raw: Annotated[bool, typer.Option("--raw", help="The request as it was sent, as JSON.")] = False,
+    format: TextOrJson = Format.TEXT,
+) -> None:
+    """Print one context, section by section.
+
+    Without @N, the last step of the main lane.
+    """
+    from ctxtrace.pieces.rebuild import request_of
+    from ctxtrace.report.show import context_json, context_lines
+    from ctxtrace.traces import load
+
+    name, number = load.split_step(ref)
+    trace, out = load.load(name), Output()
+    step = next(iter(trace.lanes.values()))[-1] if number is None else load.step_at(trace, number)
+    if raw:
+        out.json(request_of(step.call), indent=True)
+    elif format is Format.JSON:
+        out.report(**context_json(step))
+    else:
+        out.lines(context_lines(step, out.width, out.colour))

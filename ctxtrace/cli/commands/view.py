@@ -1,0 +1,56 @@
+"""`demo` and `view`, which open the terminal UI."""
+
+import logging
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from ctxtrace.cli.arguments import REF_HELP
+from ctxtrace.cli.output import wipe_progress
+from ctxtrace.errors import CtxtraceError
+
+
+def view(
+    ref: Annotated[
+        str | None, typer.Argument(metavar="REF", help=f"{REF_HELP} Left out: every trace.")
+    ] = None,
+    other: Annotated[str | None, typer.Argument(metavar="REF", help="Compare the first with this.")] = None,
+) -> None:
+    """Replay traces in the terminal, or compare two.
+
+    A trace or a folder that is being written is followed.
+    """
+    from ctxtrace.analysis.diff import diff
+    from ctxtrace.traces import load
+    from ctxtrace.traces.build import interpret
+    from ctxtrace.traces.watch import TraceWatcher
+    from ctxtrace.tui.app import Viewer
+    from ctxtrace.tui.comparison.rows import Aligned
+    from ctxtrace.tui.comparison.screen import Comparison
+    from ctxtrace.tui.trace_list.screen import TraceList
+
+    if ref and other:
+        viewer = Viewer(Comparison(Aligned(diff(ref, other))))
+    else:
+        name, number = load.split_step(ref)
+        watcher = TraceWatcher(None if name is None else str(name))
+        runs = watcher.runs
+        if number is not None:
+            number = load.step_at(interpret(runs[-1]) if runs else load.load(name), number).number
+        viewer = Viewer(TraceList(runs, number, str(watcher.place)), watcher)
+    _take_terminal()
+    viewer.run()
+
+
+def _take_terminal() -> None:
+    wipe_progress()
+    logging.getLogger("ctxtrace").setLevel(logging.ERROR)  # a file that is being written is often cut short
+    if not sys.stdout.isatty():
+        raise CtxtraceError("view needs a terminal. Elsewhere, use show, tokens, diff and check.")
+    if not sys.stdin.isatty():  # the trace came through a pipe
+        # Windows lets only a handle with write access change the console's mode.
+        keyboard = os.open("CONIN$" if sys.platform == "win32" else os.ctermid(), os.O_RDWR)
+        os.dup2(keyboard, sys.stdin.fileno())
+        os.close(keyboard)

@@ -1,1 +1,0 @@
-"""Pieces read as blocks, and responses as replies: one file for each request format."""

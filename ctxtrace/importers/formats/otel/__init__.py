@@ -1,0 +1,34 @@
+"""OpenTelemetry spans with GenAI, OpenInference, Vercel AI SDK or Logfire attributes."""
+
+from collections.abc import Iterator
+
+from ctxtrace.importers.formats.otel.spans import Span, event_from, is_event, key_of, records_in, span_from
+from ctxtrace.importers.formats.otel.tree import runs_from_spans
+from ctxtrace.importers.log import Log
+from ctxtrace.model import Json, Run
+
+FORMAT = "otel"
+
+
+def recognises(record: Json) -> bool:
+    """An application's own log lines may carry a span's id, but they have no attributes."""
+    return any(key.startswith("attributes") or key == "tags" for span in records_in(record) for key in span)
+
+
+def runs(log: Log) -> Iterator[Run]:
+    spans: dict[tuple[str, str], Span] = {}
+    events: dict[tuple[str, str], list[Json]] = {}
+    for envelope in log:
+        if not (records := list(records_in(envelope))):
+            log.unknown["no spans"] += 1
+        for record in records:
+            with log.tolerating():
+                if is_event(record):
+                    events.setdefault(key_of(record), []).append(event_from(record))
+                else:
+                    spans[key_of(record)] = span_from(record)
+    for key, span in spans.items():
+        span.events += events.get(key, ())
+        for event in span.events:  # content may be given in an event, under the same names
+            span.attributes |= {name: value for name, value in event.items() if name.startswith("gen_ai.")}
+    return runs_from_spans(spans.values(), FORMAT, log)

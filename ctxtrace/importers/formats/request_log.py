@@ -1,0 +1,93 @@
+"""Request bodies, bare or with their responses, as proxies, batch files and home-made loggers keep them."""
+
+from collections.abc import Iterator
+from operator import attrgetter
+from urllib.parse import urlsplit
+
+from ctxtrace.importers.bodies import CONVERSATION, has_messages, request_in, response_in
+from ctxtrace.importers.builder import Calls
+from ctxtrace.importers.conversation import by_model
+from ctxtrace.importers.fields import HIDDEN, count, error_text, first, listed, parsed
+from ctxtrace.importers.log import Log
+from ctxtrace.model import Json, Options, Origin, Run
+from ctxtrace.pieces.slots import PARAMETERS
+
+FORMAT = "request-log"
+_REQUESTS = """request.body request.json request request_body requestBody body params payload kwargs
+    proxy_server_request.body proxy_server_request input.inputBodyJson"""
+_RESPONSE = """response.body response.body_raw response.json response.chunks response.events
+    response_body responseBody output.outputBodyJson result.message response"""
+_TIME = "timestamp ts time startTime start_time created_at request.timestamp"
+_ERROR = "error error_str result.error"
+_NO_CALLS = "embed", "count_tokens", "counttokens", "input_tokens", "moderation", "speech", "image"
+
+
+def recognises(record: Json) -> bool:
+    record = _entries(record)[0]
+    body = _body(record)
+    if not has_messages(body):
+        return _is_text_request(body) and bool(
+            first(body, "instructions tools previous_response_id") or first(record, "response.usage")
+        )
+    if body is not record or first(record, "response"):
+        return True
+    # A saved conversation may name its model too, but it ends with the model's reply.
+    answered = "choices" in record or by_model(first(record, CONVERSATION)[-1])
+    return not answered and not PARAMETERS.isdisjoint(record)
+
+
+def runs(log: Log) -> Iterator[Run]:
+    calls = Calls(log.stem, FORMAT, exact=True)
+    batch: dict[str, Json] = {}
+    for record in (entry for value in log for entry in _entries(value)):
+        with log.tolerating():
+            if id := first(record, "custom_id"):  # its result is a line of its own
+                batch[str(id)] = batch.get(str(id), {}) | record
+            else:
+                _add(record, calls, log)
+    for record in batch.values():
+        with log.tolerating():
+            _add(record, calls, log)
+    calls.run.calls.sort(key=attrgetter("time"))
+    yield calls.run
+
+
+def _entries(record: Json) -> list[Json]:
+    match record:
+        case {"requests": [{"custom_id": _}, *_] as batch}:
+            return list(batch)
+    return [record]
+
+
+def _body(record: Json) -> Json:
+    inner = (parsed(first(record, name)) for name in _REQUESTS.split())
+    return next((body for body in inner if first(body, CONVERSATION)), record)
+
+
+def _is_text_request(body: Json) -> bool:
+    model = first(body, "model")
+    return isinstance(first(body, "input prompt"), str) and bool(model) and "embed" not in str(model)
+
+
+def _add(record: Json, calls: Calls, log: Log) -> None:
+    body = _body(record)
+    path = urlsplit(str(first(record, "url request.url path request.path endpoint") or "")).path
+    if any(word in f"{path} {first(record, 'call_type')}".lower() for word in _NO_CALLS):
+        return
+    if not (has_messages(body) or _is_text_request(body)):
+        if not first(body, "model"):
+            log.unknown[str(first(record, "type event") or "no request")] += 1
+        return
+    if isinstance(settings := record.get("model_parameters"), dict):  # LiteLLM keeps the tools here
+        body = settings | body
+    if any(first(turn, "content") in HIDDEN for turn in listed(first(body, CONVERSATION))):
+        calls.run.origin = Origin(FORMAT, exact=False, lacks=("content",))
+    response = response_in(first(record, _RESPONSE))
+    calls.request(
+        request_in(body),
+        response,
+        time=first(record, _TIME),
+        status=count(record, "status status_code response.status_code response.status") or None,
+        error=error_text(first(record, _ERROR)),
+        options=Options(model=first(body, "model") or first(record, "model modelId")),
+    )

@@ -1,0 +1,1 @@
+"""Answers "does this text still say that?", offline, in English and Chinese."""

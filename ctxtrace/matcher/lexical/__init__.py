@@ -1,0 +1,1 @@
+"""The matcher that goes by words, quantities and word lists."""

@@ -1,0 +1,55 @@
+"""Numbers in any spelling: 5,000, 5k, five thousand, 五千, 1.2万."""
+
+import re
+
+from ctxtrace.text.folding import cues
+
+_SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen
+    sixteen seventeen eighteen nineteen"""
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_VALUES: dict[str, float] = {
+    **{word: value for value, word in enumerate(_SMALL.split())},
+    **{word: 10 * value for value, word in enumerate(_TENS.split(), 2)},
+    **{digit: value for value, digit in enumerate("零一二三四五六七八九")},
+    **{"两": 2, "半": 0.5, "half": 0.5, "single": 1, "once": 1, "twice": 2},
+}
+_SCALES = {
+    **{"dozen": 12, "hundred": 100, "thousand": 1000, "grand": 1000, "k": 1000},
+    **{"million": 10**6, "m": 10**6, "billion": 10**9, "bn": 10**9},
+    **{"十": 10, "百": 100, "千": 1000, "万": 10**4, "w": 10**4, "亿": 10**8},
+}
+_DIGITS = r"\d{1,3}(?:,\d{3}){1,5}(?!\d)(?:\.\d+)?|\d{1,18}(?:\.\d+)?"
+_WORD = f"(?:{'|'.join((_SMALL + ' ' + _TENS).split())})(?![a-z])"
+_SCALE = "(?:dozen|hundred|thousand|grand|million|billion)(?![a-z])"
+_HAN_SCALE = "(?:[十百万亿]|千(?![克米瓦卡]))"
+
+NUMERAL = (
+    rf"(?<=[$€£¥])(?:{_DIGITS})m(?![a-z])"
+    rf"|(?<![a-z\d_.])(?:{_DIGITS})(?: ?{_SCALE}|(?:k|w|bn)(?![a-z])|(?: ?{_HAN_SCALE}+\d?)+)?"
+    rf"|(?<![a-z])(?:{_WORD}|(?:half )?a {_SCALE})"
+    rf"(?:[ -](?:{_WORD}|{_SCALE})|(?<=hundred|housand) and {_WORD})*(?: and a half)?"
+    rf"|[一二两三四五六七八九十](?:[零一二两三四五六七八九]|{_HAN_SCALE})*(?:个半|点[一二三四五六七八九]万)?"
+    rf"|{cues('half(?:_an?)? single once twice', '半')}"
+)
+_PART = re.compile(rf"{_DIGITS}|[a-z]+|\S")
+
+
+def value_of(numeral: str) -> float:
+    """The value of a match of NUMERAL."""
+    if "点" in numeral:
+        whole, fraction = numeral.split("点")
+        return value_of(whole + fraction[-1]) + value_of(fraction) / 10
+    parts = [part for part in _PART.findall(numeral) if part not in ("a", "an", "and", "-", "个")]
+    groups: list[float] = []
+    pending = 0.0
+    for part in parts:
+        if scale := _SCALES.get(part):
+            while groups and groups[-1] < scale:
+                pending += groups.pop()
+            groups.append((pending or 1) * scale)
+            pending = 0
+        else:
+            pending += _VALUES[part] if part in _VALUES else float(part.replace(",", ""))
+    if len(parts) > 2 and parts[-2] in "百千万" and pending < 10:
+        pending *= _SCALES[parts[-2]] / 10  # 一万二 is 12,000
+    return sum(groups) + pending

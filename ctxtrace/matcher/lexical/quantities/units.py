@@ -1,0 +1,52 @@
+"""Units in any spelling, each with its base unit and its size in that."""
+
+import re
+from functools import cache
+
+from ctxtrace.text.folding import cues
+
+_UNITS = [
+    ("usd", 1, "dollars? usd bucks", r"美元 美金 \$"),
+    ("eur", 1, "euros? eur", "欧元 €"),
+    ("gbp", 1, "pounds? gbp quid", "英镑 £"),
+    ("jpy", 1, "yen jpy", "日元"),
+    ("cny", 1, "yuan rmb cny", "元 块钱? 人民币 ¥"),
+    ("percent", 1, "per_?cent pct", "% 百分之"),
+    ("percent", 10, "tenths?", "成"),
+    ("seconds", 0.001, "ms milliseconds?", "毫秒"),
+    ("seconds", 1, "s secs? seconds?", "秒钟?"),
+    ("seconds", 60, "mins? minutes?", "分钟"),
+    ("seconds", 900, "quarters?_of_an_hour", "刻钟"),
+    ("seconds", 3600, "h hrs? hours?", "个?小时 个?钟头"),
+    ("seconds", 86400, "d (?:business_|working_|calendar_)?days?", "天 个?工作日"),
+    ("seconds", 604800, "wks? weeks?", "周(?!岁) 个?星期"),
+    ("months", 1, "mos? months?", "个月"),
+    ("months", 12, "yrs? years?", "年 周?岁"),
+    ("grams", 0.001, "mg milligrams?", "毫克"),
+    ("grams", 1, "g grams?", "克"),
+    ("grams", 500, "jin", "斤"),
+    ("grams", 1000, "kgs? kilos? kilograms?", "公斤 千克"),
+    ("metres", 0.01, "cm centimet(?:re|er)s?", "厘米"),
+    ("metres", 1, "m met(?:re|er)s?", "米"),
+    ("metres", 1000, "km kilomet(?:re|er)s?", "公里 千米"),
+    ("bytes", 1e3, "kb kilobytes?", "千字节"),
+    ("bytes", 1e6, "mb megabytes?", "兆"),
+    ("bytes", 1e9, "gb gigabytes?", "吉字节"),
+    ("bytes", 1e12, "tb terabytes?", "太字节"),
+    ("metres", 1609.344, "mi miles?", "英里"),
+    ("litres", 0.001, "ml millilit(?:re|er)s?", "毫升"),
+    ("litres", 1, "lit(?:re|er)s?", "公升"),
+    ("tenths of the price", 1, "(?!)", "折"),
+    ("pixels", 1, "px pixels?", "像素"),
+    ("calories", 1, "k?cal calories?", "大卡 千卡 卡路里"),
+    ("words", 1, "words?", "个?字 个?单?词"),
+    ("month", 1, "(?!)", "月份?"),
+    ("", 1, "st nd rd th times x", "[个位人名次条件张份项句行页段间台家道种篇本轮层级遍只晚号日度倍星]"),
+]
+UNIT = cues(" ".join(row[2] for row in _UNITS), " ".join(row[3] for row in _UNITS))
+
+
+@cache
+def unit_of(written: str) -> tuple[str, float]:
+    rows = (row for row in _UNITS if written and re.fullmatch(cues(*row[2:]), written))
+    return next((row[:2] for row in rows), ("", 1))

@@ -1,0 +1,78 @@
+"""Finds the credentials that are known by where they stand: in a URL, a header or a well-known command."""
+
+import re
+from collections.abc import Iterator
+
+from ctxtrace.pieces.privacy.secrets.hits import Hit
+from ctxtrace.pieces.privacy.secrets.values import is_mixed, is_random, stands_in
+
+# `rest` runs up to the URL's last @. The password ends at that one or at an earlier one.
+_URL = re.compile(
+    r"""://(?P<user>[^\s:/?\#"'<>\[]{0,100}+):(?P<rest>(?:(?!://|</|<br)[^\s"'\\]){1,200})
+    @(?!sha256:)[\w\[${]""",
+    re.VERBOSE | re.ASCII,
+)
+# An @ that is surely followed by the host: @db.test/, @10.0.0.1/, @db:5432 or @db/orders?ssl=
+_AT_HOST = re.compile(
+    r"@(?:(?:(?:[a-z\d-]+\.)+[a-z]{2,}|\d+(?:\.\d+){3}|localhost)[/?,]|[\w.-]+:\d{2,5}[/?,]|[\w-]+/\w*\?\w+=)"
+)
+_PORT = re.compile(r"(?:\d{1,5}|(?i:port)|\$\w+|\$?\{[^}]*\}|%[sd]|<\w+>)[/?#,<>]")
+_GO_DSN = re.compile(
+    r""":(?!//)(?P<secret>[^\s:"'\\]{1,100})@(?:tcp|unix)\("""
+)  # app:PASSWORD@tcp(db:3306)/shop
+_BEARER = re.compile(r"(?:Bearer|bearer) +(?P<secret>[\w.~+/-]{16,}+=*)", re.ASCII)
+_IN_COMMAND = re.compile(
+    r"""(?: curl\b[^\n|]{0,200}?[ ](?:-u|--user)[ =]?["']?[\w.@-]{1,60}+:    # curl -u ann:PASSWORD
+        | mysql(?:dump|admin)?[ ](?:[^\n|;&]{0,200}?[ ])?-p(?!ort|assword|\d+:)["']?  # mysql -pPASSWORD
+        | (?:sshpass|docker[ ]login)[ ](?:(?!ssh|scp)[^\n|;&]{0,100}?[ ])??-p[ ]["']?
+        | redis-cli[ ](?:[^\n|;&]{0,100}?[ ])?-a[ ]["']?
+        | (?:IDENTIFIED[ ]BY|identified[ ]by)[ ]'
+    )(?P<secret>(?![-`,:\]}])[!\#-&(-~]{6,200}+)  # not a flag, nor the JSON after a closing quote
+    """,
+    re.VERBOSE | re.ASCII,
+)
+
+
+def url_passwords(text: str) -> Iterator[Hit]:
+    """Finds the password in `scheme://user:password@host`, even if it holds `/`, `?`, `#` or `@`."""
+    at = 0
+    while found := _URL.search(text, at):
+        start, end = found.span("rest")
+        if host := _AT_HOST.search(text, start, end + 1):
+            end = host.start()
+        at = end
+        password = text[start:end]
+        is_web = text.endswith(("http", "https", "ws", "wss"), 0, found.start())
+        if password and not stands_in(password) and not _is_address(found["user"], password, is_web):
+            yield start, end, "url-password"
+
+
+def _is_address(user: str, password: str, is_web: bool) -> bool:
+    """Whether `user:password` is really a host and what follows it, as in `https://a.test:8080/@me`."""
+    is_host = "." in user or user == "localhost"
+    if _PORT.match(password):
+        return is_host or is_web or not is_random(password)
+    is_repository = user.startswith("git@") or (is_host and not is_mixed(password))  # git@a.test:org/repo@v1
+    return "/" in password and is_repository
+
+
+def dsn_passwords(text: str) -> Iterator[Hit]:
+    """Finds the password in the address that Go's MySQL driver takes."""
+    for found in _GO_DSN.finditer(text):
+        if not stands_in(found["secret"]):
+            yield *found.span("secret"), "url-password"
+
+
+def bearer_tokens(text: str) -> Iterator[Hit]:
+    """Finds the token after `Bearer`."""
+    for found in _BEARER.finditer(text):
+        token = found["secret"].rstrip(".")
+        if is_mixed(token) and not stands_in(token):
+            yield found.start("secret"), found.start("secret") + len(token), "token"
+
+
+def command_passwords(text: str) -> Iterator[Hit]:
+    """Finds the passwords that well-known commands take without a telling name."""
+    for found in _IN_COMMAND.finditer(text):
+        if not stands_in(found["secret"]):
+            yield *found.span("secret"), "password"

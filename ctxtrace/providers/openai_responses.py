@@ -1,0 +1,66 @@
+"""OpenAI Responses, where calls, results and reasoning are items beside the messages."""
+
+from ctxtrace.model import Block, Json, Source, Usage
+from ctxtrace.providers import blocks
+
+_BOOKKEEPING = ("type", "id", "call_id", "status", "execution")
+
+
+def part(value: Json, role: str) -> list[Block] | None:
+    match value:
+        case {"type": "function_call" | "custom_tool_call", "name": name}:
+            return blocks.tool_call(
+                name, value.get("arguments", value.get("input", "")), value.get("call_id")
+            )
+        case {"type": "reasoning"}:
+            thoughts = blocks.listed(value.get("content") or value.get("summary"))
+            return blocks.reasoning(
+                "\n".join(str(item.get("text", "")) for item in thoughts if isinstance(item, dict))
+            )
+        case {"type": "compaction", "encrypted_content": _}:
+            return blocks.withheld(Source.SUMMARY, "encrypted summary")
+        case {"type": "item_reference"}:
+            return blocks.withheld(Source.HISTORY, "item held by the server")
+        case {"type": "additional_tools" | "mcp_list_tools", "tools": list(specs)}:
+            return [block for spec in specs for block in tool(spec) or blocks.definition(spec)]
+        case {"type": "image_generation_call"}:
+            return blocks.media("assistant", value | {"type": "image"})
+        case {"type": str(kind)} if kind.endswith("_output") and ("call_id" in value or "output" in value):
+            content = value.get("output", _payload(value))
+            call_id = value.get("call_id") or (kind == "local_shell_call_output" and value.get("id"))
+            result = blocks.tool_result(content, call_id, failed=value.get("status") == "failed")
+            return blocks.served(result, not kind.endswith("_call_output"))
+        case {"type": str(kind)} if kind.endswith("_call"):
+            return _built_in_call(value, value.get("name") or kind.removesuffix("_call"))
+    return None
+
+
+def tool(value: Json) -> list[Block] | None:
+    match value:
+        case {"type": "namespace", "tools": list(specs)}:
+            return [block for spec in specs for block in blocks.definition(spec)]
+        case {"type": "mcp", "server_label": label}:
+            return blocks.definition(value, label)
+    return None
+
+
+def reply(body: Json) -> tuple[Json, Usage | None] | None:
+    match body:
+        case {"output": list()} | {"object": "response"}:
+            paths = "input_tokens_details.cached_tokens", "input_tokens_details.cache_write_tokens"
+            counts = blocks.usage(body.get("usage"), "input_tokens", *paths, "output_tokens", inclusive=True)
+            return body.get("output"), counts
+    return None
+
+
+def _built_in_call(item: dict[str, Json], name: Json) -> list[Block]:
+    """A tool that the server runs keeps its result in the call's own item."""
+    payload, call_id = _payload(item), item.get("call_id") or item.get("id")
+    results = [payload.pop(key) for key in ("output", "outputs", "results", "error") if key in payload]
+    call = blocks.tool_call(name, payload.get("arguments", payload), call_id)
+    call += blocks.tool_result(results[0], call_id, failed=bool(item.get("error"))) if results else []
+    return blocks.served(call, not item.get("call_id") or "execution" in item)
+
+
+def _payload(item: dict[str, Json]) -> dict[str, Json]:
+    return {key: value for key, value in item.items() if key not in _BOOKKEEPING and value is not None}

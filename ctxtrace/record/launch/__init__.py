@@ -1,0 +1,1 @@
+"""`ctxtrace run`: starting a program so that it records itself."""

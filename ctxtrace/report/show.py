@@ -1,0 +1,94 @@
+"""`show`: one context, section by section."""
+
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from ctxtrace.model import Json, Source, Step
+from ctxtrace.report.curve import WindowMap
+from ctxtrace.report.events import origin_lines, step_story
+from ctxtrace.report.style import SOURCE_LOOKS, counted, fit, visible, wrap
+from ctxtrace.report.tokens import step_json, total_of
+from ctxtrace.report.tokens.overlap import overlap_notes
+
+SHORT_FINGERPRINT = 12
+_LONG_DEFINITION = 600
+
+
+def context_json(step: Step) -> dict[str, Json]:
+    sections = [
+        {"source": section.source, "name": section.name, "tokens": section.tokens, "text": section.text}
+        for section in step.sections
+    ]
+    unfound = [{"source": tag.source, "name": tag.name, "text": tag.text} for tag in step.trace.unfound_tags]
+    return {"id": step.trace.id, **step_json(step), "sections": sections, "tags_not_found": unfound}
+
+
+def context_lines(step: Step, width: int, colour: bool) -> Iterator[Text]:
+    """Text is not wrapped, so that it can be searched and copied as it is."""
+    yield Text.assemble((f"{fit(step.trace.id, 60)}@{step.number}", "bold"), (f"  {about(step)}", "dim"))
+    yield from (*origin_lines(step.trace, width), *step_story(step, width))
+    for name in ("task", "goal"):
+        if declared := getattr(step.declared, name):
+            yield Text.assemble((f"{name}: ", "dim"), fit(declared, width - 6))
+    yield from (
+        Text.assemble(("constraint: ", "dim"), fit(rule, width - 12))
+        for rule in step.declared.constraints or ()
+    )
+    shares = (f"{source} {tokens:,}" for source, tokens in step.sources.items())
+    yield from map(Text, wrap(" · ".join(shares), width))
+    if colour:
+        sources = step.block_sources()
+        yield WindowMap(sources, step.block_tokens(sources)).line(width, colour)
+    notes = overlap_notes(step)
+    for section in step.sections:
+        yield from (Text(), heading(section.source, section.name, counted(section.tokens, "token"), width))
+        yield from note_lines(notes.get(section.block.key, ""), width)
+        if section.source is Source.TOOLS and len(section.text) > _LONG_DEFINITION:
+            yield Text.assemble(fit(section.text, width - 20), (" --raw has the rest", "dim"))
+        else:
+            yield from _text_lines(section.text)
+    for block in step.reply.blocks:
+        yield from (
+            Text(),
+            heading(Source.OVERHEAD, block.name, "not input", width, "reply"),
+            *_text_lines(block.text),
+        )
+    if step.reply.partial:
+        yield from (
+            Text(),
+            Text("The reply is partial: its stream ended before the model had finished.", "yellow"),
+        )
+    if step.reply.error:
+        yield from (Text(), Text(f"The call failed: {fit(step.reply.error, 2000)}", "red"))
+    if step.trace.unfound_tags:
+        yield from (Text(), Text("Tagged, but never found in a context of this trace:", "yellow"))
+        for tag in step.trace.unfound_tags:
+            yield Text(f"  {fit(f'{tag.source} {tag.name}'.strip() + f': {tag.text}', width - 2)}")
+
+
+def about(step: Step) -> str:
+    lane = f"lane {fit(step.lane, 24)}" if step.lane != "main" else ""
+    facts = lane, fit(step.model or "", 40), f"{total_of(step)} tokens", step.fingerprint[:SHORT_FINGERPRINT]
+    return visible(" · ".join(filter(None, (*facts, _latency(step), "partial" * step.reply.partial))))
+
+
+def heading(source: Source, name: str, note: str, width: int, label: str = "") -> Text:
+    label, shade = label or source.value, SOURCE_LOOKS[source][0]
+    title = "" if name == label else fit(name, width - len(label) - len(note) - 10) + " "
+    line = Text.assemble(("── ", shade), (f"{label} ", f"bold {shade}"), (title, "bold"))
+    return line.append("─" * (width - line.cell_len - len(note) - 1), shade).append(f" {note}", "dim")
+
+
+def note_lines(note: str, width: int) -> list[Text]:
+    return [Text(fit(f"↳ {note}", width), "italic cyan")] if note else []
+
+
+def _latency(step: Step) -> str:
+    if not step.call.outcome or (ms := step.call.outcome.ms) is None:
+        return ""
+    return f"{ms:.0f} ms" if ms < 999.5 else f"{ms / 1000:,.1f} s"
+
+
+def _text_lines(text: str) -> Iterator[Text]:
+    return map(Text, visible(text).strip("\n").split("\n"))

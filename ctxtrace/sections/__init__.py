@@ -1,0 +1,1 @@
+"""Cuts a message into sections by its headings, XML tags, `tag()` marks and part names."""

@@ -1,0 +1,1 @@
+"""The baseline file: its schema, its notation and its reader."""

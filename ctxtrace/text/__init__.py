@@ -1,0 +1,1 @@
+"""Work on plain strings, with no knowledge of traces."""

@@ -1,0 +1,125 @@
+"""The words that carry a text's meaning, with inflections and common synonyms made equal.
+
+Chinese is not segmented: outside the synonym list, its terms are characters and pairs of them.
+"""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import groupby, pairwise
+
+from ctxtrace.text.folding import HAN, table
+
+_EMPTY_ENGLISH = """a an the this that these those it its i me my mine we us our you your he she his her
+    him they them their there here is are was were be been being am do does did have has had will would
+    shall can could may might to of in on at by for from with into onto as about and or but so if then
+    than when while whenever where which who whom what how any anything anyone all every everything each
+    some something both either also too very just really still again ever even please kindly now up out
+    off down per via among across through during within over under s t d ll re ve m don user assistant
+    want wants wanted like help let lets thing things way rule rules constraint constraints note
+    important remember said says stated requested asked told instructed prefer prefers preference
+    circumstances whatsoever strictly absolutely should must need needs not no never always only case
+    cases alone instead actually near around one ones following more most less least else etc between against
+    own such other specific specifically currently kind sort sure able outright w"""
+_EMPTY_CHINESE = """用户 帮我 帮忙 我们 你们 他们 所有 任何 全部 一律 一下 一个 一份 一些 这个 那个 这些
+    那些 什么 怎么 如何 可以 需要 要求 希望 想要 进行 以及 或者 并且 而且 但是 如果 因为 所以 然后 已经
+    时候 注意 记住 约束 规则 事项 情况 绝对 千万 之类 相关 有关 关于 以下 其中 的 地 得 了 着 吗 呢 吧 啊
+    呀 哦 我 你 您 他 她 它 是 在 和 与 及 或 都 也 就 还 又 把 被 给 向 对 从 到 为 请 要 想 能 会 这 那
+    个 里 中 上 时 有 再 很 每 让 来 去 并 且 将 于 以 等 之 统一 均 各 该 此 其 具体
+    这份 这段 这篇 这套 一套 一篇 经过 部分"""
+_LIGHT_WORDS = """use used using include make made give given provide get go put add take run send sent
+    open come talk say tell show contain contact mention discuss offer serve direct directly total overall
+    whole entire new existing current available data information detail item time work try create keep
+    before after find plan file folder install store reply allow leave suggest support apply ensure follow
+    place eat long length size number amount format style friendly task goal objective
+    马上 立即 立刻 遇到 条件 操作 坐 喝 类 下 内 前 后 任务 目标 函数 文件 引入 新增 新 使用 采用 包含
+    包括 提供 给出 直接 出现 添加 加入 涉及 提及 提到 联系 内容 信息 数据 现有 整体 执行 运行 用 放 加
+    做 含 吃 总"""
+_INFLECTION = re.compile(
+    r"(?:(?<=...)(?:ings?|(?<!e)ed|(?<![su])s)|(?<=....)ly)$|^un(?=[^di]..+ed$|d[^e].+ed$)"
+)
+_DERIVATION = re.compile(r"(?<=....)(?:ation|ate|ment|ion|[ai]bility|[ai]ble|al|er)$")
+_UNRELATED = frozenset(
+    """apartment formal informal medical personal plane presentation production customer server header corner
+    folder number shower counter flower banner""".split()  # noqa: SIM905
+)
+"""Words that do not mean what their stems do."""
+_DOUBLED = re.compile(r"(?<=..)(.)\1$")
+LIGHT, _CHARACTER_WEIGHT, _PAIR_WEIGHT = 0.3, 0.4, 0.15
+
+
+def _stem(word: str) -> str:
+    if len(word) < 3 or not word.isascii():
+        return word
+    stem = _INFLECTION.sub("", word[:-3] + "y" if word.endswith(("ies", "ied")) and word[4:] else word)
+    if stem in _UNRELATED:
+        return stem
+    stem = _DERIVATION.sub("", stem).removesuffix("e")
+    return _DOUBLED.sub(r"\1", stem[:-2] if stem.endswith("at") and stem[5:] else stem)[:7]
+
+
+_EMPTY = frozenset(_EMPTY_ENGLISH.split() + _EMPTY_CHINESE.split())
+_SYNONYMS = {word: row[0] for row in table("synonyms.txt") for word in row}
+_MEANINGS = {_stem(word): _stem(head) for word, head in _SYNONYMS.items() if "_" not in word}
+_PHRASES = {
+    first: [(phrase.replace("_", " "), _SYNONYMS[phrase]) for phrase in phrases]
+    for first, phrases in groupby(
+        sorted(word for word in _SYNONYMS if "_" in word), lambda w: w.split("_")[0]
+    )
+}
+_SPACED = bytes(code if code > 127 or chr(code).isalnum() else 32 for code in range(256))
+_KNOWN = sorted(word for word in (*_MEANINGS, *_EMPTY, *_LIGHT_WORDS.split()) if not word.isascii())
+_KNOWN_CHINESE = re.compile(f"({'|'.join(sorted(_KNOWN, key=len, reverse=True))})")
+_WORD = re.compile(rf"([{HAN}]+)|([^\W\d_{HAN}]+|\d+)")
+
+
+@lru_cache(maxsize=1 << 16)
+def _terms_between_spaces(text: str) -> tuple[str, ...]:
+    terms: list[str] = []
+    for chinese, word in _WORD.findall(text):
+        if word and word not in _EMPTY:
+            terms.append(_MEANINGS.get(stem := _stem(word), stem))
+        for at, part in enumerate(_KNOWN_CHINESE.split(chinese) if chinese else ()):
+            if at % 2 == 0:
+                terms += [*part, *map("".join, pairwise(part))]
+            elif part not in _EMPTY:
+                terms.append(_MEANINGS.get(part, part))
+    return tuple(terms)
+
+
+def key_terms(folded: str) -> frozenset[str]:
+    text = folded.encode(errors="replace").translate(_SPACED).decode()
+    words = set(text.split())
+    if firsts := words & _PHRASES.keys():
+        text = f" {text} "
+        for phrase, head in (pair for first in sorted(firsts) for pair in _PHRASES[first]):
+            text = text.replace(f" {phrase} ", f" {head} ").replace(f" {phrase}s ", f" {head} ")
+        words = set(text.split())
+    return frozenset().union(*map(_terms_between_spaces, words))
+
+
+_LIGHT_TERMS = key_terms(_LIGHT_WORDS)
+_EVERYDAY = frozenset(_MEANINGS.values())
+
+
+def weight(terms: Iterable[str]) -> float:
+    """About one for each word that names something, and less for a verb that would fit anywhere."""
+    return round(sum(map(_weight, terms)), 6)
+
+
+def is_heavy(term: str) -> bool:
+    return _weight(term) == 1
+
+
+def is_rare(term: str) -> bool:
+    """A word, or a pair of characters, that is not among the everyday ones which have synonyms."""
+    return _weight(term) in (1, _PAIR_WEIGHT) and len(term) > 1 and term not in _EVERYDAY
+
+
+@lru_cache(maxsize=1 << 16)
+def _weight(term: str) -> float:
+    if term in _LIGHT_TERMS or term.isdigit():
+        return LIGHT
+    if HAN[0] <= term[0] <= HAN[-1]:
+        return _CHARACTER_WEIGHT if len(term) == 1 else _PAIR_WEIGHT
+    return 1

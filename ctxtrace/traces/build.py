@@ -1,0 +1,26 @@
+"""Builds a `Trace` from a `Run`: sections, lanes, declarations and token totals."""
+
+from ctxtrace.model import Run, Step, Trace
+from ctxtrace.sections.reader import ContextReader
+from ctxtrace.traces.declarations import add_declarations, model_named
+from ctxtrace.traces.lanes import chains_of, name_lanes
+from ctxtrace.traces.privacy import masked_run
+from ctxtrace.traces.token_totals import add_totals
+
+
+def interpret(run: Run) -> Trace:
+    """The run's steps, masked by today's patterns. Every command reads a run through here."""
+    run = masked_run(run)
+    reader = ContextReader(run)
+    trace = Trace(run.id, [], run, [])
+    for number, call in enumerate(run.calls, 1):
+        blocks, reply = reader.read(call)
+        trace.steps.append(Step(number, trace, call, blocks, reply, model=model_named(call)))
+    trace.unfound_tags = reader.tags.unfound
+    lanes = chains_of(trace.steps)
+    add_declarations(lanes)
+    for step in trace.steps:
+        step.model = step.model or step.reply.model
+    add_totals(lanes)
+    name_lanes(lanes)
+    return trace

@@ -1,0 +1,132 @@
+"""From a reference to traces."""
+
+import logging
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from ctxtrace import settings
+from ctxtrace.errors import CtxtraceError
+from ctxtrace.importers.files import runs_at, runs_if_log
+from ctxtrace.model import Run, Step, Trace
+from ctxtrace.pieces.privacy.masking import masked
+from ctxtrace.store import find
+from ctxtrace.traces.build import interpret
+from ctxtrace.traces.join import joined
+from ctxtrace.traces.privacy import recorded_id
+
+Ref = str | os.PathLike[str]
+
+
+class NothingRecorded(CtxtraceError):
+    def __init__(self, message: str = "") -> None:
+        super().__init__(message or f"there is no trace in {settings.current().dir}. {find.HOW_TO_RECORD}")
+
+
+def load(ref: Ref | None = None) -> Trace:
+    """The trace in a file, or with an id or a unique prefix. Of several, or with no `ref`, the newest."""
+    return interpret(load_runs(ref)[-1])
+
+
+def load_all(ref: Ref | None = None) -> list[Trace]:
+    """Every trace in a file or a folder, oldest first. With no `ref`, those in the trace folder."""
+    return [interpret(run) for run in (every_run() if ref is None else load_runs(ref))]
+
+
+def gaps_in(traces: Iterable[Trace]) -> list[str]:
+    """Why calls or text may be missing from these traces, or from the folder or id that they came from.
+
+    Each cause is given once, in order. A gate must not pass while there is one.
+    """
+    runs = [trace.run for trace in traces]
+    own = [gap for run in runs for gap in run.gaps]
+    # Runs that were read together share one tuple, which is gone through only once.
+    shared = {id(run.gaps_nearby): run.gaps_nearby for run in runs}
+    return list(map(masked, dict.fromkeys([*own, *(gap for gaps in shared.values() for gap in gaps)])))
+
+
+def as_trace(trace: Trace | Ref) -> Trace:
+    return trace if isinstance(trace, Trace) else load(trace)
+
+
+def resolve(ref: Ref | None) -> Step | list[Trace]:
+    """The step of a `REF@N`, else the traces."""
+    name, number = split_step(ref)
+    return [interpret(run) for run in load_runs(name)] if number is None else step_at(load(name), number)
+
+
+def split_step(ref: Ref | None) -> tuple[Ref | None, int | None]:
+    """A file or an id may have an `@` of its own. `@7` alone is a step of the newest trace."""
+    if ref is None or not (found := re.fullmatch(r"(?s)(.*)@([+-]?\d{1,18})", text := str(ref))):
+        return ref, None
+    return (ref, None) if find.is_path(text) or find.is_id(text) else (found[1] or None, int(found[2]))
+
+
+def step_at(trace: Trace, number: int) -> Step:
+    if not 0 < abs(number) <= len(trace.steps):
+        steps = "only step 1" if len(trace.steps) == 1 else f"steps 1 to {len(trace.steps)}"
+        raise CtxtraceError(f"{trace.id} has no step {number}: it has {steps}.")
+    return trace.steps[number - 1 if number > 0 else number]
+
+
+def load_runs(ref: Ref | None) -> list[Run]:
+    """At least one run, oldest first."""
+    if ref is None:
+        if not (runs := _loaded(next(find.recent_runs(), []))):
+            raise NothingRecorded
+        return runs[-1:]
+    if isinstance(ref, list | tuple | Step):
+        raise CtxtraceError(f"one trace or a reference to one is needed here, not a {type(ref).__name__}.")
+    name = str(ref)
+    if find.is_path(name):
+        if not (runs := _loaded(runs_at(name))):
+            raise CtxtraceError(f"{'standard input' if name == '-' else name} holds no recorded step.")
+        return runs
+    if isinstance(ref, os.PathLike):
+        raise CtxtraceError(f"{name} does not exist.")
+    id, written = find.runs_named(recorded_id(name))
+    runs = _loaded(written)
+    if not (named := [run for run in runs if run.id == id]):
+        raise CtxtraceError(f"there is no run {id}: that id has {len(runs)} with steps.")
+    return named
+
+
+def every_run() -> list[Run]:
+    """Those in the trace folder, oldest first."""
+    folder = settings.current().dir
+    if not (runs := _loaded(runs_at(str(folder))) if folder.is_dir() else []):
+        raise NothingRecorded
+    return runs
+
+
+def runs_kept_by(tools: Sequence[str]) -> Iterator[Run]:
+    """The logs in these tools' usual folders, one at a time: together they can be very large."""
+    from ctxtrace.importers.formats import claude_code, codex
+
+    finders = {claude_code.FORMAT: claude_code.usual_logs, codex.FORMAT: codex.usual_logs}
+    if not (paths := [path for tool in tools for path in finders[tool]()]):
+        raise NothingRecorded(f"there is no {' or '.join(tools)} log in the usual folders.")
+    for path in paths:
+        parts = runs_if_log(path)
+        warn_of(part for part in parts if not part.calls)
+        yield from joined(parts)
+
+
+def reported(written: list[Run]) -> list[Run]:
+    """The parts joined into runs, with a warning for each of their gaps and problems."""
+    warn_of(written)
+    return joined(written)
+
+
+def warn_of(parts: Iterable[Run]) -> None:
+    for message in dict.fromkeys(message for part in parts for message in (*part.gaps, *part.problems)):
+        logging.getLogger("ctxtrace").warning("%s", masked(message))
+
+
+def _loaded(written: list[Run]) -> list[Run]:
+    """Like `reported`, but if gaps are all that there is, the first of them is the error."""
+    gaps = list(dict.fromkeys(gap for part in written for gap in part.gaps))
+    if gaps and not any(part.calls for part in written):
+        warn_of([Run("", gaps=gaps[1:])])
+        raise CtxtraceError(gaps[0])
+    return reported(written)

@@ -1,0 +1,1 @@
+"""Reading a large folder a few files at a time, on several cores."""

@@ -1,0 +1,196 @@
+"""Today's privacy settings, applied to a run that is read.
+
+A file may be older than a `redact` pattern or a credential pattern. Its run goes through the same `Keeper`
+as a call that is being recorded, so that it equals the run that would be recorded today.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import fields, replace
+from functools import cache, partial
+
+from ctxtrace import settings
+from ctxtrace.model import Call, Json, Options, Outcome, Piece, Prefix, Run, Source, Tag
+from ctxtrace.pieces.privacy import Keeper, no_content
+from ctxtrace.pieces.privacy.masking import MARKER
+from ctxtrace.pieces.rebuild import fields_of
+from ctxtrace.pieces.slots import SLOT_OF
+from ctxtrace.providers import folded_stream
+from ctxtrace.store import find
+from ctxtrace.values.encode import encode
+
+_BASELINE = "baseline"
+_STORED_FORMATS = ("ctxtrace", _BASELINE)
+"""The other formats are foreign logs, which are masked as they are imported."""
+_OPTIONS = [field.name for field in fields(Options)]
+
+
+def masked_run(run: Run) -> Run:
+    """A copy with credentials and matches of `redact` masked, or the run itself if it holds none."""
+    if run.origin.format not in _STORED_FORMATS:
+        return run
+    return _Filter(run, Keeper(redact=settings.current().redact)).kept_run()
+
+
+def without_content(run: Run) -> Run:
+    """The run as `content = false` would have recorded it: sizes and hashes in place of its text."""
+    return _Filter(run, Keeper(False, settings.current().redact)).kept_run()
+
+
+def masked_id(id: str) -> str:
+    """A run's id as it is shown."""
+    name, age = _split_age(id)
+    return Keeper(redact=settings.current().redact).trace_id(name) + age
+
+
+def recorded_id(name: str) -> str:
+    """The id in the trace folder that is shown as `name` once it is masked, so that a shown id opens."""
+    if not MARKER.search(name):
+        return name
+    keeper, (shown, age) = Keeper(redact=settings.current().redact), _split_age(name)
+    ids = find.trace_index()
+    return name if shown in ids else next((id + age for id in ids if keeper.trace_id(id) == shown), name)
+
+
+def _split_age(id: str) -> tuple[str, str]:
+    """The `~1` of an earlier run is no part of the id that was recorded."""
+    name, tilde, age = id.rpartition("~")
+    return (name, tilde + age) if tilde and age.isdigit() else (id, "")
+
+
+class _Filter:
+    """Passes each distinct value of one run through a keeper once. What calls shared, they still share."""
+
+    def __init__(self, run: Run, keeper: Keeper) -> None:
+        self._run, self._keeper = run, keeper
+        self._changed = False
+        self._values: dict[tuple[object, str, int], tuple[Json, Json]] = {}
+        self._options: dict[bytes, Options] = {}
+        self._piece_in = cache(lambda part: cache(partial(self._piece, part)))
+        self._last_in: dict[str, tuple[Sequence[Piece], tuple[Piece, ...]]] = {}
+        self._threads: dict[int, list[Piece]] = {}
+
+    def kept_run(self) -> Run:
+        run = self._run
+        kept = replace(
+            run,
+            id=masked_id(run.id),
+            calls=list(map(self._call, run.calls)),
+            tags=self._tags(),
+            message_sources=self._message_sources(),
+        )
+        return kept if self._changed or kept.id != run.id or not self._keeper.content else run
+
+    def _tags(self) -> list[Tag]:
+        if not self._keeper.content:  # there is no text to find them in
+            return []
+        return [Tag(tag.source, self._label(tag.name), self._text(tag.text)) for tag in self._run.tags]
+
+    def _message_sources(self) -> dict[str, tuple[Source, str]]:
+        """Without content, a message keeps its source. Its name may have been cut from its text."""
+        return {
+            self._text(text): (source, self._label(name) if self._keeper.content else source.value)
+            for text, (source, name) in self._run.message_sources.items()
+        }
+
+    def _call(self, call: Call) -> Call:
+        return replace(
+            call,
+            frame=self._frame(call.frame),
+            fields=self._renamed(call.fields) if call.shape == "parts" else call.fields,
+            pieces=self._pieces(call),
+            options=self._declared(call.options),
+            wrappers={id: self._declared(options) for id, options in call.wrappers.items()},
+            model=call.model and self._label(call.model),
+            dropped=call.dropped and self._dropped(call.dropped),
+            outcome=call.outcome and self._outcome(call.outcome),
+        )
+
+    def _pieces(self, call: Call) -> Sequence[Piece]:
+        if isinstance(call.pieces, Prefix):
+            return self._thread(call, self._threads.setdefault(id(call.pieces.items), []))
+        kept: tuple[Piece, ...] = ()
+        for field, pieces in fields_of(call):
+            kept += self._field(field if call.shape == "parts" else SLOT_OF.get(field, field), pieces)
+        return kept if self._changed else call.pieces
+
+    def _field(self, part: str, pieces: Sequence[Piece]) -> tuple[Piece, ...]:
+        """A field is mostly the last call's with more on the end, so only that end is looked at."""
+        last, kept = self._last_in.get(part, ((), ()))
+        done = len(last) if pieces[: len(last)] == last else 0
+        kept = kept[:done] + tuple(map(self._piece_in(part), pieces[done:]))
+        self._last_in[part] = pieces, kept
+        return kept
+
+    def _thread(self, call: Call, kept: list[Piece]) -> Prefix[Piece]:
+        """Calls that share a growing list of pieces share a growing list of kept ones."""
+        for part, pieces in [("messages", call.pieces[len(kept) :])] if kept else fields_of(call):
+            kept += map(self._piece_in(part), pieces)
+        return Prefix(kept)
+
+    def _piece(self, part: str, piece: Piece) -> Piece:
+        if piece.missing:
+            return piece
+        value = self._value(piece.value, no_content.of_piece, part or "other")
+        if value is piece.value and self._keeper.content:
+            return piece
+        self._changed = True
+        return Piece(value, unstored=piece.unstored or not self._keeper.content)
+
+    def _frame(self, frame: dict[str, Json]) -> Json:
+        return self._linked(frame, no_content.of_frame, "previous_response_id")
+
+    def _outcome(self, outcome: Outcome) -> Outcome:
+        # A stream's chunks are joined first, since a value to mask may be split between two of them.
+        response, is_partial = folded_stream(outcome.response) or (outcome.response, False)
+        kept = self._linked(response, no_content.of_response, "id")
+        error = outcome.error and self._keeper.error(outcome.error)
+        self._changed |= error != outcome.error
+        if kept is response:
+            return replace(outcome, error=error)
+        return replace(outcome, response=kept, error=error, partial=outcome.partial or is_partial)
+
+    def _linked(self, body: Json, outlined: Callable[[Json], Json], key: str) -> Json:
+        """Like `_value`, but a baseline keeps the id under `key`: its own link from a step to a reply."""
+        if self._run.origin.format != _BASELINE or key not in body:
+            return self._value(body, outlined)
+        rest = {name: value for name, value in body.items() if name != key}
+        return self._value(rest, outlined) | {key: body[key]}
+
+    def _declared(self, options: Options) -> Options:
+        given = {name: value for name in _OPTIONS if (value := getattr(options, name)) is not None}
+        if (key := encode(given)) not in self._options:
+            self._options[key] = Options(**self._value(given, no_content.of_options))
+        return self._options[key]
+
+    def _dropped(self, parts: dict[str, Json]) -> dict[str, Json]:
+        kept = {
+            part: [self._value(item, no_content.of_piece, part) for item in value]
+            if isinstance(value, list)
+            else self._value(value, no_content.of_piece, part)
+            for part, value in parts.items()
+        }
+        return self._renamed(kept)
+
+    def _renamed(self, parts: dict[str, Json]) -> dict[str, Json]:
+        """Names that differ only in what is masked stay apart, numbered as at recording."""
+        renamed: dict[str, Json] = {}
+        for name, value in parts.items():
+            shown = self._label(name)
+            renamed[shown + str(len(renamed)) if shown in renamed else shown] = value
+        return renamed
+
+    def _text(self, text: str) -> str:
+        return str(self._value(text, no_content.of_piece, "other"))
+
+    def _label(self, name: str) -> str:
+        shown = self._keeper.label(name)
+        self._changed |= shown != name
+        return shown
+
+    def _value(self, value: Json, outlined: Callable[[Json], Json], part: str = "") -> Json:
+        """The value itself if the keeper leaves it as it is."""
+        if (key := (outlined, part, id(value))) not in self._values:
+            kept = self._keeper.kept(value, outlined, part)
+            self._changed |= kept is not value
+            self._values[key] = value, kept  # holding the value keeps its id from being used again
+        return self._values[key][1]

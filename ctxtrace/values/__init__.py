@@ -1,0 +1,1 @@
+"""JSON values: encoding any Python object, finding media, and reading a value's text."""

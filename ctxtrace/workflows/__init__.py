@@ -1,0 +1,1 @@
+"""Jobs that combine loading, analysis and checks. They print nothing."""
