@@ -55,8 +55,15 @@ class Source(StrEnum):
 
 
 TURNS = frozenset({Source.USER, Source.HISTORY, Source.REASONING, Source.TOOL_CALLS, Source.TOOL_RESULTS})
-"""What the parties said and did, as against what the application laid round it."""
+"""What the user, the model and the tools said and did, without what the application added."""
+CONVERSATION = TURNS | {Source.SUMMARY}
+"""The turns, and any summary that replaced some of them."""
 SETUP = frozenset({Source.SYSTEM, Source.TOOLS})
+"""What sets an agent up before the conversation starts."""
+DATA = frozenset({Source.TOOLS, Source.TOOL_CALLS, Source.TOOL_RESULTS, Source.RETRIEVAL})
+"""What a program wrote or fetched. A sentence found there was not said to the model by anyone."""
+TEXTLESS = frozenset({Source.OVERHEAD, Source.UNSEEN})
+"""The sources that have tokens but no sections."""
 
 
 @dataclass(eq=False, slots=True)
@@ -136,20 +143,36 @@ class Call:
         return next((value for value in values if value is not None), None)
 
 
+class Lack(StrEnum):
+    """Something that the model was shown and that a log does not hold."""
+
+    SYSTEM_PROMPT = "system prompt"
+    PROMPT_AROUND_POLICY = "the system prompt round the policy"
+    TOOL_DEFINITIONS = "tool definitions"
+    REASONING = "reasoning"
+    START_OF_CONVERSATION = "start of the conversation"
+    CONTENT = "content"
+
+
 @dataclass(frozen=True, slots=True)
 class Origin:
-    """How far a run's contexts can be trusted."""
+    """The format that a run was read from, and how far its contexts can be trusted."""
 
     format: str = "ctxtrace"
     exact: bool = True
-    """As they were sent, and not rebuilt from a record of the conversation."""
-    lacks: tuple[str, ...] = ()
-    """What the model was shown and the log cannot hold."""
+    """The contexts are as they were sent, not rebuilt from a record of the conversation."""
+    lacks: tuple[Lack | str, ...] = ()
+    """What the model was shown and the log cannot hold. A plain string is only a note for the reader."""
+    keeps_ids: bool = True
+    """Call ids and signatures are as they were sent. A tracing library's spans may drop or change them."""
 
     @property
     def is_verbatim(self) -> bool:
-        """Down to ids and signatures, which spans do not keep as they were sent."""
-        return self.exact and self.format not in ("otel", "langfuse")
+        """Whether the contexts are exact, down to their ids and signatures."""
+        return self.exact and self.keeps_ids
+
+    def as_json(self) -> dict[str, Json]:
+        return {"format": self.format, "exact": self.exact, "lacks": list(map(str, self.lacks))}
 
 
 @dataclass(eq=False, slots=True)
@@ -224,6 +247,11 @@ class Block:
         if self.source in (Source.USER, Source.HISTORY):
             return Source.HISTORY, self.role
         return self.source, self.name if self.source in (Source.TOOL_CALLS, Source.TOOL_RESULTS) else ""
+
+    @property
+    def as_given(self) -> "Block":
+        """The whole tool result that this block was cut from. Any other block gives itself."""
+        return self.whole if self.whole and self.whole.role == "tool" else self
 
     @property
     def is_request(self) -> bool:
@@ -339,6 +367,18 @@ class Step:
                     sources[at] = Source.HISTORY
             passed = passed or (found and block.opens)
         return sources
+
+    def source_at(self, at: int) -> Source:
+        """One item of `block_sources`, found by reading only as far as the next request."""
+        blocks = self.blocks
+        if blocks[at].source is not Source.USER or blocks[at].part:
+            return blocks[at].source
+        in_later_piece = False
+        for later in range(at + 1, len(blocks)):
+            in_later_piece = in_later_piece or blocks[later].opens
+            if in_later_piece and blocks[later].source is Source.USER:
+                return Source.HISTORY
+        return Source.USER
 
 
 @dataclass(eq=False, slots=True, repr=False)

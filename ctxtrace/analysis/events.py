@@ -50,7 +50,7 @@ def stubs_at(step: Step) -> dict[Block, Block]:
 
 def results_in(blocks: Sequence[Block]) -> list[Block]:
     """As the tools gave them, before any tag cut them up."""
-    wholes = (block.whole if block.whole and block.whole.role == "tool" else block for block in blocks)
+    wholes = (block.as_given for block in blocks)
     return [
         block for block in dict.fromkeys(wholes) if block.source is Source.TOOL_RESULTS and not block.opaque
     ]

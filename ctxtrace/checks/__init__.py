@@ -8,7 +8,7 @@ from importlib import import_module
 from ctxtrace import settings
 from ctxtrace.checks.config import config_of
 from ctxtrace.checks.rule import CheckConfig, Finding, Rule, RuleResults, Severity, Verdict
-from ctxtrace.model import Step, Trace
+from ctxtrace.model import Lack, Step, Trace
 from ctxtrace.traces.load import Ref, as_trace, gaps_in
 
 CHECKLIST = (
@@ -122,4 +122,4 @@ def check_together(
 
 def lacks_text(trace: Trace) -> bool:
     unstored = (block.unstored for step in trace.steps for block in step.entered)
-    return "content" in trace.run.origin.lacks or any(unstored)
+    return Lack.CONTENT in trace.run.origin.lacks or any(unstored)

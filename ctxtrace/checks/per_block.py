@@ -36,7 +36,7 @@ def present(
         if step.appended is None:
             held = set()
         for cut in step.to_scan:
-            block = cut.whole if cut.whole and cut.whole.role == "tool" else cut
+            block = cut.as_given
             if (keys := keys_of.get(identity := block.key or block)) is None:
                 keys = keys_of[identity] = []
                 for key, fault in () if block.opaque else inspect(block, step):

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from ctxtrace.analysis.events import Kind, events_at
 from ctxtrace.analysis.metrics.subagents import branches_of
-from ctxtrace.model import Step, Trace
+from ctxtrace.model import Lack, Step, Trace
 from ctxtrace.report.style import fit, step_span, table, wrap
 
 MOST_EVENTS = 20
@@ -28,7 +28,7 @@ def origin_lines(trace: Trace, width: int) -> Iterator[Text]:
     origin = trace.run.origin
     if origin != type(origin)():
         contexts = "Exact contexts" if origin.exact else "Contexts rebuilt"
-        contexts = "Incomplete contexts" if "content" in origin.lacks else contexts
+        contexts = "Incomplete contexts" if Lack.CONTENT in origin.lacks else contexts
         lacks = f" Not in the log: {', '.join(origin.lacks)}." * bool(origin.lacks)
         yield from (
             Text(line, "dim") for line in wrap(f"{contexts} from a log ({origin.format}).{lacks}", width)

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict
 from datetime import UTC, datetime
 
 from ctxtrace.analysis.metrics.window import window_at
@@ -25,7 +24,7 @@ def contexts(chosen: Chosen) -> Iterator[str]:
     """One JSON document, with a line for each step."""
     yield '{"format":1,"traces":['
     for number, (trace, steps) in enumerate(chosen):
-        about = {"id": trace.id, "meta": labels_of(trace), "origin": asdict(trace.run.origin)}
+        about = {"id": trace.id, "meta": labels_of(trace), "origin": trace.run.origin.as_json()}
         yield f'{"," * bool(number)}\n{json_text(about)[:-1]},"steps":['
         for at, step in enumerate(steps):
             yield f"{',' * bool(at)}\n{json_text(_context(step))}"

@@ -1,7 +1,7 @@
 """`list`: the traces, without reading their text."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -51,7 +51,7 @@ def listing_json(entries: Sequence[Entry]) -> Json:
             if entry.time
             else None,
             "meta": entry.meta,
-            "origin": asdict(entry.origin),
+            "origin": entry.origin.as_json(),
             "file": entry.file and str(entry.file),
         }
         for entry in entries

@@ -6,10 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, takewhile
 
-from ctxtrace.model import TURNS, Block, Prefix, Source, Step
+from ctxtrace.model import CONVERSATION, Block, Prefix, Source, Step
 from ctxtrace.traces.same_agent import AgentMatch, AgentProfile, AgentProfiles, match_agents
 
-_TALK = TURNS | {Source.SUMMARY}
 _LANES_SEARCHED = 32
 
 
@@ -89,7 +88,7 @@ def _nodes(steps: Sequence[Step]) -> list[_Node]:
 
 
 def _node(step: Step, setups: AgentProfiles) -> _Node:
-    talk = [block for block in step.blocks if block.source in _TALK]
+    talk = [block for block in step.blocks if block.source in CONVERSATION]
     newest = next((block.key for block in reversed(talk) if block.source is not Source.TOOL_RESULTS), None)
     return _Node(step, setups.of(step), step.call.declared("agent"), [block.key for block in talk], newest)
 
@@ -128,7 +127,7 @@ def _score(earlier: _Node, later: _Node, held: set[int]) -> tuple[int, ...] | No
 
 
 def _has_past(step: Step) -> bool:
-    return any(block.source in _TALK and not block.is_request for block in step.blocks)
+    return any(block.source in CONVERSATION and not block.is_request for block in step.blocks)
 
 
 def _holds_reply(node: _Node, held: set[int]) -> bool:
@@ -143,7 +142,7 @@ def _rewinds(earlier: _Node, later: _Node, answered: set[int]) -> bool:
     common = sum(
         1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(earlier.talk, later.talk, strict=False))
     )
-    talk = [block for block in later.step.blocks if block.source in _TALK]
+    talk = [block for block in later.step.blocks if block.source in CONVERSATION]
     # Examples that open every call were never the last thing said.
     was_lived = common > 1 and not answered.isdisjoint(later.talk[:common])
     return was_lived and earlier.after is None and all(block.is_request for block in talk[common:])

@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 
-from ctxtrace.model import Block, Source, Step, apportion
+from ctxtrace.model import Block, Lack, Source, Step, apportion
 from ctxtrace.tokens.overhead import Framing, keeps_reasoning
 from ctxtrace.tokens.sizes import Sizes
 
@@ -171,7 +171,7 @@ def add_totals(lanes: Sequence[Sequence[Step]]) -> None:
         elif not ledger or ledger.sizes is not latest.sizes:
             # The prompt that a log lacks is likely there again; the turns that it lacks are not.
             lacks = step.trace.run.origin.lacks
-            again = lacks and "start of the conversation" not in lacks
+            again = lacks and Lack.START_OF_CONVERSATION not in lacks
             ledger = _Ledger(latest.sizes, latest.steady[Source.UNSEEN] if again else 0)
         by_model[step.model] = by_lane[lane] = ledger
         ledger.count(step)

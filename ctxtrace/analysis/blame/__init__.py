@@ -7,8 +7,7 @@ from typing import Literal, NamedTuple
 from rapidfuzz.distance import LCSseq
 
 from ctxtrace.analysis.blame.locate import Held, Sightings
-from ctxtrace.analysis.diff.only import source_at
-from ctxtrace.analysis.tracking.locate import cause_of_loss, withheld
+from ctxtrace.analysis.losses import cause_of_loss, withheld
 from ctxtrace.matcher.match import State
 from ctxtrace.model import Block, Source, Step, Trace
 from ctxtrace.text.phrase import Phrase
@@ -90,7 +89,7 @@ class _Lane:
             cause = cause_of_loss(step, was.block)
             if step.withheld:
                 cause += f". {withheld(step)} The words may be in that part."
-            yield Moment("left", step, was.block, source_at(before, was.at), self.seen.remains(step), cause)
+            yield Moment("left", step, was.block, before.source_at(was.at), self.seen.remains(step), cause)
         elif now:
             cause = self._arrival(step, now) + ", in other words" * (now.state < State.VERBATIM)
             yield _moment("returned" if self.has_entered else "entered", step, now, cause)
@@ -138,7 +137,7 @@ class _Lane:
 
 
 def _moment(kind: Kind, step: Step, held: Held, cause: str) -> Moment:
-    return Moment(kind, step, held.block, source_at(step, held.at), held.quote, cause)
+    return Moment(kind, step, held.block, step.source_at(held.at), held.quote, cause)
 
 
 def _new_place(before: Step, i: int, step: Step, j: int) -> str:
@@ -148,10 +147,10 @@ def _new_place(before: Step, i: int, step: Step, j: int) -> str:
     if (at := _passed(old, i, new, j)) is None:
         return ""
     for x, y in ((i, j), (old.index(new[at]), at)):
-        if source_at(before, x) is not source_at(step, y):
+        if before.source_at(x) is not step.source_at(y):
             return ""
     other = step.blocks[at]
-    name = other.name if other.source is step.blocks[j].source else source_at(step, at)
+    name = other.name if other.source is step.blocks[j].source else step.source_at(at)
     return f"a change of order: now {'before' if at > j else 'after'} {name}"
 
 

@@ -8,13 +8,10 @@ from ctxtrace.analysis.tracking.locate import IN_REPLY, Locator
 from ctxtrace.matcher.intent import binds
 from ctxtrace.matcher.lexical.constraint import Constraint
 from ctxtrace.matcher.match import Match, State
-from ctxtrace.model import Block, Source, Step
+from ctxtrace.model import DATA, Block, Source, Step
 from ctxtrace.text.folding import is_chinese
 from ctxtrace.text.phrase import Phrase, Sighting
 from ctxtrace.text.sentences import sentences
-
-DATA = frozenset({Source.TOOLS, Source.TOOL_CALLS, Source.TOOL_RESULTS, Source.RETRIEVAL})
-"""These do not restate what was said elsewhere, and they are most of a run's text."""
 
 _TWO_WORDS = re.compile(r"[^\W\d] +[^\W\d]")  # a lone word, an id or a row of figures has no other wording
 _REMNANT = 0.4  # of the sentence's key terms

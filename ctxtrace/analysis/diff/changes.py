@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from ctxtrace.analysis.diff.align import Aligner, Difference, Kind
 from ctxtrace.analysis.diff.incremental import LanePair
 from ctxtrace.analysis.diff.keys import Keys
-from ctxtrace.analysis.diff.only import Only, is_compared, out_of_step, source_at
+from ctxtrace.analysis.diff.only import Only, is_compared, out_of_step
 from ctxtrace.analysis.diff.pairing import StepPair
 from ctxtrace.analysis.diff.recurring import Repeats
 from ctxtrace.model import TURNS, Section, Source, Step
@@ -114,7 +114,7 @@ def _lone_changes(
                 for at, block in unread.items()
                 if is_compared(block, only)
                 and keys[block] not in known[not after]
-                and source_at(step, at) in only
+                and step.source_at(at) in only
             ]
             if not brought and not (change and step.appended is not None):
                 continue
@@ -161,7 +161,7 @@ def _section(step: Step | None, at: int | None) -> Section | None:
     if step is None or at is None:
         return None
     block = step.blocks[at]
-    return Section(source_at(step, at), block.name, block.text, step.sizes[block], block)
+    return Section(step.source_at(at), block.name, block.text, step.sizes[block], block)
 
 
 def _lone_change(step: Step, kind: Kind, traces: list[str | None], brought: list[int], only: Only) -> Change:

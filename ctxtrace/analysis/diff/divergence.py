@@ -6,7 +6,7 @@ from typing import Literal
 
 from ctxtrace.analysis.diff.changes import Change
 from ctxtrace.analysis.diff.keys import Keys
-from ctxtrace.analysis.diff.missing import Lack, lacks_at, same_in_substance
+from ctxtrace.analysis.diff.missing import MissingText, lacks_at, same_in_substance
 from ctxtrace.analysis.diff.pairing import StepPair
 from ctxtrace.model import Block, Source, Step
 
@@ -25,7 +25,7 @@ class Point:
     """What the model did in each run, if that is among the firsts."""
     changes: list[Change] = field(default_factory=list)
     """Those in force at this pair."""
-    lacks: list[Lack] = field(default_factory=list)
+    lacks: list[MissingText] = field(default_factory=list)
     """The weightiest first, without those of an earlier point."""
 
 

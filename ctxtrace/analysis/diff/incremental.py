@@ -2,7 +2,7 @@
 
 from ctxtrace.analysis.diff.align import Aligner, Difference, Stretch
 from ctxtrace.analysis.diff.keys import Keys
-from ctxtrace.analysis.diff.only import Only, is_compared, source_at
+from ctxtrace.analysis.diff.only import Only, is_compared
 from ctxtrace.model import Source, Step
 
 
@@ -76,5 +76,5 @@ class LanePair:
     def _counts(self, difference: Difference, steps: tuple[Step, Step]) -> bool:
         placed = zip(steps, difference[1:], strict=True)
         return not self._only or any(
-            at is not None and source_at(step, at) in self._only for step, at in placed
+            at is not None and step.source_at(at) in self._only for step, at in placed
         )

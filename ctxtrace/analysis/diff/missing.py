@@ -8,7 +8,8 @@ from typing import NamedTuple
 from ctxtrace.analysis.diff.changes import Change
 from ctxtrace.analysis.diff.json_paths import value_changes
 from ctxtrace.analysis.diff.keys import Keys
-from ctxtrace.analysis.tracking.locate import IN_REPLY, cause_of_loss
+from ctxtrace.analysis.losses import cause_of_loss
+from ctxtrace.analysis.tracking.locate import IN_REPLY
 from ctxtrace.matcher.intent import binds
 from ctxtrace.matcher.lexical.constraint import Constraint
 from ctxtrace.matcher.match import Match, State, terms_in
@@ -21,7 +22,7 @@ _RIVALS = 5
 _RECORDS = (Source.TOOLS, Source.TOOL_CALLS, Source.TOOL_RESULTS)
 
 
-class Lack(NamedTuple):
+class MissingText(NamedTuple):
     section: Section
     text: str
     """A sentence, a line, a JSON value with its path, or the whole section's text."""
@@ -34,7 +35,7 @@ class Lack(NamedTuple):
     """The event that took it out of the other run, if that run once had it."""
 
 
-def lacks_at(before: Step, after: Step, changes: Sequence[Change], keys: Keys) -> list[Lack]:
+def lacks_at(before: Step, after: Step, changes: Sequence[Change], keys: Keys) -> list[MissingText]:
     """Binding sentences first, then what the other run once had, and the model's own words last."""
     changes = [change for change in changes if change.kind != "moved"]
     held = {block.key for block in after.blocks}  # one copy of two is no loss
@@ -92,20 +93,20 @@ class _Sayings:
         return Match() if match.state is State.ALTERED and match.quote in self._siblings else match
 
 
-def _lacks(change: Change, said: set[str], others: _Sayings) -> Iterator[Lack]:
+def _lacks(change: Change, said: set[str], others: _Sayings) -> Iterator[MissingText]:
     section, heir = change.before, change.after
     assert section
     block = section.block
     if block.opaque or (block.source in _RECORDS and not heir):
-        yield Lack(section, block.text, whole=True)
+        yield MissingText(section, block.text, whole=True)
         return
     if heir and (values := list(islice(value_changes(block, heir.block, change.mask), _MOST_WEIGHED))):
         for path, old, new in values:
             if old and not (new and old.startswith('"') and _only_reworded(old, new)):
-                yield Lack(section, f"{path}: {old}", instead=f"{path}: {new}" if new else "")
+                yield MissingText(section, f"{path}: {old}", instead=f"{path}: {new}" if new else "")
         return
     every = [each for each in dict.fromkeys(sentences(block.text)) if any(map(str.isalnum, each))]
-    found: list[Lack] = []
+    found: list[MissingText] = []
     for each in every:
         if each in said or change.mask(each) in said:
             continue
@@ -113,12 +114,12 @@ def _lacks(change: Change, said: set[str], others: _Sayings) -> Iterator[Lack]:
         if not match.kept:
             instead = match.quote if match.state is State.ALTERED else ""
             binding = _instructs(block) and len(found) < _MOST_READ and binds(each)
-            found.append(Lack(section, each, binding=binding, instead=instead))
+            found.append(MissingText(section, each, binding=binding, instead=instead))
     if heir or len(found) < len(every) or (len(found) == 1 and (found[0].binding or found[0].instead)):
         yield from found
     else:
         yield from (lack for lack in found if lack.binding or lack.instead)
-        yield Lack(section, block.text, whole=True)
+        yield MissingText(section, block.text, whole=True)
 
 
 def _only_reworded(old: str, new: str) -> bool:
@@ -139,6 +140,6 @@ def _departures(step: Step) -> list[tuple[Step, Block]]:
     return found
 
 
-def _with_cause(lack: Lack, gone: list[tuple[Step, Block]]) -> Lack:
+def _with_cause(lack: MissingText, gone: list[tuple[Step, Block]]) -> MissingText:
     causes = (cause_of_loss(step, block) for step, block in gone if lack.text in block.text)
     return lack._replace(cause=next(causes, ""))

@@ -6,7 +6,7 @@ from functools import cache
 from ctxtrace.analysis.diff.keys import Keys
 from ctxtrace.analysis.diff.pairing import StepPair
 from ctxtrace.errors import CtxtraceError
-from ctxtrace.model import Block, Source, Step
+from ctxtrace.model import Block, Source
 from ctxtrace.names import sources_named
 
 Only = frozenset[Source] | None
@@ -49,16 +49,3 @@ def out_of_step(pairs: Sequence[StepPair], keys: Keys, only: Only) -> set[StepPa
         for a, b in pairs
         if a and b and rest[a] != rest[b] and (b.lane, shown[a]) in in_b and (a.lane, shown[b]) in in_a
     }
-
-
-def source_at(step: Step, at: int) -> Source:
-    """As `Step.block_sources`, reading only as far as the next request."""
-    blocks = step.blocks
-    if blocks[at].source is not Source.USER or blocks[at].part:
-        return blocks[at].source
-    opened = False
-    for later in map(blocks.__getitem__, range(at + 1, len(blocks))):
-        opened = opened or later.opens
-        if opened and later.source is Source.USER:
-            return Source.HISTORY
-    return Source.USER

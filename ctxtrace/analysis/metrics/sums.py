@@ -6,10 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ctxtrace.analysis.metrics.cost import bill_at
-from ctxtrace.model import Source, Step
+from ctxtrace.model import TEXTLESS, Source, Step
 from ctxtrace.tokens.prices import prices_of
-
-TEXTLESS = (Source.OVERHEAD, Source.UNSEEN)
 
 
 @dataclass(frozen=True)

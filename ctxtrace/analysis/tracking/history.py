@@ -6,14 +6,13 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
-from ctxtrace.analysis.tracking.locate import Locator, cause_of_loss
+from ctxtrace.analysis.losses import cause_of_loss
+from ctxtrace.analysis.tracking.locate import Locator
 from ctxtrace.matcher.match import State
-from ctxtrace.model import Source, Step
+from ctxtrace.model import DATA, Source, Step
 
 NEAR = 0.4
 """The share of a lost statement's key terms that a sentence must hold to be what is left of it."""
-
-_DATA = (Source.TOOLS, Source.TOOL_CALLS, Source.TOOL_RESULTS, Source.RETRIEVAL)
 
 
 class Status(StrEnum):
@@ -135,7 +134,7 @@ class Tracker:
             why = f"the dropped part {self.dropped!r}" if self.dropped else why
         if match.state is State.ALTERED:
             self.record.note(step, Observation(Status.ALTERED, match.quote, section, why))
-        elif locator.best_block and locator.best_block.source not in _DATA and match.share >= NEAR:
+        elif locator.best_block and locator.best_block.source not in DATA and match.share >= NEAR:
             self.record.note(step, Observation(Status.LOST, match.quote, section, why))
         else:
             self.record.note(step, Observation(Status.LOST, why=why))

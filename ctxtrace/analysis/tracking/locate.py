@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from ctxtrace.analysis.events import stubs_at
+from ctxtrace.analysis.losses import unlogged, withheld
 from ctxtrace.analysis.tracking.edits import additions, edit_of, gone
 from ctxtrace.matcher.intent import binds
 from ctxtrace.matcher.lexical.constraint import Constraint
 from ctxtrace.matcher.lexical.goal import Goal
 from ctxtrace.matcher.match import Match, State
-from ctxtrace.model import SETUP, TURNS, Block, Json, Source, Step
+from ctxtrace.model import SETUP, Block, Json, Source, Step
 from ctxtrace.text.folding import is_chinese
 
 IN_REPLY = 0.6
@@ -186,42 +186,3 @@ def _text_of(value: Json) -> str:
     if isinstance(value, dict | list):
         return "\n".join(map(_text_of, value.values() if isinstance(value, dict) else value))
     return str(value)
-
-
-def withheld(step: Step) -> str:
-    """A sentence naming what the model read and the trace lacks, if there is any such thing."""
-    return f"Part of the context cannot be read ({step.withheld[0].name})." if step.withheld else ""
-
-
-def unlogged(step: Step) -> str:
-    lacks_prompt = "system prompt" in step.trace.run.origin.lacks
-    return "The log does not hold the system prompt." if lacks_prompt else ""
-
-
-def cause_of_loss(step: Step, last_kept_in: Block | None = None) -> str:
-    """The event at this step that took text away, such as "the compaction at step 7".
-
-    Several may fall on one step: `keeper`, the block that held the text, tells them apart.
-    """
-    sources = {last_kept_in.source} if last_kept_in else {block.source for block in step.left}
-    if sources and sources <= SETUP:
-        event = "system prompt change" if Source.SYSTEM in sources else "change of tools"
-    elif last_kept_in and last_kept_in.source in (Source.MEMORY, Source.PROFILE, Source.RETRIEVAL):
-        event = f"change of {last_kept_in.source}"
-    elif any(block.source is Source.SUMMARY for block in step.entered):
-        event = "compaction"
-    elif last_kept_in and last_kept_in in stubs_at(step):
-        event = "clearing of results"
-    elif last_kept_in and last_kept_in.source in TURNS and _was_edited(last_kept_in, step):
-        event = "edit of a message"
-    else:
-        event = "history trim" if sources & TURNS else "context change"
-    return f"the {event} at step {step.number}"
-
-
-def _was_edited(message: Block, step: Step) -> bool:
-    """Another of its kind stands in its place, and no other turn went."""
-    if not step.previous or sum(block.source in TURNS for block in step.left) != 1:
-        return False
-    pairs = zip(step.previous.blocks, step.blocks, strict=False)
-    return any(old.key == message.key and new.kind == old.kind and new in step.entered for old, new in pairs)

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 
+from ctxtrace.analysis.losses import withheld
 from ctxtrace.analysis.metrics.retrieval_scores import Scored, rankings_in
 from ctxtrace.analysis.tracking.constraints import Declared, lanes_with
 from ctxtrace.analysis.tracking.history import Tracker
-from ctxtrace.analysis.tracking.locate import Locator, withheld
+from ctxtrace.analysis.tracking.locate import Locator
 from ctxtrace.analysis.tracking.position import Layout
 from ctxtrace.checks.rule import About, Description, Rule, RuleResults, Severity, Threshold, excerpt
 from ctxtrace.checks.subjects import statement_subject

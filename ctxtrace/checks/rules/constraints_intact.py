@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+from ctxtrace.analysis.losses import unlogged, withheld
 from ctxtrace.analysis.tracking.constraints import SOUGHT, Constraints, lanes_with
 from ctxtrace.analysis.tracking.history import Observation, Status, Tracker
 from ctxtrace.analysis.tracking.infer_constraints import constraints_in
-from ctxtrace.analysis.tracking.locate import Locator, unlogged, withheld
+from ctxtrace.analysis.tracking.locate import Locator
 from ctxtrace.checks.rule import About, Description, Rule, RuleResults, Severity, excerpt
 from ctxtrace.checks.subjects import sentence_subject, statement_subject
 from ctxtrace.matcher.lexical.constraint import Constraint

@@ -34,7 +34,7 @@ class _Pile:
 
     def add(self, block: Block, sizes: Mapping[Block, int], failed: Callable[[Block], bool | None]) -> None:
         self.conversation += 0 if block.source in SETUP else sizes[block]
-        result = block.whole if block.whole and block.whole.role == "tool" else block
+        result = block.as_given
         if result.source is not Source.TOOL_RESULTS or result.opaque or failed(result) is None:
             return
         is_new, self.reading = result is block or result is not self.reading, result

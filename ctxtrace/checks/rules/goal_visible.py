@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from ctxtrace.analysis.losses import cause_of_loss, withheld
 from ctxtrace.analysis.tracking.goals import Goals
 from ctxtrace.analysis.tracking.history import Observation, Status, Tracker
-from ctxtrace.analysis.tracking.locate import cause_of_loss, withheld
 from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, Threshold, excerpt, lanes_of
 from ctxtrace.checks.subjects import statement_subject
 from ctxtrace.model import SETUP, Block, Source, Step, Trace

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ctxtrace.checks.rule import About, Budget, Rule, RuleResults, Severity, Threshold, excerpt, lanes_of
-from ctxtrace.model import Block, Source, Step, Trace
+from ctxtrace.model import Block, Lack, Source, Step, Trace
 
 RETRIEVAL = Threshold("share", 0.6, "The share of the context that retrieval may hold, if it has no budget.")
 CONTEXT = Threshold("tokens", 2000, "The size of context from which that share applies.")
@@ -72,6 +72,13 @@ def _weigh(
         )
 
 
+_HIDDEN_BY = {
+    Source.SYSTEM: (Lack.SYSTEM_PROMPT, Lack.PROMPT_AROUND_POLICY),
+    Source.TOOLS: (Lack.TOOL_DEFINITIONS,),
+    Source.REASONING: (Lack.REASONING,),
+}
+
+
 def _may_hide(step: Step, source: Source) -> bool:
     """Without its text, a message cannot be cut into the sources that it holds."""
     is_uncut = step.call.shape != "parts" and any(block.unstored for block in step.blocks[-1:])
@@ -79,7 +86,7 @@ def _may_hide(step: Step, source: Source) -> bool:
     return (
         bool(step.withheld)
         or is_uncut
-        or any(gap == "content" or source.removesuffix("s") in gap for gap in lacks)
+        or any(lack in lacks for lack in (Lack.CONTENT, *_HIDDEN_BY.get(source, ())))
     )
 
 

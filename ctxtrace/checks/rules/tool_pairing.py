@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from itertools import zip_longest
 
-from ctxtrace.analysis.tracking.locate import cause_of_loss
+from ctxtrace.analysis.losses import cause_of_loss
 from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, excerpt, lanes_of
 from ctxtrace.checks.subjects import tool_of
 from ctxtrace.model import SETUP, Block, Source, Step, Trace
@@ -26,7 +26,7 @@ class _Pairs:
         self._last: Block | None = None
 
     def add(self, block: Block) -> None:
-        whole = block.whole if block.whole and block.whole.role == "tool" else block
+        whole = block.as_given
         last = self._last
         if block.role == "assistant" and last and last.role != "assistant" and not last.withheld:
             self._has_gap = False  # a whole turn has passed, so no call made in the gap is still open

@@ -7,7 +7,7 @@ from rapidfuzz.distance import Prefix
 from rich.text import Text
 
 from ctxtrace.analysis.diff.divergence import Parting, Point
-from ctxtrace.analysis.diff.missing import Lack
+from ctxtrace.analysis.diff.missing import MissingText
 from ctxtrace.model import Block, Json, Source
 from ctxtrace.report.style import counted, fit, hanging
 
@@ -32,7 +32,7 @@ def parting_json(parting: Parting) -> dict[str, Json]:
     return {"traces": parting.traces, "points": points}
 
 
-def _lack_json(lack: Lack) -> dict[str, Json]:
+def _lack_json(lack: MissingText) -> dict[str, Json]:
     return {
         "source": lack.section.source,
         "section": lack.section.name,
@@ -101,7 +101,7 @@ def _without_lacks(point: Point, name: str, is_first: bool) -> str:
     return f"{name} lacks nothing{'' if is_first else ' more'} there ({tally})."
 
 
-def _lack_lines(lack: Lack, width: int) -> Iterator[Text]:
+def _lack_lines(lack: MissingText, width: int) -> Iterator[Text]:
     section, indent = lack.section, Text("      ")
     name = fit(section.name, 40)
     place = name if name.startswith(section.source) else f"{section.source} ({name})"

@@ -5,7 +5,6 @@ from functools import cache, partial
 
 from rapidfuzz.distance import Postfix, Prefix
 
-from ctxtrace.analysis.diff.only import source_at
 from ctxtrace.model import Block, Json, Source, Step
 from ctxtrace.text.sequences import gaps, matches
 
@@ -46,7 +45,7 @@ class Contents:
         known = self._requests[step.previous] if step.previous and step.appended is not None else []
         start = len(step.blocks) - len(step.to_scan)
         if new := [at for at, block in enumerate(step.to_scan, start) if block.source is Source.USER]:
-            known = [at for at in (*known, *new) if source_at(step, at) is Source.USER]
+            known = [at for at in (*known, *new) if step.source_at(at) is Source.USER]
         self._requests[step] = known
         return known
 

@@ -1,7 +1,6 @@
 """`tokens`: where a trace's tokens come from."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict
 
 from rich.text import Text
 
@@ -46,7 +45,7 @@ def tokens_json(trace: Trace, steps: Sequence[Step]) -> Json:
     loads = [load_of(lane, bills) for lane in _lanes(trace, steps)]
     return {
         "id": trace.id,
-        "origin": asdict(trace.run.origin),
+        "origin": trace.run.origin.as_json(),
         "lanes": lanes,
         "steps": [step_json(step) | _economy_json(step, bills) for step in steps],
         "cost": run_cost_json(bills, loads),

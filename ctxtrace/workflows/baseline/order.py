@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from itertools import count
 
 from ctxtrace.importers.formats import dumps
-from ctxtrace.model import SETUP, TURNS, Origin, Source, Step, Trace
+from ctxtrace.model import CONVERSATION, SETUP, Origin, Source, Step, Trace
 from ctxtrace.traces.same_agent import AgentMatch, AgentProfiles, match_agents
 
 Lanes = dict[str, list[Step]]
-_TALK = TURNS | {Source.SUMMARY}
 _OPENING = 20
 """Characters of a system prompt: enough to tell agents apart, and short of any id in it."""
 
@@ -67,7 +66,7 @@ def _conversations(trace: Trace) -> Iterator[list[Step]]:
 
 def _past(step: Step) -> int:
     """Equal for steps whose conversations differ only in their closing requests."""
-    talk = [block for block in step.blocks if block.source in _TALK]
+    talk = [block for block in step.blocks if block.source in CONVERSATION]
     while talk and talk[-1].is_request:
         talk.pop()
     return hash((step.call.declared("agent"), *(block.key for block in talk)))
@@ -76,10 +75,10 @@ def _past(step: Step) -> int:
 def _follows(before: Step, step: Step) -> bool:
     if any(block.source is Source.SUMMARY or block.withheld for block in step.entered):
         return True
-    talk = [block for block in before.blocks if block.source in _TALK]
+    talk = [block for block in before.blocks if block.source in CONVERSATION]
     gone = {block.key for block in step.left}
     kept = [block for block in talk if block.key not in gone]
-    new = [block for block in step.appended or step.entered if block.source in _TALK]
+    new = [block for block in step.appended or step.entered if block.source in CONVERSATION]
     if len(kept) == len(talk):  # it has grown, or is a second try
         return bool(talk and new) or not all(block.is_request for block in talk)
     return bool(kept) and not all(block.is_request for block in new or kept)

@@ -27,7 +27,7 @@ class Edits:
     def cleared(self, result: Sequence[Block]) -> Block:
         """A result in words keeps its label, such as `Observation:`."""
         if (first := result[0]) not in self._stubs:
-            whole = first.whole if first.whole and first.whole.role == "tool" else first
+            whole = first.as_given
             label = _LABEL.match(whole.text) if whole.whole else None
             stub = _reworded(whole, (label[0] if label else "") + STUB)
             self._stubs[first] = replace(stub, opens=first.opens, opaque=False, media=None, unstored=False)

@@ -7,9 +7,8 @@ from typing import cast
 
 from ctxtrace.analysis.metrics.cache import SHORTEST_CACHED, reuse_at, scaled
 from ctxtrace.analysis.metrics.cost import Bill
-from ctxtrace.analysis.metrics.sums import TEXTLESS
 from ctxtrace.analysis.metrics.window import window_at
-from ctxtrace.model import Block, Source, Step, Usage
+from ctxtrace.model import TEXTLESS, Block, Source, Step, Usage
 from ctxtrace.tokens.overhead import keeps_reasoning
 from ctxtrace.tokens.prices import prices_of
 from ctxtrace.tokens.sizes import Sizes

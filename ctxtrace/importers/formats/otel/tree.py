@@ -51,7 +51,9 @@ def runs_from_spans(spans: Iterable[Span], format: str, log: Log) -> Iterator[Ru
                 _add(call, calls)
         lacks = ("content",) * (not all(call.whole for call in found))
         lacks += ("tool definitions",) * any(map(_lacks_tools, found))
-        calls.run.origin = replace(calls.run.origin, exact="content" not in lacks, lacks=lacks)
+        calls.run.origin = replace(
+            calls.run.origin, exact="content" not in lacks, lacks=lacks, keeps_ids=False
+        )
         yield calls.run
 
 
