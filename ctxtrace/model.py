@@ -389,6 +389,8 @@ class Trace:
     steps: list[Step]
     run: Run
     unfound_tags: list[Tag]
+    cache: dict[object, Any] = field(default_factory=dict, init=False)
+    """Results that were worked out about this trace. They are kept here so that they are freed with it."""
 
     def __repr__(self) -> str:
         return f"<Trace {self.id!r} steps={len(self.steps)}>"
