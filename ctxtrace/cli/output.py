@@ -1,4 +1,4 @@
-"""Results go to standard output, and everything else to standard error."""
+"""Printing for the commands: results go to standard output, and everything else to standard error."""
 
 import json
 import logging
@@ -15,23 +15,26 @@ from rich.console import Console
 from rich.text import Text
 
 from ctxtrace.model import Json
-from ctxtrace.report.style import UNSAFE, fit, inert, visible
+from ctxtrace.report.style import escape_json, fit, inert, visible
 
-_WIDEST = 120
-_PATIENCE = 1
-"""Seconds."""
+_MIN_WIDTH, _MAX_WIDTH = 40, 120
+_PROGRESS_DELAY, _PROGRESS_INTERVAL = 1, 0.1
+"""Seconds before the progress line first shows, and between its updates."""
 
 
 class Output:
+    """Prints a command's results to standard output, in UTF-8."""
+
     def __init__(self) -> None:
         if isinstance(sys.stdout, TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8")
         self._console = Console(highlight=False, soft_wrap=True)
-        self.width = max(40, min(self._console.width, _WIDEST))
+        self.width = max(_MIN_WIDTH, min(self._console.width, _MAX_WIDTH))
         self.colour = self._console.color_system is not None and not self._console.no_color
 
     def lines(self, lines: Iterable[Text]) -> None:
-        with until_pipe_closes():
+        """Print lines, styled if the terminal can show it, with any CI command in them escaped."""
+        with _until_pipe_closes():
             for line in lines:
                 if (safe := inert(line.plain)) != line.plain:
                     line = Text(safe, line.style)
@@ -43,55 +46,69 @@ class Output:
                     print(line.plain.rstrip(" "))
 
     def json(self, value: Json, indent: bool = False) -> None:
+        """Print JSON, with unsafe characters and CI commands escaped. On a terminal it is always indented."""
         text = json.dumps(value, ensure_ascii=False, indent=2 if indent or sys.stdout.isatty() else None)
-        self.document(inert(UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text), "\\u{:04x}"))
-
-    def document(self, text: str) -> None:
-        with until_pipe_closes():
-            print(text)
+        self.document(inert(escape_json(text), "\\u{:04x}"))
 
     def report(self, **members: Json) -> None:
+        """Print a JSON object of the format's version number followed by `members`."""
         self.json({"format": 1, **members})
+
+    def document(self, text: str) -> None:
+        """Print finished text, such as Markdown, and a newline."""
+        self.chunks([text, "\n"])
+
+    def chunks(self, chunks: Iterable[str]) -> None:
+        """Print each string as it is produced, adding nothing."""
+        with _until_pipe_closes():
+            for chunk in chunks:
+                print(chunk, end="")
 
 
 class StderrHandler(logging.Handler):
-    """Warnings are notes. Info is progress, on one line that the next output wipes, once a load drags on."""
+    """Prints log records to standard error: a warning as a note, and info as progress on one line.
 
-    showing = False
+    Progress shows only once the command has run for a while, and the next output wipes it.
+    """
+
+    progress_is_showing = False
 
     def __init__(self) -> None:
         super().__init__()
-        self._due = time.monotonic() + _PATIENCE
+        self._next_update = time.monotonic() + _PROGRESS_DELAY
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno > logging.INFO:
             note(record.getMessage())
-        elif time.monotonic() > self._due:
-            self._due, StderrHandler.showing = time.monotonic() + 0.1, True
+        elif time.monotonic() > self._next_update:
+            self._next_update = time.monotonic() + _PROGRESS_INTERVAL
+            StderrHandler.progress_is_showing = True
             print(f"\r\x1b[K{fit(record.getMessage(), 60)}", end="", file=sys.stderr, flush=True)
 
 
-def end_gate(found: bool, gaps: Sequence[str]) -> NoReturn:
-    """Exit 1 if the gate found something, else 2 if it could not see everything, else 0."""
-    if found:
+def exit_gate(failed: bool, gaps: Sequence[str]) -> NoReturn:
+    """Exit with 1 if the gate found a reason to fail, else with 2 if its input has gaps, else with 0."""
+    if failed:
         raise typer.Exit(1)
     raise typer.Exit(2 if gaps else 0)
 
 
 def wipe_progress() -> None:
-    if StderrHandler.showing:
-        StderrHandler.showing = False
+    """Erase the progress line, if one is showing."""
+    if StderrHandler.progress_is_showing:
+        StderrHandler.progress_is_showing = False
         print("\r\x1b[K", end="", file=sys.stderr, flush=True)
 
 
 def note(message: str) -> None:
+    """Print a message to standard error, as one safe line that starts with "ctxtrace: "."""
     wipe_progress()
     print(inert(f"ctxtrace: {visible(message)}".replace("\n", "\\n")), file=sys.stderr)
 
 
 @contextmanager
-def until_pipe_closes() -> Iterator[None]:
-    """`| head` is no error, and leaves the exit status as it would have been."""
+def _until_pipe_closes() -> Iterator[None]:
+    """Stop printing quietly if the reader closes the pipe, as `head` does. The exit status is unaffected."""
     wipe_progress()
     try:
         yield

@@ -1,58 +1,65 @@
-"""`export` for programs: whole contexts as JSON, and rows as JSON Lines. Both come a piece at a time."""
+"""The output of `export`: JSON, JSON Lines or an HTML page, each yielded in chunks as the traces are read."""
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from ctxtrace.analysis.metrics.window import window_at
 from ctxtrace.checks import check
-from ctxtrace.model import Json, Step, Trace
-from ctxtrace.report.style import UNSAFE
+from ctxtrace.model import Json, Section, Step, Trace
+from ctxtrace.report.style import escape_json
 from ctxtrace.report.tokens import step_json
-
-Chosen = Iterable[tuple[Trace, Sequence[Step]]]
+from ctxtrace.workflows.export import Selection, single_trace
 
 COLUMNS = (
     *("kind", "trace", "step", "time", "model", "lane", "meta", "total", "window", "source", "tokens"),
     *("rule", "severity", "last_step", "section", "message", "evidence", "hint"),
 )
+"""The keys of every JSON Lines row. Those that do not apply to a row are null."""
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def contexts(chosen: Chosen) -> Iterator[str]:
-    """One JSON document, with a line for each step."""
+def html_chunks(selection: Selection) -> Iterator[str]:
+    """The HTML page of the one selected trace, as a single chunk."""
+    from ctxtrace.report.html import page
+
+    yield page(*single_trace(selection))
+
+
+def json_chunks(selection: Selection) -> Iterator[str]:
+    """One JSON document with every selected step's full context, each step on a line of its own."""
     yield '{"format":1,"traces":['
-    for number, (trace, steps) in enumerate(chosen):
-        about = {"id": trace.id, "meta": labels_of(trace), "origin": trace.run.origin.as_json()}
-        yield f'{"," * bool(number)}\n{json_text(about)[:-1]},"steps":['
-        for at, step in enumerate(steps):
-            yield f"{',' * bool(at)}\n{json_text(_context(step))}"
+    for trace_index, (trace, steps) in enumerate(selection):
+        header = {"id": trace.id, "meta": labels_of(trace), "origin": trace.run.origin.as_json()}
+        unclosed = compact_json(header).removesuffix("}")
+        yield (",\n" if trace_index else "\n") + unclosed + ',"steps":['
+        for step_index, step in enumerate(steps):
+            yield (",\n" if step_index else "\n") + compact_json(_full_step_json(step))
         yield "\n]}"
     yield "\n]}\n"
 
 
-def rows(chosen: Chosen) -> Iterator[str]:
-    """Every row has every column."""
-    for trace, steps in chosen:
+def jsonl_chunks(selection: Selection) -> Iterator[str]:
+    """JSON Lines: a row for each source of each step, then a row for each finding, trace by trace."""
+    for trace, steps in selection:
         blank = dict.fromkeys(COLUMNS) | {"trace": trace.id, "meta": labels_of(trace)}
         for step in steps:
-            row = blank | _placed(step)
+            row = blank | _step_columns(step)
             for source, tokens in step.sources.items():
-                yield _line(row | {"kind": "source", "source": source, "tokens": tokens})
+                yield _json_line(row | {"kind": "source", "source": source, "tokens": tokens})
         for finding in check(trace).findings_at(steps):
-            yield _line(
-                blank | _placed(trace.steps[finding.step - 1]) | {"kind": "finding", **finding.as_json()}
-            )
+            row = blank | _step_columns(trace.steps[finding.step - 1])
+            yield _json_line(row | {"kind": "finding", **finding.as_json()})
 
 
-def json_text(value: Json) -> str:
-    """Readable in any script, and safe to print."""
-    return _escaped(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
+def compact_json(value: Json) -> str:
+    """JSON without spaces. Text that is not ASCII stays readable, and what is unsafe to print is escaped."""
+    return escape_json(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
 
 
 def labels_of(trace: Trace) -> dict[str, str]:
-    """All as text, so that a label has one type whatever each trace put in it."""
+    """The trace's `meta` without its nulls. Values become strings, so a label has one type in all traces."""
     return {
         key: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         for key, value in trace.run.meta.items()
@@ -61,31 +68,35 @@ def labels_of(trace: Trace) -> dict[str, str]:
 
 
 def time_of(step: Step) -> str | None:
+    """The time of the step's call, such as "2026-03-01T14:30:00.000Z". None if it is not known."""
     if not step.call.time:
         return None
     return datetime.fromtimestamp(step.call.time, UTC).isoformat("T", "milliseconds").replace("+00:00", "Z")
 
 
-def _context(step: Step) -> Json:
+def _full_step_json(step: Step) -> Json:
+    """A step's figures, with the text of its sections and of its reply."""
     reply = step.reply
     return step_json(step) | {
         "time": time_of(step),
-        "sections": [
-            {
-                "source": own.source,
-                "name": own.name,
-                "role": own.block.role,
-                "tokens": own.tokens,
-                "text": own.text,
-            }
-            for own in step.sections
-        ],
+        "sections": list(map(_section_json, step.sections)),
         "reply": [{"source": block.source, "name": block.name, "text": block.text} for block in reply.blocks],
         "error": reply.error,
     }
 
 
-def _placed(step: Step) -> dict[str, Json]:
+def _section_json(section: Section) -> Json:
+    return {
+        "source": section.source,
+        "name": section.name,
+        "role": section.block.role,
+        "tokens": section.tokens,
+        "text": section.text,
+    }
+
+
+def _step_columns(step: Step) -> dict[str, Json]:
+    """The columns of a row that describe its step."""
     return {
         "step": step.number,
         "time": time_of(step),
@@ -96,10 +107,6 @@ def _placed(step: Step) -> dict[str, Json]:
     }
 
 
-def _line(row: Json) -> str:
-    """Data engines refuse a whole file for one lone surrogate, even as an escape."""
-    return _escaped(_LONE_SURROGATE.sub("\ufffd", json.dumps(row, ensure_ascii=False))) + "\n"
-
-
-def _escaped(text: str) -> str:
-    return UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+def _json_line(row: Json) -> str:
+    """A row as a line. Lone surrogates are replaced: data engines refuse a file for one, even escaped."""
+    return escape_json(_LONE_SURROGATE.sub("\ufffd", json.dumps(row, ensure_ascii=False))) + "\n"

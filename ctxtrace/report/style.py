@@ -42,6 +42,11 @@ def inert(text: str, escape: str = "\\x{:02x}") -> str:
     return _CI_COMMAND.sub(lambda found: found[0][:-1] + escape.format(ord(found[0][-1])), text)
 
 
+def escape_json(text: str) -> str:
+    """JSON text with each `UNSAFE` character written as a JSON escape."""
+    return UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
 def fit(text: str, width: int) -> str:
     """On one line, visible, and at most `width` cells."""
     line = visible(" ".join(text[: 8 * width + 200].split()))

@@ -10,7 +10,7 @@ from stored import python
 from support import ROOT, assistant, command, user
 
 import ctxtrace
-from ctxtrace.cli.quantities import bytes_in, seconds_in
+from ctxtrace.cli.quantities import parse_age, parse_size
 from ctxtrace.store.liveness import writer_mark
 from ctxtrace.workflows import prune
 
@@ -148,6 +148,6 @@ def test_a_slip_removes_nothing(words, message):
 
 
 def test_units_and_a_missing_trace_folder():
-    assert [bytes_in(size, "") for size in ("500MB", "1.5 gb", "2KiB", "0")] == [500e6, 1.5e9, 2048, 0]
-    assert [seconds_in(age, "") for age in ("90m", "30D", "2w")] == [5400, 30 * DAY, 14 * DAY]
+    assert [parse_size(size, "") for size in ("500MB", "1.5 gb", "2KiB", "0")] == [500e6, 1.5e9, 2048, 0]
+    assert [parse_age(age, "") for age in ("90m", "30D", "2w")] == [5400, 30 * DAY, 14 * DAY]
     assert pruned("--max-size", "0") == [[], []]

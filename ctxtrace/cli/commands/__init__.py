@@ -1,4 +1,8 @@
-"""The commands. Each imports what it needs when it runs, so that `--help` and `list` start at once."""
+"""The Typer application, which lists the commands. Each command is in the module of its name.
+
+A command imports what it needs when it runs, so that `--help` and `list` start at once. The docstring of a
+command's function is its `--help` text.
+"""
 
 import warnings
 from typing import Annotated
@@ -54,10 +58,10 @@ def _start(
     Exit status: 0 when clean, 1 for findings or differences, 2 when the command could not do its job.
     """
     if context.invoked_subcommand != "demo":
-        # Read once, so that a bad setting is an error at once and no step pays to look them up.
-        with warnings.catch_warnings(record=True, action="always") as given:
+        # Read the settings once, so that a bad one fails at the start and later look-ups cost nothing.
+        with warnings.catch_warnings(record=True, action="always") as caught:
             context.with_resource(settings.fixed(settings.current()))
-        for warning in given:
+        for warning in caught:
             note(str(warning.message).removeprefix("ctxtrace: "))
 
 

@@ -1,11 +1,12 @@
-"""`blame`."""
+"""`ctxtrace blame`: follows a text through the steps of a run."""
 
 from typing import Annotated
 
 import typer
 
-from ctxtrace.cli.arguments import REF_HELP, Format, TextOrJson, chosen_by
+from ctxtrace.cli.arguments import REF_HELP, Format, TextOrJson, steps_up_to
 from ctxtrace.cli.output import Output, note
+from ctxtrace.model import Step
 
 
 def blame(
@@ -20,14 +21,17 @@ def blame(
     from ctxtrace.analysis.blame import blame
     from ctxtrace.report.blame import blame_json, blame_lines
 
-    runs = [trace.steps[: steps[-1].number] for trace, steps in chosen_by(ref)]
+    runs = steps_up_to(ref)
     result, out = blame(runs, text), Output()
     if format is Format.JSON:
         out.report(**blame_json(result))
     else:
         out.lines(blame_lines(result, out.width))
-    if not result.lives and any(
-        step.withheld or any(block.unstored for block in step.entered) for steps in runs for step in steps
-    ):
+    if not result.lives and any(_has_hidden_text(step) for steps in runs for step in steps):
         note("the model read text that the trace does not hold, and the words may be in that.")
-    raise typer.Exit(not result.lives)
+    raise typer.Exit(0 if result.lives else 1)
+
+
+def _has_hidden_text(step: Step) -> bool:
+    """Whether the model read text at this step that the trace does not hold."""
+    return bool(step.withheld) or any(block.unstored for block in step.entered)

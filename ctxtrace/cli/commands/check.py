@@ -1,4 +1,4 @@
-"""`check` and `rules`."""
+"""`ctxtrace check`: runs the health checks and sets the exit status from their findings."""
 
 from enum import StrEnum
 from typing import Annotated, Any
@@ -6,16 +6,19 @@ from typing import Annotated, Any
 import typer
 
 from ctxtrace import settings
-from ctxtrace.cli.arguments import ForCi, GateFormat, Refs, chosen_by
-from ctxtrace.cli.output import Output, end_gate
+from ctxtrace.cli.arguments import ForCi, GateFormat, Refs, selected_steps
+from ctxtrace.cli.output import Output, exit_gate
 
 
 class FailOn(StrEnum):
+    """The lowest severity that makes `check` exit with 1."""
+
     ERROR = "error"
     WARNING = "warning"
 
 
 def _rule_names(help: str) -> Any:
+    """An option that takes rule names."""
     return typer.Option(metavar="RULES", help=f"{help}, with commas between them.")
 
 
@@ -36,13 +39,14 @@ def check(
     from ctxtrace.checks import RULES, check_together
     from ctxtrace.checks.config import config_of
     from ctxtrace.checks.rule import Severity
-    from ctxtrace.report.check import check_lines, gaps_of, health_json
+    from ctxtrace.report.check import all_findings, check_lines, gaps_of, health_json
 
-    setup = config_of(settings.current(), RULES, select, ignore)
-    chosen = [pair for ref in dict.fromkeys(refs) for pair in chosen_by(ref)] if refs else chosen_by(None)
-    healths = check_together([trace for trace, _ in chosen], setup)
-    results, out = [(health, steps) for health, (_, steps) in zip(healths, chosen, strict=True)], Output()
-    failing = {Severity.ERROR, Severity(fail_on)}
+    config = config_of(settings.current(), RULES, select, ignore)
+    distinct_refs = dict.fromkeys(refs) if refs else [None]
+    selection = [pair for ref in distinct_refs for pair in selected_steps(ref)]
+    healths = check_together([trace for trace, _ in selection], config)
+    results = [(health, steps) for health, (_, steps) in zip(healths, selection, strict=True)]
+    failing, out = {Severity.ERROR, Severity(fail_on)}, Output()
     match format:
         case GateFormat.TEXT:
             out.lines(check_lines(results, out.width, explain))
@@ -61,5 +65,4 @@ def check(
             from ctxtrace.report.ci.junit import check_junit
 
             out.document(check_junit(results, failing))
-    found = (finding for health, steps in results for finding in health.findings_at(steps))
-    end_gate(any(finding.severity in failing for finding in found), gaps_of(results))
+    exit_gate(any(finding.severity in failing for finding in all_findings(results)), gaps_of(results))

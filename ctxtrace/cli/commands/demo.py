@@ -1,4 +1,4 @@
-"""`demo`."""
+"""`ctxtrace demo`: records two example runs, and opens them in the viewer or prints a tour of them."""
 
 import sys
 from pathlib import Path

@@ -1,11 +1,11 @@
-"""`diff`."""
+"""`ctxtrace diff`: compares two steps, runs or folders and sets the exit status from the result."""
 
 from typing import Annotated
 
 import typer
 
 from ctxtrace.cli.arguments import REF_HELP, ForCi, GateFormat
-from ctxtrace.cli.output import Output, end_gate
+from ctxtrace.cli.output import Output, exit_gate
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.model import Step
 
@@ -41,15 +41,15 @@ def diff(
     from ctxtrace.traces import load
     from ctxtrace.workflows.gate import GateLimits, gate
 
-    policy = GateLimits.of(only, max_growth, max_shift, no_new_findings)
+    limits = GateLimits.of(only, max_growth, max_shift, no_new_findings)
     if b is not None:
-        result = gate(a, b, policy, exact)
+        result = gate(a, b, limits, exact)
     elif not isinstance(step := load.resolve(a), Step):
         raise CtxtraceError(f"give a second run to compare with, or one step, such as {a}@-1.")
     elif step.previous is None:
         raise CtxtraceError(f"step {step.number} opens lane {step.lane}, so it has no previous step.")
     else:
-        result = gate(step.previous, step, policy, exact)
+        result = gate(step.previous, step, limits, exact)
     out = Output()
     match format:
         case GateFormat.TEXT:
@@ -68,4 +68,4 @@ def diff(
             from ctxtrace.report.ci.junit import gate_junit
 
             out.document(gate_junit(result))
-    end_gate(result.failed, result.gaps)
+    exit_gate(result.failed, result.gaps)

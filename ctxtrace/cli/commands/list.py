@@ -1,5 +1,6 @@
-"""`list`."""
+"""`ctxtrace list`: lists the recorded traces, or a coding agent's own logs."""
 
+from collections.abc import Iterable
 from typing import Annotated
 
 import typer
@@ -7,6 +8,7 @@ import typer
 from ctxtrace.cli.arguments import Format, TextOrJson
 from ctxtrace.cli.output import Output, note
 from ctxtrace.errors import CtxtraceError
+from ctxtrace.model import Run
 
 
 def list_traces(
@@ -19,11 +21,15 @@ def list_traces(
     from ctxtrace.report.trace_list import entry_of, listing_json, listing_lines
     from ctxtrace.traces import load
 
-    out, tools = Output(), ["claude-code"] * claude_code + ["codex"] * codex
+    out = Output()
+    tools = [tool for tool, is_wanted in (("claude-code", claude_code), ("codex", codex)) if is_wanted]
     if ref and tools:
         raise CtxtraceError(f"give either a reference or --{tools[0]}.")
     try:
-        runs = load.runs_kept_by(tools) if tools else load.load_runs(ref) if ref else load.every_run()
+        if tools:
+            runs: Iterable[Run] = load.runs_kept_by(tools)
+        else:
+            runs = load.load_runs(ref) if ref else load.every_run()
         entries = sorted(map(entry_of, runs), key=lambda entry: entry.time)[::-1]
     except load.NothingRecorded as nothing:
         note(str(nothing))

@@ -1,4 +1,4 @@
-"""`prune`."""
+"""`ctxtrace prune`: removes old traces from a folder."""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +8,7 @@ import typer
 from ctxtrace import settings
 from ctxtrace.cli.arguments import Format, TextOrJson
 from ctxtrace.cli.output import Output
-from ctxtrace.cli.quantities import bytes_in, seconds_in
+from ctxtrace.cli.quantities import parse_age, parse_size
 from ctxtrace.errors import CtxtraceError
 
 
@@ -34,16 +34,17 @@ def prune(
 
     if older_than is None and max_size is None:
         raise CtxtraceError("prune needs a limit, such as --older-than 30d or --max-size 500MB.")
-    age = None if older_than is None else seconds_in(older_than, "--older-than")
-    size = None if max_size is None else bytes_in(max_size, "--max-size")
-    place = settings.current().dir if folder is None else Path(folder)
-    if folder is not None and not (folder and place.is_dir()):  # an unset variable is not this directory
+    age = None if older_than is None else parse_age(older_than, "--older-than")
+    size = None if max_size is None else parse_size(max_size, "--max-size")
+    path = settings.current().dir if folder is None else Path(folder)
+    # An empty name, as from an unset shell variable, must not mean the working folder.
+    if folder is not None and not (folder and path.is_dir()):
         raise CtxtraceError(f"{folder!r} is not a folder.")
-    if place.is_symlink():
+    if path.is_symlink():
         raise CtxtraceError(
-            f"{place} is a symbolic link, and prune follows none. It leads to {place.resolve()}."
+            f"{path} is a symbolic link, and prune follows none. It leads to {path.resolve()}."
         )
-    result, out = pruned(place, age, size, dry_run), Output()
+    result, out = pruned(path, age, size, dry_run), Output()
     if format is Format.JSON:
         out.report(**prune_json(result, dry_run))
     else:

@@ -1,4 +1,4 @@
-"""`rules`."""
+"""`ctxtrace rules`: lists the health rules, or explains one."""
 
 from typing import Annotated
 
@@ -17,8 +17,9 @@ def rules(
     from ctxtrace.names import pick
     from ctxtrace.report.rules import rule_json, rule_lines, rules_lines
 
-    rule, out = pick(name, RULES, "rule") if name else None, Output()
+    rule = pick(name, RULES, "rule") if name else None
+    out = Output()
     if format is Format.JSON:
-        out.report(rules=[rule_json(each) for each in ([rule] if rule else RULES.values())])
+        out.report(rules=[rule_json(rule)] if rule else list(map(rule_json, RULES.values())))
     else:
         out.lines(rule_lines(rule, out.width) if rule else rules_lines(out.width))

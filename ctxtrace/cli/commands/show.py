@@ -1,4 +1,4 @@
-"""`list`, `show` and `tokens`."""
+"""`ctxtrace show`: prints one step's context."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""`snapshot`."""
+"""`ctxtrace snapshot`: writes a baseline."""
 
 from pathlib import Path
 from typing import Annotated
@@ -22,6 +22,7 @@ def snapshot(
     ] = None,
 ) -> None:
     """Write a baseline to commit and to diff later runs with."""
+    from ctxtrace.report.style import counted
     from ctxtrace.traces.load import gaps_in, resolve
     from ctxtrace.workflows.baseline import save
 
@@ -29,17 +30,13 @@ def snapshot(
         raise CtxtraceError("a baseline is written to a file. Give its name, such as -o baseline.json.")
     if isinstance(found := resolve(ref), Step):
         raise CtxtraceError("a baseline holds whole runs. Give the reference without its @N.")
-    # The baseline may lie in the folder that it is made from.
+    # The old baseline may lie in the folder that is read. Leave it out, unless it is all there is.
     traces = [each for each in found if not each.run.file or each.run.file.resolve() != output.resolve()]
     traces = traces or found
     if gaps := gaps_in(traces):
         raise CtxtraceError(f"a baseline must hold whole runs, so none is written. {gaps[0]}")
     if save(traces, output):
         steps = sum(len(trace.steps) for trace in traces)
-        note(f"wrote {output}: {_counted(len(traces), 'trace')}, {_counted(steps, 'step')}.")
+        note(f"wrote {output}: {counted(len(traces), 'trace')}, {counted(steps, 'step')}.")
     else:
         note(f"{output} has these contexts already, and is left as it is.")
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -1,4 +1,4 @@
-"""`stats`."""
+"""`ctxtrace stats`: groups many runs and compares the groups."""
 
 from typing import Annotated, Any
 
@@ -6,11 +6,12 @@ import typer
 
 from ctxtrace.cli.arguments import Format, TextOrJson
 from ctxtrace.cli.output import Output, note, wipe_progress
-from ctxtrace.cli.quantities import moment_of
+from ctxtrace.cli.quantities import parse_time
 from ctxtrace.errors import CtxtraceError
 
 
 def _when(help: str) -> Any:
+    """An option that takes a point in time."""
     return typer.Option(metavar="WHEN", help=f"{help}: a date, a date and time, or an age such as 7d.")
 
 
@@ -34,23 +35,24 @@ def stats(
     from ctxtrace.workflows.stats import stats_of
     from ctxtrace.workflows.stats.labels import Choice
 
-    start = None if since is None else moment_of(since, "--since")
-    end = None if until is None else moment_of(until, "--until", is_end=True)
+    start = None if since is None else parse_time(since, "--since")
+    end = None if until is None else parse_time(until, "--until", is_end=True)
     if start is not None and end is not None and start >= end:
         raise CtxtraceError(f"--since {since} is not before --until {until}.")
     try:
-        found, out = stats_of(refs or [], Choice(by, _labels(where or []), start, end)), Output()
+        result, out = stats_of(refs or [], Choice(by, _parse_where(where or []), start, end)), Output()
     finally:
         wipe_progress()
-    if not found.groups:
-        note(f"the filters leave none of {counted(found.seen, 'trace')}.")
+    if not result.groups:
+        note(f"the filters leave none of {counted(result.seen, 'trace')}.")
     if format is Format.JSON:
-        out.report(**stats_json(found))
-    elif found.groups:
-        out.lines(stats_lines(found, out.width))
+        out.report(**stats_json(result))
+    elif result.groups:
+        out.lines(stats_lines(result, out.width))
 
 
-def _labels(pairs: list[str]) -> dict[str, set[str]]:
+def _parse_where(pairs: list[str]) -> dict[str, set[str]]:
+    """The values that the `--where KEY=VALUE` options allow for each key."""
     labels: dict[str, set[str]] = {}
     for pair in pairs:
         key, equals, value = pair.partition("=")

@@ -1,4 +1,4 @@
-"""`demo` and `view`, which open the terminal UI."""
+"""`ctxtrace view`: opens the terminal UI."""
 
 import logging
 import os
@@ -45,6 +45,7 @@ def view(
 
 
 def _take_terminal() -> None:
+    """Prepare the terminal for the viewer: silence warnings, and make the keyboard standard input."""
     wipe_progress()
     logging.getLogger("ctxtrace").setLevel(logging.ERROR)  # a file that is being written is often cut short
     if not sys.stdout.isatty():

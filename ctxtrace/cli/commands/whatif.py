@@ -1,27 +1,28 @@
-"""`whatif`."""
+"""`ctxtrace whatif`: simulates a run under another policy for trimming its context."""
 
 from typing import Annotated, Any
 
 import typer
 
-from ctxtrace.cli.arguments import Format, Ref, TextOrJson, chosen_by
-from ctxtrace.cli.output import Output, end_gate
+from ctxtrace.cli.arguments import Format, Ref, TextOrJson, steps_up_to
+from ctxtrace.cli.output import Output, exit_gate
 from ctxtrace.errors import CtxtraceError
 
 
-def _limit(metavar: str, least: int, help: str) -> Any:
-    return typer.Option(metavar=metavar, min=least, help=help)
+def _count(metavar: str, minimum: int, help: str) -> Any:
+    """An option that takes a whole number of at least `minimum`."""
+    return typer.Option(metavar=metavar, min=minimum, help=help)
 
 
 def whatif(
     ref: Ref = None,
     keep_turns: Annotated[
         int | None,
-        _limit("N", 1, "Send only the last N turns. A turn is a reply, its request and its results."),
+        _count("N", 1, "Send only the last N turns. A turn is a reply, its request and its results."),
     ] = None,
-    keep_results: Annotated[int | None, _limit("N", 0, "Clear all tool results but the last N.")] = None,
-    cap_results: Annotated[int | None, _limit("TOKENS", 1, "Cut each tool result to this length.")] = None,
-    top_k: Annotated[int | None, _limit("K", 0, "Keep the best K passages of each list.")] = None,
+    keep_results: Annotated[int | None, _count("N", 0, "Clear all tool results but the last N.")] = None,
+    cap_results: Annotated[int | None, _count("TOKENS", 1, "Cut each tool result to this length.")] = None,
+    top_k: Annotated[int | None, _count("K", 0, "Keep the best K passages of each list.")] = None,
     format: TextOrJson = Format.TEXT,
 ) -> None:
     """Replay a run under another context policy.
@@ -37,10 +38,10 @@ def whatif(
 
     if (policy := TrimPolicy(keep_turns, keep_results, cap_results, top_k)) == TrimPolicy():
         raise CtxtraceError("give a policy to try: --keep-turns, --keep-results, --cap-results or --top-k.")
-    runs = [trace.steps[: steps[-1].number] for trace, steps in chosen_by(ref)]
+    runs = steps_up_to(ref)
     trials, out = try_policy(runs, policy), Output()
     if format is Format.JSON:
         out.report(**whatif_json(trials, policy))
     else:
         out.lines(whatif_lines(trials, policy, out.width, out.colour))
-    end_gate(any(trial.new for trial in trials), gaps_in(steps[0].trace for steps in runs))
+    exit_gate(any(trial.new for trial in trials), gaps_in(steps[0].trace for steps in runs))

@@ -94,6 +94,10 @@ def check_tally(results: Results) -> Text:
     return line
 
 
+def all_findings(results: Results) -> list[Finding]:
+    return [finding for health, steps in results for finding in health.findings_at(steps)]
+
+
 def gaps_of(results: Results) -> list[str]:
     return gaps_in(health.trace for health, _ in results)
 

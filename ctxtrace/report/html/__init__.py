@@ -7,7 +7,7 @@ from importlib.resources import files
 from string import Template
 
 from ctxtrace.model import Step, Trace
-from ctxtrace.report.export import json_text
+from ctxtrace.report.export import compact_json
 from ctxtrace.report.html.data import page_data
 from ctxtrace.report.style import fit
 
@@ -28,7 +28,7 @@ def page(trace: Trace, opening: Step | None = None) -> str:
         style=style,
         script=script,
         # With no "<" in it, nothing in the data can end its element.
-        data=json_text(page_data(trace, opening)).replace("<", "\\u003c"),
+        data=compact_json(page_data(trace, opening)).replace("<", "\\u003c"),
     )
 
 
