@@ -34,9 +34,7 @@ def test_a_full_disk_warns_once_and_leaves_a_whole_file(traces):
     assert ["could not be recorded" in gap for gap in run_in(traces).gaps] == [True]
 
 
-@pytest.mark.parametrize(
-    "broken", ["pieces.privacy.masking.mask", "pieces.cut.digest", "store.write.os.fstat"]
-)
+@pytest.mark.parametrize("broken", ["pieces.privacy.mask", "pieces.cut.digest", "store.write.os.fstat"])
 def test_a_bug_of_ours_warns_once_and_writes_nothing(broken, monkeypatch, traces):
     with pytest.warns(RuntimeWarning, match="goes on") as warned, monkeypatch.context() as patch:
         patch.setattr(f"ctxtrace.{broken}", None)
