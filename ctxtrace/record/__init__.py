@@ -1,1 +1,4 @@
-"""dump_context and the HTTP hooks. Nothing here may harm the application, or load a UI or a tokenizer."""
+"""Recording: `dump_context`, `tag`, the hooks on HTTP libraries, and `ctxtrace run`.
+
+Nothing here may harm the application, or load a UI or a tokenizer.
+"""

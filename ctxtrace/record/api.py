@@ -8,7 +8,7 @@ from ctxtrace.errors import suggestion
 from ctxtrace.model import Source
 from ctxtrace.names import SOURCE_NAMED, source_named
 from ctxtrace.record import recorder, scope
-from ctxtrace.record.guard import harmless, warn_once
+from ctxtrace.record.guard import harmless
 from ctxtrace.record.options import (
     DumpOptions,
     TraceId,
@@ -17,9 +17,11 @@ from ctxtrace.record.options import (
     checked_id,
     declarations,
 )
+from ctxtrace.record.process_trace import process_scope
 from ctxtrace.record.scope import Scope
 from ctxtrace.record.wrapper import Wrapper
 from ctxtrace.values.encode import decode, snapshot
+from ctxtrace.warn import warn_once
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _T = TypeVar("_T")
@@ -61,7 +63,7 @@ def dump_context(trace_id: Any = None, parts: object = _UNSET, **options: Any) -
 
 def tag(value: _T, source: str, name: str | None = None) -> _T:
     """Mark where text came from, so that it counts as `source` wherever it is pasted. Returns `value`."""
-    enclosing = scope.current() or scope.of_process()
+    enclosing = scope.current() or process_scope()
     if enclosing is None:
         if recorder.active_settings():
             warn_once("tag outside", "tag() does nothing outside `with dump_context(...):`.")
@@ -83,7 +85,7 @@ def _dump(trace_id: str | None, parts: object, options: dict[str, Any]) -> Dump 
     if parts is None:
         warn_once("no parts", "dump_context was given parts=None, so it recorded nothing.")
         return None
-    target = target or scope.of_process()
+    target = target or process_scope()
     if target is None or trace_id not in (None, target.trace_id):
         wrappers = target.wrappers if target else {}
         trace_id = trace_id or scope.fresh_id()

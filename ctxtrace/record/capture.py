@@ -1,4 +1,4 @@
-"""Recording all that a process sends for a while, apart from the user's own traces."""
+"""Records every call of the process for a while, apart from the user's traces. Snapshot tests use this."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,27 +6,28 @@ from pathlib import Path
 
 from ctxtrace import settings
 from ctxtrace.errors import CtxtraceError
-from ctxtrace.record import hooks, scope
-from ctxtrace.record.scope import Scope
+from ctxtrace.record import hooks, process_trace, scope
 
 
 @contextmanager
 def capture(folder: Path) -> Iterator[None]:
-    """The application's wrappers keep their own traces. Calls outside them share a fresh one."""
-    if scope.capturing:
+    """In the block, record every call into `folder`, with its text, whatever the settings say but `redact`.
+
+    The application's wrappers keep their own trace ids. Calls outside them share one new trace.
+    """
+    if process_trace.capturing:
         raise CtxtraceError("a context_snapshot block is open already, and blocks cannot overlap.")
-    # A wrapper holds on to the settings that it was entered with, as one in a fixture does.
-    enclosing = scope.current()
-    held = [(own, own.settings, own.path) for own in (enclosing.outwards() if enclosing else ())]
+    # A wrapper that is open already, as one in a fixture is, keeps the settings that it was entered with.
+    saved = [(each, each.settings, each.path) for each in scope.outwards(scope.current())]
     with settings.overriding(dir=folder, disable=False, content=True, sample=1, max_bytes=None):
-        whole = settings.current()
+        block_settings = settings.current()
         hooks.install()
-        scope.capturing = Scope(scope.fresh_id(), whole, {}, None)
-        for own, *_ in held:
-            own.settings = whole
+        process_trace.capturing = scope.Scope(scope.fresh_id(), block_settings)
+        for enclosing, *_ in saved:
+            enclosing.settings = block_settings
         try:
             yield
         finally:
-            scope.capturing = None
-            for own, before, path in held:
-                own.settings, own.path = before, path
+            process_trace.capturing = None
+            for enclosing, saved_settings, saved_path in saved:
+                enclosing.settings, enclosing.path = saved_settings, saved_path

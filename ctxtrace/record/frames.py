@@ -1,4 +1,7 @@
-"""A generator borrows the context of whoever resumes it, so only its frame tells it from others."""
+"""Looks at Python's stack frames to see which generators are running.
+
+A generator runs in the context of whoever resumes it, so only its stack frame tells it from other generators.
+"""
 
 import contextlib
 import sys
@@ -8,14 +11,17 @@ from types import FrameType
 
 
 def is_generator(frame: FrameType) -> bool:
-    """Not one behind @contextmanager, which stays suspended so that its wrapper holds for its caller."""
-    return bool(frame.f_code.co_flags & (CO_GENERATOR | CO_ASYNC_GENERATOR)) and not (
-        frame.f_back and frame.f_back.f_globals is vars(contextlib)
-    )
+    """Whether a running stack frame is a generator's, sync or async.
+
+    A `@contextmanager` function does not count: it stays suspended so that its wrapper covers its caller.
+    """
+    if not frame.f_code.co_flags & (CO_GENERATOR | CO_ASYNC_GENERATOR):
+        return False
+    return frame.f_back is None or frame.f_back.f_globals is not vars(contextlib)
 
 
 def stack() -> Iterator[FrameType]:
-    """The running frames, innermost first."""
+    """The running stack frames of this thread, innermost first."""
     frame: FrameType | None = sys._getframe(1)
     while frame:
         yield frame

@@ -1,20 +1,18 @@
-"""Keeping the recorder's troubles away from the application."""
+"""Turns the recorder's own failures into warnings, so that none reaches the application."""
 
 from collections.abc import Callable
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
 from ctxtrace.errors import CtxtraceError
-from ctxtrace.warn import has_warned, warn_once
-
-__all__ = ["harmless", "has_warned", "warn_once"]
+from ctxtrace.warn import warn_once
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
 
 def harmless(work: Callable[_P, _R]) -> Callable[_P, _R | None]:
-    """Turn any failure into None and one warning for its kind."""
+    """Make a function return None where it would raise. Each type of exception gives one warning."""
 
     @wraps(work)
     def guarded(*args: _P.args, **kwargs: _P.kwargs) -> _R | None:

@@ -6,8 +6,8 @@ from uuid import UUID
 
 from ctxtrace.errors import suggestion
 from ctxtrace.model import Json
-from ctxtrace.record.guard import warn_once
 from ctxtrace.values.encode import snapshot
+from ctxtrace.warn import warn_once
 
 TraceId = str | int | UUID
 

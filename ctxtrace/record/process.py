@@ -1,4 +1,4 @@
-"""Who this process is and whom it descends from, so that the reader can tell one run from the next."""
+"""Identifies this process and its ancestors, so that the reader can tell which files belong to one run."""
 
 import os
 from collections.abc import Callable
@@ -7,32 +7,33 @@ from functools import lru_cache
 from pathlib import Path
 from zlib import crc32
 
-_VARIABLE = "CTXTRACE_LINEAGE"
-_GENERATIONS = 16
+_LINEAGE_VARIABLE = "CTXTRACE_LINEAGE"
+_MAX_ANCESTORS = 16
 
-lineage = os.environ.get(_VARIABLE, "").split()
-"""Tokens of this process's ancestors, then its own."""
+lineage = os.environ.get(_LINEAGE_VARIABLE, "").split()
+"""A random id for each ancestor that loaded this module, oldest first, and last this process's own."""
 run_notes = os.environ.get("CTXTRACE_RUN")
-"""Under `ctxtrace run`, the folder in which it looks for notes from its children."""
+"""The folder in which `ctxtrace run` collects notes from its children. None when not under that command."""
 
 
 @lru_cache(maxsize=16)
 def note_folder(folder: Path) -> None:
-    """Tell `ctxtrace run` where to look, since the program may choose its own folder."""
-    with suppress(OSError):  # a daemon outlives the command
-        note = Path(str(run_notes), f"folder-{crc32(bytes(folder))}")
-        note.write_bytes(bytes(folder))
-
-
-def _be_born() -> None:
-    lineage[:] = [*lineage[-_GENERATIONS:], os.urandom(6).hex()]
-    os.environ[_VARIABLE] = " ".join(lineage)
+    """Tell `ctxtrace run` that traces go to `folder`, which the program may have chosen for itself."""
+    with suppress(OSError):  # a daemon can outlive the command and its folder of notes
+        Path(str(run_notes), f"folder-{crc32(bytes(folder))}").write_bytes(bytes(folder))
 
 
 def on_fork(reset: Callable[[], object]) -> None:
+    """Call `reset` in the child after each fork. Does nothing on a system that cannot fork."""
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=reset)
 
 
-_be_born()
-on_fork(_be_born)
+def _extend_lineage() -> None:
+    """Give this process a new id, and pass the lineage on to the processes that it starts."""
+    lineage[:] = [*lineage[-_MAX_ANCESTORS:], os.urandom(6).hex()]
+    os.environ[_LINEAGE_VARIABLE] = " ".join(lineage)
+
+
+_extend_lineage()
+on_fork(_extend_lineage)

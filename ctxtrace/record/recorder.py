@@ -17,11 +17,12 @@ from ctxtrace.model import Json
 from ctxtrace.pieces.cut import Cut, Cutter
 from ctxtrace.pieces.privacy import Keeper, no_content
 from ctxtrace.record import process
-from ctxtrace.record.guard import harmless, warn_once
-from ctxtrace.record.scope import Scope
+from ctxtrace.record.guard import harmless
+from ctxtrace.record.scope import Scope, outwards
 from ctxtrace.store.write import Full, Writer
 from ctxtrace.values import encode as values
 from ctxtrace.values.encode import encode, snapshot
+from ctxtrace.warn import warn_once
 
 MAX_WRITERS = 512
 """A trace that comes back after this many others stores its pieces a second time."""
@@ -147,11 +148,9 @@ def _record(
     except Full:
         _warn_full()
         return None
-    enclosing: Scope | None = scope
-    while enclosing:
+    for enclosing in outwards(scope):
         if enclosing.trace_id == scope.trace_id:
             enclosing.path = writer.path
-        enclosing = enclosing.parent
     return Sent(writer, call, cut.fingerprint, cutter.keeper)
 
 

@@ -12,9 +12,9 @@ from ctxtrace.model import Json
 from ctxtrace.record import hooks, lifetime, scope
 from ctxtrace.record.decorator import decorated
 from ctxtrace.record.frames import is_generator
-from ctxtrace.record.guard import warn_once
 from ctxtrace.record.recorder import active_settings
 from ctxtrace.record.scope import Scope
+from ctxtrace.warn import warn_once
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 

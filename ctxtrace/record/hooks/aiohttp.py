@@ -8,8 +8,9 @@ from functools import partial, wraps
 from typing import Any
 
 from ctxtrace.providers.endpoints import endpoint_at
-from ctxtrace.record.exchange import Decompress, Exchange, begin
+from ctxtrace.record.exchange import Decompress, Exchange
 from ctxtrace.record.guard import harmless
+from ctxtrace.record.hooks.attempts import Sending, begin_attempt
 
 
 class _Buffer(deque[bytes]):
@@ -29,7 +30,7 @@ def patch(aiohttp: Any) -> None:
     async def watched(self: Any, method: str, str_or_url: Any, **options: Any) -> Any:
         if not (exchange := _begin(self, method, str_or_url, options)):
             return await request(self, method, str_or_url, **options)
-        with exchange:
+        with Sending(exchange):
             response = await request(self, method, str_or_url, **options)
         _follow(self, options, response, exchange)
         return response
@@ -54,7 +55,7 @@ def _begin(session: Any, method: str, url: Any, options: dict[str, Any]) -> Exch
     if not (endpoint and body):
         return None
     headers: Any = options.get("headers")
-    return begin(endpoint, body, headers if hasattr(headers, "items") else {})
+    return begin_attempt(endpoint, body, headers if hasattr(headers, "items") else {})
 
 
 def _body(session: Any, options: dict[str, Any]) -> bytes | None:

@@ -6,8 +6,9 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ctxtrace.providers.endpoints import endpoint_at
-from ctxtrace.record.exchange import Exchange, begin
+from ctxtrace.record.exchange import Exchange
 from ctxtrace.record.guard import harmless
+from ctxtrace.record.hooks.attempts import Sending, begin_attempt
 
 
 def patch(httpsession: Any) -> None:
@@ -17,7 +18,7 @@ def patch(httpsession: Any) -> None:
     def watched(self: Any, request: Any) -> Any:
         if not (exchange := _begin(request)):
             return send(self, request)
-        with exchange:
+        with Sending(exchange):
             response = send(self, request)
         _follow(response, exchange, request.stream_output)
         return response
@@ -34,7 +35,7 @@ def _begin(request: Any) -> Exchange | None:
         position, body = body.tell(), body.read()
         request.body.seek(position)
     body = body.encode() if isinstance(body, str) else bytes(body or b"")
-    return begin(endpoint, body, request.headers)
+    return begin_attempt(endpoint, body, request.headers)
 
 
 @harmless

@@ -4,7 +4,7 @@ from contextlib import suppress
 from functools import wraps
 from typing import Any
 
-from ctxtrace.record.exchange import sdk_call
+from ctxtrace.record.hooks.attempts import sdk_call
 
 
 class _OneCall:

@@ -6,8 +6,9 @@ from functools import wraps
 from typing import Any
 
 from ctxtrace.providers.endpoints import endpoint_at
-from ctxtrace.record.exchange import Decompress, Exchange, begin
+from ctxtrace.record.exchange import Decompress, Exchange
 from ctxtrace.record.guard import harmless
+from ctxtrace.record.hooks.attempts import Sending, begin_attempt
 
 
 def patch(httpx: Any) -> None:
@@ -20,7 +21,7 @@ def patch(httpx: Any) -> None:
     def watched(self: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
         if not (exchange := _begin(self, request)):
             return send(self, request, *args, **kwargs)
-        with exchange:
+        with Sending(exchange):
             response = send(self, request, *args, **kwargs)
         _follow(httpx, response, exchange, tap)
         return response
@@ -29,7 +30,7 @@ def patch(httpx: Any) -> None:
     async def watched_async(self: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
         if not (exchange := _begin(self, request)):
             return await send_async(self, request, *args, **kwargs)
-        with exchange:
+        with Sending(exchange):
             response = await send_async(self, request, *args, **kwargs)
         _follow(httpx, response, exchange, async_tap)
         return response
@@ -44,7 +45,7 @@ def _begin(client: Any, request: Any) -> Exchange | None:
     # The ASGI and WSGI transports, and Starlette's test client, hold the application that they call.
     if not hasattr(request, "_content") or hasattr(client._transport_for_url(request.url), "app"):
         return None
-    return begin(endpoint, request.content, request.headers)
+    return begin_attempt(endpoint, request.content, request.headers)
 
 
 @harmless

@@ -1,0 +1,94 @@
+"""What every hook does with an outgoing request: find its scope, and tell a new call from a retry."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from contextvars import ContextVar
+from functools import partial
+from typing import Any
+
+from ctxtrace.providers.endpoints import Endpoint
+from ctxtrace.record import lost_context
+from ctxtrace.record.exchange import Exchange, begin
+from ctxtrace.record.guard import harmless
+from ctxtrace.record.process_trace import process_scope
+from ctxtrace.record.scope import Scope, current, mark_used
+
+_LATER_AWS_ATTEMPT = re.compile(r"attempt=(?!1\b)")
+"""Matches the `amz-sdk-request` header `attempt=2; max=5`, and not `attempt=1`."""
+
+sdk_call: ContextVar[object] = ContextVar("ctxtrace_sdk_call", default=None)
+"""An object that is the same for all the attempts of one call, for an SDK that does not mark its retries."""
+_sending: ContextVar["Sending | None"] = ContextVar("ctxtrace_sending", default=None)
+_failed: ContextVar[tuple[Exchange, int, object] | None] = ContextVar("ctxtrace_failed", default=None)
+"""The last attempt of this thread or task, if it failed: its exchange, its request's hash and its `sdk_call`.
+
+SDKs retry in the thread or task that made the first attempt.
+"""
+
+
+class Sending:
+    """A `with` block around the sending of a request. An exception in the block ends the exchange.
+
+    Requests made inside are not recorded, since one hooked library may send through another.
+    """
+
+    def __init__(self, exchange: Exchange) -> None:
+        self._exchange, self.is_open = exchange, True
+
+    def __enter__(self) -> None:
+        self._token = _sending.set(self)
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        self.is_open = False  # a task started in the block keeps its copy of the context
+        with suppress(ValueError):  # an abandoned coroutine is closed in whatever context collects it
+            _sending.reset(self._token)
+        if error is not None:
+            self._exchange.end(error)
+
+
+def begin_attempt(endpoint: Endpoint, body: bytes, headers: Mapping[str, Any]) -> Exchange | None:
+    """Record a POST to a model's endpoint under the running code's scope. A retry adds no step.
+
+    None if it is no model call, if another hook is recording it, or if no scope records it.
+    """
+    outer = _sending.get()
+    if (outer and outer.is_open) or not endpoint.expected.search(body):
+        return None
+    scope = _scope_for_call()
+    if not (scope and scope.settings):
+        return None
+    request = endpoint.path, body
+    on_failure = partial(_remember_failure, request)
+    if failure := _failed.get():
+        _failed.set(None)
+        earlier, earlier_hash, earlier_sdk_call = failure
+        if _is_retry(headers, earlier_sdk_call) and earlier_hash == hash(request):
+            return earlier.retry(on_failure)
+    return begin(scope, endpoint, body, on_failure)
+
+
+@harmless
+def _scope_for_call() -> Scope | None:
+    """The wrapper's scope, else the process's, else None. Warns of a call that has lost its wrapper."""
+    if scope := current():
+        mark_used(scope)
+        lost_context.called_inside()
+        return scope
+    scope = process_scope()
+    fate = f"went to the process's trace {scope.trace_id!r}" if scope else "was not recorded"
+    lost_context.called_outside(fate)
+    return scope
+
+
+def _remember_failure(request: tuple[str, bytes], exchange: Exchange) -> None:
+    _failed.set((exchange, hash(request), sdk_call.get()))
+
+
+def _is_retry(headers: Mapping[str, Any], earlier_sdk_call: object) -> bool:
+    """Whether a request is a retry, by the header of OpenAI's, Anthropic's or AWS's SDK, or `sdk_call`."""
+    lowered = {name.lower(): value for name, value in headers.items()}
+    is_stainless_retry = lowered.get("x-stainless-retry-count", "0") != "0"
+    is_aws_retry = _LATER_AWS_ATTEMPT.search(str(lowered.get("amz-sdk-request")))
+    is_same_sdk_call = earlier_sdk_call and earlier_sdk_call is sdk_call.get()
+    return bool(is_stainless_retry or is_aws_retry or is_same_sdk_call)
