@@ -11,6 +11,5 @@ def demo():
 
 @pytest.fixture(autouse=True)
 def hurried(monkeypatch):
-    """`viewing.settled` does the waiting."""
-    monkeypatch.setattr("textual._wait.SLEEP_GRANULARITY", 0)
+    """Make the viewer look for changed files more often."""
     monkeypatch.setattr("ctxtrace.tui.app._LOOK_EVERY", 0.02)

@@ -4,8 +4,8 @@ import asyncio
 import random
 
 import pytest
-from textual.events import Key, MouseDown, MouseScrollDown, MouseScrollUp, MouseUp
-from viewing import settled
+from textual.events import MouseDown, MouseScrollDown, MouseScrollUp, MouseUp
+from viewing import post_mouse, settled
 
 from ctxtrace.tui.app import Viewer
 from ctxtrace.tui.comparison.screen import Comparison
@@ -23,7 +23,7 @@ KEYS = [*sorted(_BOUND), "question_mark", *["enter"] * 8, *["escape", "down"] * 
 
 
 async def monkey(app, seed, moves, meanwhile=lambda: None):
-    """Gives the kinds of screen that it met."""
+    """Make random moves. Returns the classes of the screens that were shown."""
     chance, met = random.Random(seed), set()
     async with app.run_test(notifications=True) as pilot:
         for _ in range(moves):
@@ -37,11 +37,11 @@ async def monkey(app, seed, moves, meanwhile=lambda: None):
                 )
             elif kind < 0.22:
                 events = chance.choice([[MouseScrollDown], [MouseScrollUp], *[[MouseDown, MouseUp]] * 4])
-                for event in events if y < app.size.height - 1 else ():  # the footer has Quit
-                    app.post_message(event(None, x, y, 0, 0, 1, False, False, False))
+                if y < app.size.height - 1:  # the footer has Quit
+                    post_mouse(app, events, x, y)
             else:  # some come in a burst, before the work of the first is done
                 for key in chance.choices(KEYS, k=chance.choice([1, 1, 4])):
-                    app.post_message(Key(key, key if len(key) == 1 else None))
+                    app.simulate_key(key)
         await settled(pilot)
         assert app.is_running
     return met

@@ -3,7 +3,7 @@ import json
 
 import pytest
 from support import ROOT, recorded, system, tool_turn, user
-from viewing import SIZES, act, replay, screens, settled, until
+from viewing import SIZES, act, replay, screens, settled, styled_lines, until
 
 import ctxtrace
 from ctxtrace.tui.app import Viewer
@@ -15,7 +15,7 @@ BUDGET = "The total must stay under 5,000 euros."
 
 def marked(app):
     """The highlighted words on the screen."""
-    segments = (segment for strip in app.screen._compositor.render_strips() for segment in strip)
+    segments = (segment for strip in styled_lines(app) for segment in strip)
     hits = [each.text for each in segments if each.style and each.style.reverse and each.style.bold]
     return " ".join(" ".join(hits).split())
 

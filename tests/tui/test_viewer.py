@@ -86,7 +86,7 @@ def test_a_trace_that_cannot_be_opened_leaves_the_list_usable(demo, monkeypatch)
     def refuse(trace):
         raise ctxtrace.CtxtraceError("The settings are wrong.")
 
-    monkeypatch.setattr("ctxtrace.tui.trace_list.screen.Study", refuse)
+    monkeypatch.setattr("ctxtrace.tui.trace_list.screen.ReplayData", refuse)
     (seen,) = screens(listed(demo), "enter")
     assert "2 traces" in seen and "Reading…" not in seen
 
@@ -96,9 +96,9 @@ def test_help_and_the_palette_offer_the_keys(demo):
         async with Viewer(replay(demo[1])).run_test() as pilot:
             await settled(pilot)
             assert "The next error or warning" in await act(pilot, "question_mark")
-            await pilot.press("escape", "ctrl+p", *"last step")
+            await act(pilot, "escape ctrl+p 'last_step")
             await until(pilot, "The last step")
-            await pilot.press("enter")
+            await act(pilot, "enter")
             assert "step 11 of 11" in await until(pilot, "step 11")
             await act(pilot, "t")
             assert not pilot.app.current_theme.dark
