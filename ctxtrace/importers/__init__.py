@@ -1,3 +1,5 @@
-"""Other tools' logs, read into the calls that the store gives. Each importer knows its format by content."""
+"""Reads other tools' logs into the same runs that the store gives for ctxtrace's own traces.
 
-from ctxtrace.store import BASELINE_KEY as BASELINE_KEY
+`files` is the entry point. `formats` has a module for each log format, and says how to add one. The other
+modules are what the formats share.
+"""

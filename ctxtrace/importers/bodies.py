@@ -1,49 +1,60 @@
-"""The request and the response of a logged call, and nothing of what travelled with them."""
+"""Extracts the request and response bodies of a logged call, without headers or client settings."""
 
 from ctxtrace.importers.fields import first
-from ctxtrace.importers.messages import holds_messages, plain
+from ctxtrace.importers.messages import is_message_list, plain_message
 from ctxtrace.model import Json
 from ctxtrace.pieces.slots import PARAMETERS, SLOT_OF, is_request
 from ctxtrace.providers.streams import fold_bytes, fold_events
 
-CONVERSATION = "messages contents input prompt"
-# Loggers mix a client's own arguments (keys, headers) into the body, so only known fields are taken.
-_FIELDS = {
+CONVERSATION_KEYS = "messages contents input prompt"
+"""The keys under which the request formats hold the conversation, as `first` takes them."""
+_REQUEST_KEYS = {
     *PARAMETERS,
     *(path.partition(".")[0] for path in SLOT_OF),
     *("thinking", "reasoning", "conversation", "truncation", "context_management", "prompt_cache_key"),
 }
+"""The fields that are kept. Loggers mix a client's own arguments, such as API keys, into the body."""
 
 
 def request_in(record: Json) -> dict[str, Json] | None:
-    if not (isinstance(record, dict) and first(record, CONVERSATION)):
+    """The request body in a record, with known fields only and plain messages. None if there is none."""
+    if not (isinstance(record, dict) and first(record, CONVERSATION_KEYS)):
         return None
     extra = record.get("extra_body")
     fields = record | extra if isinstance(extra, dict) else record
-    body = {key: value for key, value in fields.items() if key in _FIELDS and value is not None}
+    body = {key: value for key, value in fields.items() if key in _REQUEST_KEYS and value is not None}
     if isinstance(body.get("config"), dict):
         body["config"] = {key: value for key, value in body["config"].items() if not key.startswith("http")}
     for key in ("messages", "input", "prompt"):
         if isinstance(body.get(key), list):
-            body[key] = list(map(plain, body[key]))
+            body[key] = list(map(plain_message, body[key]))
+    # A `model` key makes the body count as a request, and not as named parts.
     return body if is_request(body) else {"model": None} | body
 
 
 def has_messages(body: Json) -> bool:
-    match first(body, CONVERSATION):
+    """Whether a request body holds its conversation as a list of messages."""
+    match turns := first(body, CONVERSATION_KEYS):
         case [{"parts": list()}, *_]:  # Gemini lets a single turn go without its role
             return True
-        case turns:
-            return holds_messages(turns)
+    return is_message_list(turns)
 
 
 def response_in(value: Json) -> Json:
-    """A stream, as text or as a list of its events, is folded into one body. One that broke off says so."""
+    """The response body in a logged value, without HTTP headers. None for bytes that hold no response.
+
+    A stream, as text, bytes or a list of events, is folded into one body. If the stream broke off, the result
+    is a `Folded` that is marked as partial.
+    """
     data = value.encode(errors="replace") if isinstance(value, str) else value
-    folded = (
-        fold_bytes(data) if isinstance(data, bytes) else fold_events(data) if isinstance(data, list) else None
-    )
-    body = folded.body if folded else None if isinstance(value, bytes) else value
+    folded = None
+    if isinstance(data, bytes):
+        folded = fold_bytes(data)
+    elif isinstance(data, list):
+        folded = fold_events(data)
+    if not folded and isinstance(value, bytes):
+        return None
+    body = folded.body if folded else value
     if not isinstance(body, dict):
         return body
     # SDK objects carry the HTTP headers along.

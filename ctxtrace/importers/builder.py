@@ -1,37 +1,40 @@
-"""Building the calls that the store would give, with each piece held once."""
+"""Builds a run from what a format reads in a log, with each distinct piece held once."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from hashlib import sha256
 
 from ctxtrace import settings
-from ctxtrace.model import Call, Json, Options, Origin, Outcome, Piece, Prefix, Run, Source, Usage
+from ctxtrace.model import Call, Json, Lack, Options, Origin, Outcome, Piece, Prefix, Run, Source, Usage
 from ctxtrace.pieces.cut import Cutter
 from ctxtrace.pieces.privacy import Encoded, Keeper
 from ctxtrace.pieces.privacy.masking import masked
 from ctxtrace.providers.streams import Folded
 from ctxtrace.values.encode import decode, encode
 
+_LATEST_TIME = 1e11
+"""In seconds since 1970: about the year 5100. A larger number must be in a finer unit."""
 
-class Calls:
-    """One run of a log. Credentials are masked here, as at recording.
 
-    `lacks` names what the format cannot hold, such as "system prompt" or "tool definitions". Runs with the
-    same id and the same `group` are joined, for a run that is spread over several files.
+class RunBuilder:
+    """Collects the calls of one run. Credentials are masked here, as at recording.
+
+    Use `add_call` where the log holds whole requests, and a `Thread` where it holds a growing conversation.
+    `exact` and `lacks` become the run's `Origin`. Runs with the same id and the same `group` are joined
+    later, for a run that is spread over several files.
     """
 
     def __init__(
-        self, id: object, format: str, *, exact: bool, lacks: Sequence[str] = (), group: str = ""
+        self, id: object, format: str, *, exact: bool, lacks: Sequence[Lack | str] = (), group: str = ""
     ) -> None:
-        origin = Origin(format, exact, tuple(lacks))
-        self._keeper = keeper = Keeper(redact=settings.current().redact)
-        self.run = Run(
-            keeper.trace_id(str(id)), origin=origin, processes={f"{format} {group}"} if group else set()
-        )
-        self._cutter = Cutter(keeper)
+        self._keeper = Keeper(redact=settings.current().redact)
+        self._cutter = Cutter(self._keeper)
         self._pieces: dict[str, Piece] = {}
+        self.run = Run(self._keeper.trace_id(str(id)), origin=Origin(format, exact, tuple(lacks)))
+        if group:
+            self.run.processes.add(f"{format} {group}")
 
-    def request(
+    def add_call(
         self,
         body: Json,
         response: Json = None,
@@ -41,66 +44,79 @@ class Calls:
         error: str | None = None,
         options: Options | None = None,
     ) -> None:
-        """A call whose whole context the log holds, in any shape that dump_context takes."""
+        """Add a call whose whole context the log holds, in any shape that `dump_context` takes."""
         cut = self._cutter.cut_parts(body)
         pieces = tuple(map(self._piece, cut.pieces))
-        call = Call(
-            0, cut.fingerprint, cut.shape, self._piece(cut.frame).value, cut.fields, pieces, Options(), {}
-        )
+        frame = self._piece(cut.frame).value
+        call = Call(0, cut.fingerprint, cut.shape, frame, cut.fields, pieces, Options(), {})
         if response is not None or status or error:
-            body, partial = response if isinstance(response, Folded) else (response, False)
-            call.outcome = Outcome(self._held("", body)[0].value, status, self._error(error), partial=partial)
+            reply, partial = response if isinstance(response, Folded) else (response, False)
+            piece, _ = self._store("", reply)
+            call.outcome = Outcome(piece.value, status, self._error(error), partial=partial)
         self._append(call, time, options)
 
     def tag(self, text: str, source: Source | str, name: str | None = None) -> None:
-        """Give a source to each message, or text part of one, that is exactly this text."""
+        """Give a source and a name to each message, or text part of one, that is exactly this text."""
         stored = decode(self._cutter.piece("", encode(text)).json)
         label = self._keeper.label(name) if name else Source(source).value
         self.run.message_sources[stored.strip()] = Source(source), label
 
-    def thread(self, system: Json = None, tools: Sequence[Json] = ()) -> "Thread":
-        return Thread(self, system, tools)
+    def sort_by_time(self) -> None:
+        """Put the run's calls in order of time. Calls with equal times keep their order."""
+        self.run.calls.sort(key=lambda call: call.time)
 
-    def _held(self, part: str, value: Json) -> tuple[Piece, bytes]:
+    def _store(self, part: str, value: Json) -> tuple[Piece, bytes]:
+        """The shared piece for a value in this part of a request, and its digest for the fingerprint."""
         encoded = self._cutter.piece(part, encode(value))
         return self._piece(encoded), encoded.digest
 
     def _piece(self, encoded: Encoded) -> Piece:
+        """The run's one `Piece` with this content, made on first use."""
         if encoded.hash not in self._pieces:
             self._pieces[encoded.hash] = Piece(encoded.value())
         return self._pieces[encoded.hash]
 
     def _error(self, error: Json) -> str | None:
+        """An error's text as it may be stored, or None if there is no error."""
         return self._keeper.error(str(error)) if error else None
 
     def _append(self, call: Call, time: Json, options: Options | None) -> None:
+        """Set a call's time and options, and add it. A call with no time takes the previous call's."""
         call.time = seconds(time) or (self.run.calls[-1].time if self.run.calls else 0)
         call.options = _checked(options or Options(), self._keeper)
         self.run.calls.append(call)
 
 
 class Thread:
-    """A context that only grows, so that a call costs only what it adds. Start another where it shrinks."""
+    """A context that only grows, and the calls that were made on it.
 
-    def __init__(self, calls: Calls, system: Json, tools: Sequence[Json]) -> None:
-        self._calls = calls
+    The calls share one list of pieces, so each costs only what it adds. Start another thread where the
+    context shrinks.
+    """
+
+    def __init__(self, builder: RunBuilder, system: Json = None, tools: Sequence[Json] = ()) -> None:
+        self._builder = builder
         self._pieces: list[Piece] = []
         self._digests = sha256()
+        self._fields: dict[str, int | None] = {}
         self._add("tools", tools)
-        self._add("system", [system] if system else [])
-        self._fields: dict[str, int | None] = {"tools": len(tools)} if tools else {}
-        self._fields |= {"system": None} if system else {}
-        self._setup = len(self._pieces)
+        if tools:
+            self._fields["tools"] = len(tools)
+        if system:
+            self._add("system", [system])
+            self._fields["system"] = None
+        self._setup_count = len(self._pieces)
+        """How many pieces stand before the messages."""
 
     def add(self, *messages: Json) -> None:
-        """Messages or items in any request format."""
+        """Append messages or items, in any request format, to the context."""
         self._add("messages", messages)
 
-    def gap(self) -> None:
-        """Messages that were sent and that the log does not hold, as in a file that starts mid-run."""
+    def add_missing(self) -> None:
+        """Append a placeholder for messages that the log lacks, as in a file that starts mid-run."""
         self._pieces.append(Piece(None, missing=True))
 
-    def reply(
+    def add_reply(
         self,
         *messages: Json,
         usage: Usage | None = None,
@@ -108,36 +124,34 @@ class Thread:
         error: str | None = None,
         options: Options | None = None,
     ) -> None:
-        """A call on the context so far, whose reply then joins the context."""
-        fields = self._fields | {"messages": len(self._pieces) - self._setup}
+        """Add a call on the context so far. The messages are its reply, and then join the context."""
+        fields = self._fields | {"messages": len(self._pieces) - self._setup_count}
         fingerprint, pieces = self._digests.hexdigest(), Prefix(self._pieces)
         self.add(*messages)
         response = response_of([piece.value for piece in self._pieces[len(pieces) :]], usage)
-        outcome = Outcome(response, error=self._calls._error(error))
-        call = Call(
-            0, fingerprint, "request", dict.fromkeys(fields), fields, pieces, Options(), {}, outcome=outcome
-        )
-        self._calls._append(call, time, options)
+        outcome = Outcome(response, error=self._builder._error(error))
+        frame = dict.fromkeys(fields)
+        call = Call(0, fingerprint, "request", frame, fields, pieces, Options(), {}, outcome=outcome)
+        self._builder._append(call, time, options)
 
     def _add(self, part: str, values: Sequence[Json]) -> None:
         for value in values:
-            piece, digest = self._calls._held(part, value)
+            piece, digest = self._builder._store(part, value)
             self._pieces.append(piece)
             self._digests.update(digest)
 
 
 def response_of(messages: Sequence[Json], usage: Usage | None = None) -> Json:
-    """A response body, for a log that keeps the reply's messages and its usage in a form of its own."""
-    counts = usage and {
-        "input_tokens": usage.input,
-        "input_tokens_details": {"cached_tokens": usage.cached, "cache_write_tokens": usage.cache_written},
-        "output_tokens": usage.output,
-    }
+    """A response body in the Responses format, for a log that keeps replies in a form of its own."""
+    if usage is None:
+        return {"output": list(messages), "usage": None}
+    cache = {"cached_tokens": usage.cached, "cache_write_tokens": usage.cache_written}
+    counts = {"input_tokens": usage.input, "input_tokens_details": cache, "output_tokens": usage.output}
     return {"output": list(messages), "usage": counts}
 
 
 def seconds(time: Json) -> float:
-    """Since 1970, from ISO 8601 or from a count of seconds or of any finer unit. 0 if it is neither."""
+    """Seconds since 1970, from ISO 8601 or from a count of s, ms, µs or ns. 0 if the value is neither."""
     try:
         count = float(time)
     except (TypeError, ValueError, OverflowError):
@@ -146,11 +160,14 @@ def seconds(time: Json) -> float:
             count = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
         except (TypeError, ValueError):
             return 0
-    return next((count / unit for unit in (1, 1e3, 1e6, 1e9) if 0 <= count / unit < 1e11), 0)
+    return next((count / unit for unit in (1, 1e3, 1e6, 1e9) if 0 <= count / unit < _LATEST_TIME), 0)
 
 
 def _checked(options: Options, keeper: Keeper) -> Options:
-    """A log's fields may hold anything. Logs declare no goal and no constraints."""
+    """The options with secrets masked and invalid values dropped, since a log's fields may hold anything.
+
+    Logs declare no goal and no constraints.
+    """
     task, agent, model = (
         keeper.label(name) if isinstance(name, str) and name else None
         for name in (options.task, options.agent, options.model)

@@ -1,4 +1,4 @@
-"""Tells another tool's log that cannot be read from a broken file that never was a log."""
+"""Decides whether a file that cannot be read is a damaged log, or never was a log."""
 
 import json
 import re
@@ -12,15 +12,17 @@ from ctxtrace.model import Json
 from ctxtrace.store.damaged import json_start
 from ctxtrace.store.opening import start_of
 
-_START = 1 << 20
-"""Characters that are looked at."""
-_RECORDS = 50
-_DEPTH = 50
+_START_CHARS = 1 << 20
+"""How many characters are read from the start of the file."""
+_MAX_RECORDS = 50
+_MAX_DEPTH = 50
 """Levels of nesting that are enough to recognise any format."""
 
 _LOG_NAME = re.compile(r"(?i)(\.har|\.traj|\.traj\.json|^rollout-.*\.jsonl)(\.gz)?$")
+"""Names that only logs have, such as `site.har`, `fix.traj.json` or `rollout-1.jsonl.gz`."""
 _JSON_NAME = re.compile(r"(?i)\.(jsonl?|ndjson)(\.gz)?$")
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}",:]')
+"""A whole JSON string such as `"name"`, a bracket, a comma, a colon, or the quote of an unfinished string."""
 _OPENING = re.compile(r"[\[{]")
 _CLOSING = {"{": "}", "[": "]"}
 _FORMAT_KEYS = re.compile(
@@ -31,52 +33,55 @@ _FORMAT_KEYS = re.compile(
     | "messages":\s*\[\s*\{\s*"content": """,
     re.VERBOSE,
 )
-"""These give a format away before the keys that its importer asks for have come."""
+"""Text such as `"parentUuid":`, which shows a format even if the file ends before its importer can tell."""
 
 
 def looks_like_log(path: Path) -> bool:
-    """Whether an importer recognises what is left of the file's first records.
+    """Whether the file's name, or what is left of its first records, is that of a known log format.
 
     `{"messages": [{"role": "user", "content": "Hel` was a log, and `{"name": "left-p` was not.
     """
     if _LOG_NAME.search(path.name):
         return True
-    start = start_of(path, _START)
+    start = start_of(path, _START_CHARS)
     if start is None:  # only the name is left to go by
         return bool(_JSON_NAME.search(path.name))
-    if (at := json_start(start)) is None:
+    if (position := json_start(start)) is None:
         return False
     if _FORMAT_KEYS.search(start):
         return True
-    for value in islice(_values(start, at), _RECORDS):
-        records = [value, *value[:_RECORDS]] if isinstance(value, list) else [value]
+    for value in islice(_values(start, position), _MAX_RECORDS):
+        records = [value, *value[:_MAX_RECORDS]] if isinstance(value, list) else [value]
         if any(importer.recognises(record) for importer in IMPORTERS for record in records):
             return True
     return False
 
 
-def _values(text: str, at: int) -> Iterator[Json]:
-    """The JSON values from `at` on. The first that is damaged is closed where it breaks, and is the last."""
+def _values(text: str, position: int) -> Iterator[Json]:
+    """Yield the JSON values from `position` on. A damaged one is closed where it breaks, and is the last."""
     decode = json.JSONDecoder(strict=False).raw_decode  # lets undecoded bytes through
-    while opening := _OPENING.search(text, at):
-        at = opening.start()
+    while opening := _OPENING.search(text, position):
+        position = opening.start()
         try:
-            value, at = decode(text, at)
+            value, position = decode(text, position)
         except json.JSONDecodeError as error:
-            yield _closed(text[at : error.pos])
+            yield _closed(text[position : error.pos])
             return
         except (ValueError, RecursionError):
-            yield _closed(text[at:])
+            yield _closed(text[position:])
             return
         yield value
 
 
 def _closed(text: str) -> Json:
-    """Cut JSON with its open brackets closed: `{"a": [1,` is `{"a": [1, ""]}`."""
+    """Parse JSON that is cut short by closing its brackets: `{"a": [1,` gives `{"a": [1, ""]}`.
+
+    None if that does not make it valid.
+    """
     closing: list[str] = []
     end = 0
     for token in _TOKEN.finditer(text):
-        if token[0] == '"' or len(closing) > _DEPTH:
+        if token[0] == '"' or len(closing) > _MAX_DEPTH:
             break
         if token[0] in _CLOSING:
             closing.append(_CLOSING[token[0]])

@@ -1,4 +1,4 @@
-"""Values that each producer spells in its own way."""
+"""Reads values from a log's records, whose keys and types differ from one tool to the next."""
 
 import json
 import re
@@ -6,12 +6,26 @@ from contextlib import suppress
 
 from ctxtrace.model import Json, Usage
 
-HIDDEN = "__REDACTED__", "<elided>", "redacted-by-litellm", "<truncated due to size exceeding limit>"
+REDACTION_MARKERS = (
+    "__REDACTED__",
+    "<elided>",
+    "redacted-by-litellm",
+    "<truncated due to size exceeding limit>",
+)
 """What loggers write in place of content."""
+_CACHED_TOKENS = """prompt_tokens_details.cached_tokens input_tokens_details.cached_tokens
+    input_token_details.cache_read cache_read_input_tokens"""
+_QUERY_STRING = re.compile(r"(?<=[\w/])\?[\w%.-]+=[^\s'\"]*")
+"""Matches `?key=abc&alt=sse` in `https://host/v1/models?key=abc&alt=sse`."""
 
 
 def first(record: Json, names: str) -> Json:
-    """The first of these fields that is not empty. A dot is part of a name, or else steps into an object."""
+    """The value of the first of these space-separated fields that is not empty, or None.
+
+    A dot is part of a key, or else steps into an object: `first(record, "usage.input tokens")` tries
+    `record["usage.input"]`, `record["usage"]["input"]` and `record["tokens"]`. A record that is no dict gives
+    None.
+    """
     if not isinstance(record, dict):
         return None
     for name in names.split():
@@ -25,7 +39,7 @@ def first(record: Json, names: str) -> Json:
 
 
 def parsed(value: Json) -> Json:
-    """The object or array that a string spells, else the value as it is."""
+    """The decoded object or array, if the value is a string that holds one as JSON. Else the value itself."""
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
         with suppress(ValueError, RecursionError):
             return json.loads(value)
@@ -33,11 +47,19 @@ def parsed(value: Json) -> Json:
 
 
 def listed(value: Json) -> list[Json]:
-    return value if isinstance(value, list) else [value] if value else []
+    """A list as it is, any other value as a list of one, and an empty value as an empty list."""
+    if isinstance(value, list):
+        return value
+    return [value] if value else []
+
+
+def non_empty(**fields: Json) -> dict[str, Json]:
+    """The keyword arguments as a dict, without those whose value is empty."""
+    return {key: value for key, value in fields.items() if value}
 
 
 def count(record: Json, names: str) -> int:
-    """Numbers may come as strings."""
+    """`first` as an integer, which may be logged as a string. 0 if it is absent, negative or no number."""
     try:
         return max(0, int(float(first(record, names))))
     except (TypeError, ValueError, OverflowError):
@@ -45,28 +67,24 @@ def count(record: Json, names: str) -> int:
 
 
 def usage_in(counts: Json) -> Usage | None:
-    """As OpenAI, Anthropic or LangChain give it."""
-    cached = count(
-        counts,
-        """prompt_tokens_details.cached_tokens input_tokens_details.cached_tokens
-        input_token_details.cache_read cache_read_input_tokens""",
-    )
+    """The usage in OpenAI's, Anthropic's or LangChain's token counts. None if they count no input."""
+    cached = count(counts, _CACHED_TOKENS)
     written = count(counts, "input_token_details.cache_creation cache_creation_input_tokens")
-    whole = count(counts, "prompt_tokens promptTokens") or (
-        count(counts, "input_tokens") + count(counts, "cache_read_input_tokens")
-    ) + count(counts, "cache_creation_input_tokens")
+    # Anthropic's `input_tokens` leaves out the tokens that were read from the cache or written to it.
+    beside_input = count(counts, "cache_read_input_tokens") + count(counts, "cache_creation_input_tokens")
+    total = count(counts, "prompt_tokens promptTokens") or count(counts, "input_tokens") + beside_input
     output = count(counts, "completion_tokens completionTokens output_tokens")
-    return Usage(whole, cached, written, output) if whole else None
+    return Usage(total, cached, written, output) if total else None
 
 
 def error_text(error: Json) -> str | None:
-    """Without the query string of any address that it quotes."""
+    """A logged error's message, or None. Query strings, which may hold keys, are cut from its URLs."""
     text = first(error, "message error.message type") or error
-    return re.sub(r"(?<=[\w/])\?[\w%.-]+=[^\s'\"]*", "", str(text)) if text else None
+    return _QUERY_STRING.sub("", str(text)) if text else None
 
 
 def texts_in(content: Json) -> list[str]:
-    """Of a message's content, be it a string or a list of parts."""
+    """The non-empty texts in a message's content, which is a string or a list of parts."""
     parts = content if isinstance(content, list) else [content]
     texts = (part.get("text") if isinstance(part, dict) else part for part in parts)
     return [text for text in texts if isinstance(text, str) and text]

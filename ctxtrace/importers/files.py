@@ -1,4 +1,4 @@
-"""The runs in a file or a folder, whoever wrote them."""
+"""Reads the runs in a file or a folder: ctxtrace's own traces, baselines and other tools' logs."""
 
 import logging
 import os
@@ -16,25 +16,34 @@ from ctxtrace.store.opening import Lines, Unreadable, lines_at
 from ctxtrace.store.read import NotATrace, Unusable, read_runs
 
 _OWN_HEADER = re.compile(r'\s*\{.{0,2000}"ctxtrace":\s*\d')
+"""The first line of a trace, such as `{"ctxtrace": 1, "trace": "order-42", ...`."""
 _BASELINE_HEADER = re.compile(rf'\s*+\{{?\s*+"{BASELINE_KEY}"\s*:')
+"""A line that starts with a baseline's first key, `"ctxtrace_baseline":`, with or without a `{` before it."""
 _OPENING_LINES = 6
-"""Blank lines, or the marker of a merge conflict, may stand ahead of a baseline's header."""
+"""How many lines may hold a baseline's header. Blank lines or a merge conflict's marker may come first."""
 _NEVER_LOGS = frozenset({".git", "node_modules", "site-packages", "__pycache__", "lost+found"})
+"""Folders that are not searched."""
 
 
 class _NoCalls(NotATrace):
-    """Sound JSON in which no importer finds a model call."""
+    """The file is valid JSON, but no importer finds a model call in it."""
 
 
 def runs_at(path: str) -> list[Run]:
-    """`-` is standard input. In a folder, files that are no log are passed over."""
+    """The runs in a file, in a folder or, for `-`, on standard input.
+
+    A single file that cannot be read raises an error. In a folder, each file is read with `runs_if_log`.
+    """
     if path == "-" or not Path(path).is_dir():
         return _runs_in(None if path == "-" else Path(path))
     return [run for file in files_under(path) for run in runs_if_log(file)]
 
 
 def runs_if_log(file: Path) -> list[Run]:
-    """No run for an unrelated file. A trace or a log that cannot be read gives one with a gap and no call."""
+    """The runs in a file that may be neither a trace nor a log, in which case there are none.
+
+    A trace or a log that cannot be read gives one run with a gap and no call.
+    """
     logging.getLogger("ctxtrace").info("reading: %s", file.name)
     try:
         return _runs_in(file)
@@ -52,7 +61,7 @@ def is_loss(file: Path, error: Unreadable) -> bool:
 
 
 def is_baseline(file: Path) -> bool:
-    """Whether it opens as one, whatever damage follows."""
+    """Whether a file starts like a baseline, even if the rest is damaged."""
     try:
         with lines_at(file) as lines:
             return any(map(_BASELINE_HEADER.match, _opening(lines)))
@@ -61,7 +70,10 @@ def is_baseline(file: Path) -> bool:
 
 
 def files_under(folder: str) -> Iterator[Path]:
-    """Each file, and then each folder that may not be listed, so that reading it reports the cause."""
+    """Yield every file under a folder, sorted by name within each subfolder.
+
+    Subfolders that may not be listed come last, so that the attempt to read one reports the cause.
+    """
     errors: list[OSError] = []
     for parent, folders, names in os.walk(folder, onerror=errors.append):
         folders[:] = sorted(set(folders) - _NEVER_LOGS)
@@ -70,11 +82,12 @@ def files_under(folder: str) -> Iterator[Path]:
 
 
 def _runs_in(path: Path | None) -> list[Run]:
+    """The runs in one file, or on standard input for None. Lines that cannot be read become their gaps."""
     with lines_at(path) as lines:
         try:
             runs = _runs_from(lines, path)
         except CtxtraceError as error:
-            if lines.gaps:  # the cause, where the error is only its effect
+            if lines.gaps:  # the skipped lines are the real cause, so report those
                 kind = Unreadable if isinstance(error, NotATrace) else type(error)
                 raise kind(" ".join(lines.gaps)) from None
             raise
@@ -84,6 +97,7 @@ def _runs_in(path: Path | None) -> list[Run]:
 
 
 def _runs_from(lines: Lines, path: Path | None) -> list[Run]:
+    """Read the lines as a baseline, a trace or another tool's log, depending on how they start."""
     name = str(path or "standard input")
     if not (opening := _opening(lines)):
         raise NotATrace(f"{name} is empty.")
@@ -105,6 +119,7 @@ def _opening(lines: Iterator[str]) -> list[str]:
 
 
 def _imported(log: Log) -> list[Run]:
+    """The runs that have calls, from the first importer that recognises the log. Raises if none has."""
     from ctxtrace.importers.formats import IMPORTERS
 
     importer = next((each for each in IMPORTERS if any(map(each.recognises, log.head))), None)
@@ -114,31 +129,29 @@ def _imported(log: Log) -> list[Run]:
                 f"{log.name} is a baseline whose keys were reordered, and their order is part of it. "
                 "Restore it, or delete it and write it again."
             )
+        unrecognised = f"{log.name} is not a ctxtrace trace or a log"
         if log.gaps:
-            raise NotATrace(
-                f"{log.name} is not a ctxtrace trace or a log: some of it is damaged, "
-                "and the rest is in no known format."
-            )
-        raise _NoCalls(f"{log.name} is not a ctxtrace trace or a log: its JSON is in no known format.")
+            raise NotATrace(f"{unrecognised}: some of it is damaged, and the rest is in no known format.")
+        raise _NoCalls(f"{unrecognised}: its JSON is in no known format.")
+    recognised = f"{log.name} looks like a log ({importer.FORMAT})"
     try:
-        found = list(importer.runs(log))
+        all_runs = list(importer.runs(log))
     except WRONG_SHAPE as error:
-        raise Unusable(
-            f"{log.name} looks like a log ({importer.FORMAT}), but is damaged: {error!r}."
-        ) from error
+        raise Unusable(f"{recognised}, but is damaged: {error!r}.") from error
     except RecursionError:
         raise Unusable(f"{log.name} holds JSON text that is nested too deeply.") from None
-    if not (runs := [run for run in found if run.calls]):
-        message = f"{log.name} looks like a log ({importer.FORMAT}), but holds no model call."
-        if gaps := [*log.gaps, *(gap for run in found for gap in run.gaps)]:
-            raise Unusable(" ".join([message, *gaps]))
-        raise _NoCalls(message)
-    runs[0].problems += log.problems
-    if empty := [run.id for run in found if not run.calls]:
-        runs[0].problems.append(f"{log.name}: no model call in {len(empty)} of its runs, such as {empty[0]}.")
+    runs = [run for run in all_runs if run.calls]
+    empty = [run for run in all_runs if not run.calls]
     # A damaged record may have belonged to any of the runs.
-    shared = [*log.gaps, *(gap for run in found if not run.calls for gap in run.gaps)]
+    shared_gaps = [*log.gaps, *(gap for run in empty for gap in run.gaps)]
+    if not runs:
+        message = " ".join([f"{recognised}, but holds no model call.", *shared_gaps])
+        raise Unusable(message) if shared_gaps else _NoCalls(message)
+    runs[0].problems += log.problems
+    if empty:
+        problem = f"{log.name}: no model call in {len(empty)} of its runs, such as {empty[0].id}."
+        runs[0].problems.append(problem)
     for run in runs:
         run.file = log.path
-        run.gaps += shared
+        run.gaps += shared_gaps
     return runs

@@ -1,6 +1,9 @@
-"""Messages as OpenTelemetry, the Vercel AI SDK and LangChain write them, turned into a request format."""
+"""Recognises messages, and converts those of OpenTelemetry, the Vercel AI SDK and LangChain.
 
-from ctxtrace.importers.fields import first, listed, parsed
+A "plain" message or part is one in a provider's request format, which the rest of ctxtrace can read.
+"""
+
+from ctxtrace.importers.fields import first, listed, non_empty, parsed
 from ctxtrace.model import Json
 
 _LANGCHAIN_ROLES = {
@@ -12,25 +15,29 @@ _LANGCHAIN_ROLES = {
     "chat": "user",
 }
 _ROLES = {*_LANGCHAIN_ROLES, "developer", "user", "assistant", "model", "bot", "ipython"}
-_BODIES = {"content", "parts", "text", "tool_calls", "function_call"}
+_CONTENT_KEYS = {"content", "parts", "text", "tool_calls", "function_call"}
 
 
 def is_message(value: Json) -> bool:
-    """A user's account has a `role` too, so it takes a speaker and something said."""
+    """Whether a value is a message, a LangChain message, or a Responses item for a tool's call or output.
+
+    A `role` alone is not enough, since a record such as a user account has one too.
+    """
     match value:
         case {"role": str(role)} if role.lower() in _ROLES:
-            return not _BODIES.isdisjoint(value)
+            return not _CONTENT_KEYS.isdisjoint(value)
         case {"type": str(kind), "call_id": _}:
             return kind.endswith(("_call", "_output"))
     return langchain_fields(value) is not None
 
 
-def holds_messages(value: Json) -> bool:
+def is_message_list(value: Json) -> bool:
+    """Whether a value is a list with at least one message in it."""
     return isinstance(value, list) and any(map(is_message, value))
 
 
-def plain(message: Json) -> Json:
-    """One that is in a request format already comes back unchanged."""
+def plain_message(message: Json) -> Json:
+    """The message in a request format. One that is in a request format already comes back unchanged."""
     if (fields := langchain_fields(message)) is not None:
         message = _from_langchain(fields)
     match message:
@@ -39,7 +46,7 @@ def plain(message: Json) -> Json:
             return rest | {"content": list(map(plain_part, parts))}
         case {"role": _, "content": list(parts)}:
             return message | {"content": list(map(plain_part, parts))}
-        case {"role": _, "content": None | "", "content_parts": [_, *_] as parts}:  # a stored completion's
+        case {"role": _, "content": None | "", "content_parts": [_, *_] as parts}:  # in a stored completion
             return message | {"content": parts}
         case [str(role), content] if role in _ROLES:
             return {"role": _LANGCHAIN_ROLES.get(role, role), "content": content}
@@ -47,27 +54,31 @@ def plain(message: Json) -> Json:
 
 
 def plain_part(part: Json) -> Json:
+    """One part of a message's content in a request format. A part of any other type comes back unchanged."""
     match part:
         case {"type": "text"} if "text" not in part:
             return {"type": "text", "text": part.get("content") or ""}
-        case {"type": "reasoning" | "thinking"} if isinstance(
-            text := first(part, "content text reasoning"), str
-        ):
-            return {"type": "thinking", "thinking": text}
+        case {"type": "reasoning" | "thinking"}:
+            if isinstance(text := first(part, "content text reasoning"), str):
+                return {"type": "thinking", "thinking": text}
         case {"type": "tool_call" | "tool-call" | "server_tool_call"}:
             arguments = parsed(first(part, "arguments args input server_tool_call")) or {}
             call_id, name = first(part, "id toolCallId"), first(part, "name toolName")
             return {"type": "tool_use", "id": call_id, "name": name, "input": arguments}
         case {"type": "tool_call_response" | "tool-result" | "server_tool_call_response"}:
-            return _result(part)
+            return _tool_result(part)
         case {"type": "blob" | "uri" | "binary" | "image-url" | "audio-url" | "video-url" | "document-url"}:
-            kind = str(first(part, "modality mime_type media_type type"))[:5]
+            kind = str(first(part, "modality mime_type media_type type"))[:5]  # "image/png" gives "image"
             return part | {"type": kind if kind in ("image", "audio", "video") else "file"}
     return part
 
 
 def langchain_fields(value: Json) -> dict[str, Json] | None:
-    """From dumpd, messages_to_dict or model_dump, with the plain name of its class as `type`."""
+    """The fields of a serialised LangChain message, or None for any other value.
+
+    The three cases are what `dumpd`, `messages_to_dict` and `model_dump` write. `type` is set to the short
+    name of the message's class, such as "ai" for `AIMessageChunk`.
+    """
     match value:
         case {"lc": _, "id": [*_, str(kind)], "kwargs": dict(fields)} if "Message" in kind:
             pass
@@ -82,26 +93,28 @@ def langchain_fields(value: Json) -> dict[str, Json] | None:
 
 
 def _from_langchain(fields: dict[str, Json]) -> Json:
+    """A Chat Completions message made from the result of `langchain_fields`."""
     calls = listed(fields.get("tool_calls")) + listed(fields.get("invalid_tool_calls"))
     calls = calls or listed(first(fields, "additional_kwargs.tool_calls"))
     content = fields.get("content", "")
-    if isinstance(content, list) and (ids := {str(first(call, "id")) for call in calls} - {"None"}):
-        content = [part for part in content if str(first(part, "call_id id")) not in ids]  # held twice
-    extras = {
-        "tool_calls": calls,
-        "function_call": first(fields, "additional_kwargs.function_call"),
-        "reasoning_content": first(fields, "additional_kwargs.reasoning_content"),
+    call_ids = {str(first(call, "id")) for call in calls} - {"None"}
+    if isinstance(content, list):  # a tool call may be repeated among the parts
+        content = [part for part in content if str(first(part, "call_id id")) not in call_ids]
+    extras = non_empty(
+        tool_calls=calls,
+        function_call=first(fields, "additional_kwargs.function_call"),
+        reasoning_content=first(fields, "additional_kwargs.reasoning_content"),
         **{key: fields.get(key) for key in ("name", "tool_call_id", "status")},
-    }
-    role = fields.get("role") or _LANGCHAIN_ROLES[fields["type"]]
-    return {"role": role, "content": content} | {key: value for key, value in extras.items() if value}
+    )
+    return {"role": fields.get("role") or _LANGCHAIN_ROLES[fields["type"]], "content": content} | extras
 
 
-def _result(part: dict[str, Json]) -> Json:
+def _tool_result(part: dict[str, Json]) -> Json:
+    """A `tool_result` part made from an OpenTelemetry or Vercel part that holds a tool's result."""
     keys = "response", "result", "output", "server_tool_call_response"
     content, failed = next((part[key] for key in keys if key in part), None), part.get("isError")
     match content:
         case {"type": str(kind), "value": value} if "toolCallId" in part:
             content, failed = value, kind.startswith("error")
     result = {"type": "tool_result", "tool_use_id": first(part, "id toolCallId"), "content": content}
-    return result | ({"is_error": True} if failed else {})
+    return result | non_empty(is_error=bool(failed))

@@ -1,4 +1,15 @@
-"""Every importer. Loaded only for a file that is not ctxtrace's own."""
+"""The log formats, one module each. They are loaded only for a file that is not ctxtrace's own.
+
+To add a format:
+
+1. Write a module here with the three names of `Importer`. `openhands` is a short example for a log that holds
+   whole requests, and `tau_bench` for one that holds a conversation.
+2. Import it below and list it in `IMPORTERS`.
+3. Put a small sample in `fixtures/logs/`, where the tests for every format find it, and add a row to
+   `docs/logs.md`.
+
+A format may not import another, except that `langfuse` builds on `otel`. Shared code goes one folder up.
+"""
 
 from collections.abc import Iterable
 from typing import Protocol
@@ -24,15 +35,26 @@ from ctxtrace.model import Json, Run
 
 
 class Importer(Protocol):
+    """What a format's module must provide, as top-level names."""
+
     FORMAT: str
+    """The format's name in messages and in `Origin.format`, such as "claude-code"."""
 
     def recognises(self, record: Json) -> bool:
-        """Asked of each of a log's first records, which may be any JSON."""
+        """Whether a record shows that its log is in this format.
 
-    def runs(self, log: Log) -> Iterable[Run]: ...
+        This is asked of each record in `Log.head`, and one match is enough. A record may be any JSON value,
+        and none may make this raise.
+        """
+
+    def runs(self, log: Log) -> Iterable[Run]:
+        """The runs in a log, each made with a `RunBuilder`.
+
+        Handle each record inside `log.tolerating()`, and count those of an unknown type in `log.unknown`.
+        The caller reports both, and drops any run that has no call.
+        """
 
 
-# The most distinctive first: the last few would also recognise some of the others' files.
 IMPORTERS: tuple[Importer, ...] = (
     claude_code,
     codex,
@@ -49,3 +71,7 @@ IMPORTERS: tuple[Importer, ...] = (
     request_log,
     message_list,
 )
+"""The first of these to recognise a log reads it.
+
+The most distinctive come first, because the last few would also recognise some of the others' files.
+"""

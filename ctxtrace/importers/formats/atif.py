@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ctxtrace.errors import CtxtraceError
-from ctxtrace.importers.builder import Calls
+from ctxtrace.importers.builder import RunBuilder, Thread
 from ctxtrace.importers.fields import texts_in
 from ctxtrace.importers.log import Log, log_at
-from ctxtrace.model import Json, Options, Run, Source, Usage
+from ctxtrace.model import Json, Lack, Options, Run, Source, Usage
 
 FORMAT = "atif"
 _HANDOFF = (
@@ -32,8 +32,8 @@ def runs(log: Log) -> Iterator[Run]:
             reader.read(record, log.path, "main")
             if missing := reader.missing:
                 files = f"{len(missing)} of the files that it refers to, such as {missing[0][:80]!r}"
-                reader.calls.run.problems.append(f"{log.name}: its folder does not hold {files}.")
-            yield reader.calls.run
+                reader.builder.run.problems.append(f"{log.name}: its folder does not hold {files}.")
+            yield reader.builder.run
 
 
 class _Reader:
@@ -51,10 +51,10 @@ class _Reader:
         prompted = any(
             isinstance(step, dict) and step.get("source") == "system" for step in root["steps"][:1]
         )
-        lacks = ["system prompt"] * (not prompted) + ["tool definitions"] * (
+        lacks = [Lack.SYSTEM_PROMPT] * (not prompted) + [Lack.TOOL_DEFINITIONS] * (
             not agent.get("tool_definitions")
         )
-        self.calls = Calls(
+        self.builder = RunBuilder(
             _run_id(root, log), FORMAT, exact=False, lacks=lacks, group=str(self._folder or "")
         )
 
@@ -68,7 +68,7 @@ class _Reader:
         tools = agent.get("tool_definitions") or ()
         subagents = trajectory.get("subagent_trajectories") or ()
         embedded = {each.get("trajectory_id") or at: each for at, each in enumerate(subagents)}
-        thread = self.calls.thread(tools=tools)
+        thread = Thread(self.builder, tools=tools)
         opening: list[Json] = []  # the system prompt, then the first other message
         for step in trajectory["steps"]:
             with self._log.tolerating():
@@ -85,7 +85,7 @@ class _Reader:
                 ):
                     model = step.get("model_name") or agent.get("model_name")
                     options = Options(agent=name, model=model, meta=self._meta)
-                    thread.reply(said, usage=_usage(step), time=step.get("timestamp"), options=options)
+                    thread.add_reply(said, usage=_usage(step), time=step.get("timestamp"), options=options)
                 elif not replaces and (said["content"] or "tool_calls" in said):
                     begun = bool(opening) and opening[-1]["role"] != "system"
                     opening += [] if begun else [said]
@@ -93,7 +93,7 @@ class _Reader:
                     thread.add(said)
                 delegated = [found for ref in refs if (found := self._delegate(ref, embedded, path))]
                 if replaces:
-                    thread = self.calls.thread(tools=tools)
+                    thread = Thread(self.builder, tools=tools)
                     thread.add(*self._carried_over(opening, results, delegated))
                 else:
                     thread.add(*self._observed(said, results))
@@ -119,7 +119,7 @@ class _Reader:
         if path in self._opened:
             return None, None
         is_inside = path and self._folder and path.is_relative_to(self._folder)
-        if path and is_inside and (found := _trajectory_at(path, self.calls.run.gaps)):
+        if path and is_inside and (found := _trajectory_at(path, self.builder.run.gaps)):
             self._opened.add(path)
             return found, path
         self.missing.append(str(reference))
@@ -128,9 +128,9 @@ class _Reader:
     def _tag_words(self, message: Json, begun: bool) -> None:
         for text in texts_in(message["content"]):
             if message["role"] == "user" and text.startswith(_HANDOFF):
-                self.calls.tag(text, Source.SUMMARY, "handoff")
+                self.builder.tag(text, Source.SUMMARY, "handoff")
             elif message["role"] == "system" and begun:
-                self.calls.tag(text, Source.OTHER, "system event")
+                self.builder.tag(text, Source.OTHER, "system event")
 
     def _observed(self, said: Json, results: list[Json]) -> list[Json]:
         """A result need not name its call, and one result may stand for all of a step's calls."""
@@ -161,7 +161,7 @@ class _Reader:
 
     def _as_user(self, content: Json, source: Source, name: str) -> Json:
         for text in texts_in(content):
-            self.calls.tag(text, source, name)
+            self.builder.tag(text, source, name)
         return {"role": "user", "content": content}
 
 

@@ -1,10 +1,9 @@
 """The home-made dump, `{"trace_id", "ts", "parts"}` for each call."""
 
 from collections.abc import Iterator
-from operator import attrgetter
 
 from ctxtrace.importers.bodies import response_in
-from ctxtrace.importers.builder import Calls
+from ctxtrace.importers.builder import RunBuilder
 from ctxtrace.importers.fields import first
 from ctxtrace.importers.log import Log
 from ctxtrace.model import Json, Options, Run
@@ -22,7 +21,7 @@ def recognises(record: Json) -> bool:
 def runs(log: Log) -> Iterator[Run]:
     # A file with a single call is one of many. Two longer files are two runs, even under one id.
     group = str(log.path.resolve().parent) if log.path and len(log.head) == 1 else ""
-    traces: dict[str, Calls] = {}
+    traces: dict[str, RunBuilder] = {}
     for record in log:
         if not recognises(record):
             log.unknown[str(first(record, "type") or "no parts")] += 1
@@ -30,8 +29,8 @@ def runs(log: Log) -> Iterator[Run]:
         with log.tolerating():
             id = log.stem if record["trace_id"] in (None, "") else str(record["trace_id"])
             if id not in traces:
-                traces[id] = Calls(id, FORMAT, exact=True, group=group)
-            traces[id].request(
+                traces[id] = RunBuilder(id, FORMAT, exact=True, group=group)
+            traces[id].add_call(
                 _named(record["parts"]),
                 response_in(record.get("response")),
                 time=first(record, "ts timestamp time"),
@@ -39,9 +38,9 @@ def runs(log: Log) -> Iterator[Run]:
                     **{name: record.get(name) for name in ("task", "agent", "model", "window", "meta")}
                 ),
             )
-    for calls in traces.values():
-        calls.run.calls.sort(key=attrgetter("time"))
-        yield calls.run
+    for builder in traces.values():
+        builder.sort_by_time()
+        yield builder.run
 
 
 def _named(parts: Json) -> Json:

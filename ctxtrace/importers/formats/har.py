@@ -4,11 +4,10 @@ import zlib
 from base64 import b64decode
 from collections.abc import Iterator
 from contextlib import suppress
-from operator import attrgetter
 from urllib.parse import urlsplit
 
 from ctxtrace.importers.bodies import request_in, response_in
-from ctxtrace.importers.builder import Calls
+from ctxtrace.importers.builder import RunBuilder
 from ctxtrace.importers.fields import count, error_text, first, listed, parsed
 from ctxtrace.importers.log import Log
 from ctxtrace.model import Json, Options, Run
@@ -27,16 +26,16 @@ def recognises(record: Json) -> bool:
 
 
 def runs(log: Log) -> Iterator[Run]:
-    calls = Calls(log.stem, FORMAT, exact=True)
+    builder = RunBuilder(log.stem, FORMAT, exact=True)
     for archive in log:
         for entry in listed(first(archive, "log.entries")):
             with log.tolerating():
-                _add(entry, calls)
-    calls.run.calls.sort(key=attrgetter("time"))
-    yield calls.run
+                _add(entry, builder)
+    builder.sort_by_time()
+    yield builder.run
 
 
-def _add(entry: Json, calls: Calls) -> None:
+def _add(entry: Json, builder: RunBuilder) -> None:
     request, response = entry["request"], entry.get("response")
     endpoint = endpoint_at(urlsplit(request["url"]).path)
     if not endpoint or request["method"].upper() != "POST":
@@ -48,7 +47,7 @@ def _add(entry: Json, calls: Calls) -> None:
     with suppress(ValueError):  # the context is worth having without its reply
         reply = response_in(_body(first(response, "content")))
     unanswered = "no response arrived" if isinstance(response, dict) and response.get("status") == 0 else None
-    calls.request(
+    builder.add_call(
         body,
         reply,
         time=entry.get("startedDateTime"),

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from ctxtrace.importers.builder import Calls, response_of
+from ctxtrace.importers.builder import RunBuilder, Thread, response_of
 from ctxtrace.importers.fields import texts_in
 from ctxtrace.importers.log import Log
-from ctxtrace.model import Json, Options, Run, Source, Usage
+from ctxtrace.model import Json, Lack, Options, Run, Source, Usage
 
 FORMAT = "mini-swe-agent"
 _FROM_THE_PERSON = ("Interrupted by user", "The user added a new task", "Command not executed")
@@ -34,9 +34,9 @@ def _run(record: Json, log: Log) -> Run:
     meta = {"version": info.get("mini_version"), "exit_status": info.get("exit_status")}
     options = Options(model=model, meta={key: value for key, value in meta.items() if value})
     reprimand = (config.get("agent") or {}).get("format_error_template", "").split("{")[0].strip()
-    lacks = ["tool definitions"] * any(map(_calls_a_tool, record["messages"]))
-    calls = Calls(record.get("instance_id") or log.stem, FORMAT, exact=True, lacks=lacks)
-    thread = calls.thread()
+    lacks = [Lack.TOOL_DEFINITIONS] * any(map(_calls_a_tool, record["messages"]))
+    builder = RunBuilder(record.get("instance_id") or log.stem, FORMAT, exact=True, lacks=lacks)
+    thread = Thread(builder)
     context: list[Json] = []
     for message in record["messages"]:
         with log.tolerating():
@@ -47,28 +47,28 @@ def _run(record: Json, log: Log) -> Run:
             time = extra.get("timestamp") or message.pop("timestamp", None) or response.get("created")
             items = message["output"] if is_response else [message]
             if is_response or message.get("role") == "assistant":
-                thread.reply(*items, usage=_usage(response), time=time, options=options)
+                thread.add_reply(*items, usage=_usage(response), time=time, options=options)
             elif message.get("role") == "exit":
                 continue
             else:
                 if refused := extra.get("interrupt_type") == "FormatError":
                     # The badly formed reply was a call, but never joins the messages.
                     said = response_of([{"role": "assistant", "content": extra.get("model_response")}])
-                    calls.request({"messages": context}, response or said, time=time, options=options)
-                if calls.run.calls and not extra.get("interrupt_type", "").startswith("User"):
-                    _tag(calls, message, refused, reprimand)
+                    builder.add_call({"messages": context}, response or said, time=time, options=options)
+                if builder.run.calls and not extra.get("interrupt_type", "").startswith("User"):
+                    _tag(builder, message, refused, reprimand)
                 thread.add(message)
             context += items
-    return calls.run
+    return builder.run
 
 
-def _tag(calls: Calls, message: Json, refused: bool, reprimand: str) -> None:
+def _tag(builder: RunBuilder, message: Json, refused: bool, reprimand: str) -> None:
     """After the task, the user's voice is the environment's. `reprimand` is how a format error opens."""
     for text in texts_in(message.get("content")) if message.get("role") == "user" else ():
         if refused or (reprimand and text.startswith(reprimand)):
-            calls.tag(text, Source.OTHER, "format error")
+            builder.tag(text, Source.OTHER, "format error")
         elif not text.startswith(_FROM_THE_PERSON):
-            calls.tag(text, Source.TOOL_RESULTS, "observation")
+            builder.tag(text, Source.TOOL_RESULTS, "observation")
 
 
 def _calls_a_tool(message: Json) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ctxtrace.importers.bodies import has_messages, request_in, response_in
-from ctxtrace.importers.builder import Calls, seconds
+from ctxtrace.importers.builder import RunBuilder, seconds
 from ctxtrace.importers.fields import error_text, first
 from ctxtrace.importers.log import Log
 from ctxtrace.model import Json, Options, Run
@@ -20,7 +20,7 @@ def recognises(record: Json) -> bool:
 
 def runs(log: Log) -> Iterator[Run]:
     folder = log.path.resolve().parent if log.path and len(log.head) == 1 else None
-    calls = Calls(folder.name if folder else log.stem, FORMAT, exact=True, group=str(folder or ""))
+    builder = RunBuilder(folder.name if folder else log.stem, FORMAT, exact=True, group=str(folder or ""))
     for record in log:
         if not recognises(record):
             log.unknown["no messages"] += 1
@@ -30,11 +30,11 @@ def runs(log: Log) -> Iterator[Run]:
             fields = record | {key: value for key, value in record["kwargs"].items() if value is not None}
             if first(record, "raw_messages fncall_messages"):  # the tools were spelled out in the prompt
                 fields["tools"] = None
-            calls.request(
+            builder.add_call(
                 request_in(fields),
                 response_in(first(record, "raw_response response")),
                 time=seconds(record["timestamp"]) - (record.get("latency_sec") or 0),
                 error=error_text(record.get("error")),
                 options=Options(window=record.get("context_window")),
             )
-    yield calls.run
+    yield builder.run

@@ -1,15 +1,14 @@
 """Request bodies, bare or with their responses, as proxies, batch files and home-made loggers keep them."""
 
 from collections.abc import Iterator
-from operator import attrgetter
 from urllib.parse import urlsplit
 
-from ctxtrace.importers.bodies import CONVERSATION, has_messages, request_in, response_in
-from ctxtrace.importers.builder import Calls
-from ctxtrace.importers.conversation import by_model
-from ctxtrace.importers.fields import HIDDEN, count, error_text, first, listed, parsed
+from ctxtrace.importers.bodies import CONVERSATION_KEYS, has_messages, request_in, response_in
+from ctxtrace.importers.builder import RunBuilder
+from ctxtrace.importers.conversation import is_by_model
+from ctxtrace.importers.fields import REDACTION_MARKERS, count, error_text, first, listed, parsed
 from ctxtrace.importers.log import Log
-from ctxtrace.model import Json, Options, Origin, Run
+from ctxtrace.model import Json, Lack, Options, Origin, Run
 from ctxtrace.pieces.slots import PARAMETERS
 
 FORMAT = "request-log"
@@ -32,24 +31,24 @@ def recognises(record: Json) -> bool:
     if body is not record or first(record, "response"):
         return True
     # A saved conversation may name its model too, but it ends with the model's reply.
-    answered = "choices" in record or by_model(first(record, CONVERSATION)[-1])
+    answered = "choices" in record or is_by_model(first(record, CONVERSATION_KEYS)[-1])
     return not answered and not PARAMETERS.isdisjoint(record)
 
 
 def runs(log: Log) -> Iterator[Run]:
-    calls = Calls(log.stem, FORMAT, exact=True)
+    builder = RunBuilder(log.stem, FORMAT, exact=True)
     batch: dict[str, Json] = {}
     for record in (entry for value in log for entry in _entries(value)):
         with log.tolerating():
             if id := first(record, "custom_id"):  # its result is a line of its own
                 batch[str(id)] = batch.get(str(id), {}) | record
             else:
-                _add(record, calls, log)
+                _add(record, builder, log)
     for record in batch.values():
         with log.tolerating():
-            _add(record, calls, log)
-    calls.run.calls.sort(key=attrgetter("time"))
-    yield calls.run
+            _add(record, builder, log)
+    builder.sort_by_time()
+    yield builder.run
 
 
 def _entries(record: Json) -> list[Json]:
@@ -61,7 +60,7 @@ def _entries(record: Json) -> list[Json]:
 
 def _body(record: Json) -> Json:
     inner = (parsed(first(record, name)) for name in _REQUESTS.split())
-    return next((body for body in inner if first(body, CONVERSATION)), record)
+    return next((body for body in inner if first(body, CONVERSATION_KEYS)), record)
 
 
 def _is_text_request(body: Json) -> bool:
@@ -69,7 +68,7 @@ def _is_text_request(body: Json) -> bool:
     return isinstance(first(body, "input prompt"), str) and bool(model) and "embed" not in str(model)
 
 
-def _add(record: Json, calls: Calls, log: Log) -> None:
+def _add(record: Json, builder: RunBuilder, log: Log) -> None:
     body = _body(record)
     path = urlsplit(str(first(record, "url request.url path request.path endpoint") or "")).path
     if any(word in f"{path} {first(record, 'call_type')}".lower() for word in _NO_CALLS):
@@ -80,10 +79,10 @@ def _add(record: Json, calls: Calls, log: Log) -> None:
         return
     if isinstance(settings := record.get("model_parameters"), dict):  # LiteLLM keeps the tools here
         body = settings | body
-    if any(first(turn, "content") in HIDDEN for turn in listed(first(body, CONVERSATION))):
-        calls.run.origin = Origin(FORMAT, exact=False, lacks=("content",))
+    if any(first(turn, "content") in REDACTION_MARKERS for turn in listed(first(body, CONVERSATION_KEYS))):
+        builder.run.origin = Origin(FORMAT, exact=False, lacks=(Lack.CONTENT,))
     response = response_in(first(record, _RESPONSE))
-    calls.request(
+    builder.add_call(
         request_in(body),
         response,
         time=first(record, _TIME),

@@ -3,10 +3,10 @@
 import json
 from collections.abc import Iterator
 
-from ctxtrace.importers.builder import Calls, response_of
+from ctxtrace.importers.builder import RunBuilder, Thread, response_of
 from ctxtrace.importers.fields import texts_in
 from ctxtrace.importers.log import Log
-from ctxtrace.model import Json, Options, Run, Source
+from ctxtrace.model import Json, Lack, Options, Run, Source
 
 FORMAT = "swe-agent"
 
@@ -39,16 +39,16 @@ def _run(record: Json, suffix: str, log: Log) -> Run:
     history = [item for item in record.get("history") or () if isinstance(item, dict)]
     history = [item for item in history if item.get("agent") == history[0].get("agent")]
     steps = record["trajectory"]
-    calls = Calls(
+    builder = RunBuilder(
         f"{(config.get('problem_statement') or {}).get('id') or log.stem}{suffix}",
         FORMAT,
         exact=all(isinstance(step, dict) and "query" in step for step in steps),
-        lacks=["tool definitions"] * any(item.get("tool_calls") for item in history),
+        lacks=[Lack.TOOL_DEFINITIONS] * any(item.get("tool_calls") for item in history),
     )
-    _tag(calls, history)
+    _tag(builder, history)
     elision = next((each for each in agent.get("history_processors") or () if "n" in each), None)
     replies = [at for at, item in reversed(list(enumerate(history))) if _is_reply(item)]
-    thread, threaded, left_behind = calls.thread(), 0, None
+    thread, threaded, left_behind = Thread(builder), 0, None
     for step in steps:
         with log.tolerating():
             at = replies[-1] if replies else len(history)
@@ -63,13 +63,15 @@ def _run(record: Json, suffix: str, log: Log) -> Run:
                 continue
             if context is None and kept and not elision:
                 thread.add(*map(_sent, history[threaded:at]))
-                thread.reply(reply, options=options)
+                thread.add_reply(reply, options=options)
                 threaded = at + 1
             else:
                 context = context or _elided(history[:at], elision)
-                _tag(calls, context)
-                calls.request({"messages": list(map(_sent, context))}, response_of([reply]), options=options)
-    return calls.run
+                _tag(builder, context)
+                builder.add_call(
+                    {"messages": list(map(_sent, context))}, response_of([reply]), options=options
+                )
+    return builder.run
 
 
 def _is_reply(item: Json) -> bool:
@@ -93,16 +95,16 @@ def _sent(item: Json) -> Json:
     return message | {"tool_call_id": item["tool_call_ids"][0]} if item.get("tool_call_ids") else message
 
 
-def _tag(calls: Calls, items: list[Json]) -> None:
+def _tag(builder: RunBuilder, items: list[Json]) -> None:
     """After the first reply, the user's voice is the environment's."""
     answered = False
     for item in items:
         answered = answered or _is_reply(item)
         for text in texts_in(item.get("content")):
             if item.get("is_demo"):
-                calls.tag(text, Source.OTHER, "demonstration")
+                builder.tag(text, Source.OTHER, "demonstration")
             elif answered and item.get("role") == "user":
-                calls.tag(text, Source.TOOL_RESULTS, "observation")
+                builder.tag(text, Source.TOOL_RESULTS, "observation")
 
 
 def _elided(history: list[Json], rule: Json) -> list[Json]:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from ctxtrace.importers.builder import Calls
+from ctxtrace.importers.builder import RunBuilder, Thread
 from ctxtrace.importers.log import Log
-from ctxtrace.model import Json, Options, Run, Source, Usage
+from ctxtrace.model import Json, Lack, Options, Run, Source, Usage
 
 FORMAT = "tau-bench"
 
@@ -33,37 +33,37 @@ def runs(log: Log) -> Iterator[Run]:
 
 def _episode(record: Json, log: Log) -> Run:
     """Its `info` is the simulated user's brief and the answer key, which the agent never saw."""
-    calls = Calls(_id(record), FORMAT, exact=True, lacks=["tool definitions"])
+    builder = RunBuilder(_id(record), FORMAT, exact=True, lacks=[Lack.TOOL_DEFINITIONS])
     options = Options(meta=_meta(record, record.get("reward")))
-    thread = calls.thread()
+    thread = Thread(builder)
     for message in record["traj"]:
         with log.tolerating():
             if message["role"] == "assistant":
-                thread.reply(message, options=options)
+                thread.add_reply(message, options=options)
                 continue
             # The ReAct and Act agents call tools in prose, and are answered in the user's voice.
             if message["role"] == "user" and str(message["content"]).startswith("API output: "):
-                calls.tag(message["content"], Source.TOOL_RESULTS, "API output")
+                builder.tag(message["content"], Source.TOOL_RESULTS, "API output")
             thread.add(message)
-    return calls.run
+    return builder.run
 
 
 def _simulation(record: Json, info: Json, log: Log) -> Run:
     policy = record.get("policy") or (info.get("environment_info") or {}).get("policy")
-    lacks = ["the system prompt round the policy" if policy else "system prompt", "tool definitions"]
-    calls = Calls(_id(record), FORMAT, exact=False, lacks=lacks)
+    lacks = [Lack.PROMPT_AROUND_POLICY if policy else Lack.SYSTEM_PROMPT, Lack.TOOL_DEFINITIONS]
+    builder = RunBuilder(_id(record), FORMAT, exact=False, lacks=lacks)
     meta = _meta(record, (record.get("reward_info") or {}).get("reward"))
     options = Options(model=info.get("agent_info", {}).get("llm"), meta=meta)
-    thread = calls.thread(policy)
+    thread = Thread(builder, policy)
     for at, message in enumerate(record["messages"] or ()):
         with log.tolerating():
             counts = message.get("usage") or {}
             if message["role"] == "assistant" and (at or counts):  # the opening greeting is scripted
                 usage = Usage(counts.get("prompt_tokens", 0), output=counts.get("completion_tokens", 0))
-                thread.reply(*_seen(message), usage=usage, time=message.get("timestamp"), options=options)
+                thread.add_reply(*_seen(message), usage=usage, time=message.get("timestamp"), options=options)
             else:
                 thread.add(*_seen(message))
-    return calls.run
+    return builder.run
 
 
 def _seen(message: Json) -> list[Json]:

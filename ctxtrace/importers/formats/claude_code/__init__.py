@@ -3,14 +3,13 @@
 import os
 import re
 from collections.abc import Iterator
-from operator import attrgetter
 from pathlib import Path
 
 from ctxtrace.errors import CtxtraceError
-from ctxtrace.importers.builder import Calls, Thread
+from ctxtrace.importers.builder import RunBuilder, Thread
 from ctxtrace.importers.formats.claude_code.tree import Node, Tree
 from ctxtrace.importers.log import Log, log_at
-from ctxtrace.model import Json, Options, Run, Usage
+from ctxtrace.model import Json, Lack, Options, Run, Usage
 
 FORMAT = "claude-code"
 _CLEARED = "[Old tool result content cleared]"
@@ -34,22 +33,22 @@ def usual_logs() -> list[Path]:
 
 def runs(log: Log) -> Iterator[Run]:
     tree = Tree(log)
-    lacks = ["system prompt", "tool definitions", "CLAUDE.md", "some reminders"]
-    lacks += ["start of the conversation"] * tree.starts_midway
-    calls = Calls(tree.session or log.stem, FORMAT, exact=False, lacks=lacks, group="session")
-    _add_calls(calls, tree, tree.agent_types, log)
+    lacks = [Lack.SYSTEM_PROMPT, Lack.TOOL_DEFINITIONS, "CLAUDE.md", "some reminders"]
+    lacks += [Lack.START_OF_CONVERSATION] * tree.starts_midway
+    builder = RunBuilder(tree.session or log.stem, FORMAT, exact=False, lacks=lacks, group="session")
+    _add_calls(builder, tree, tree.agent_types, log)
     for path in _subagent_files(log, tree):
         try:
-            with log_at(path, calls.run.gaps) as side:
-                _add_calls(calls, Tree(side), tree.agent_types, side)
-                calls.run.problems += side.problems
+            with log_at(path, builder.run.gaps) as side:
+                _add_calls(builder, Tree(side), tree.agent_types, side)
+                builder.run.problems += side.problems
         except CtxtraceError as error:
-            calls.run.gaps.append(str(error))
-    if len({call.options.agent for call in calls.run.calls}) > 1:
-        calls.run.calls.sort(key=attrgetter("time"))
-        for call in calls.run.calls:  # or a step of its own could be taken for the sequel of a subagent's
+            builder.run.gaps.append(str(error))
+    if len({call.options.agent for call in builder.run.calls}) > 1:
+        builder.sort_by_time()
+        for call in builder.run.calls:  # or a step of its own could be taken for the sequel of a subagent's
             call.options.agent = call.options.agent or "main"
-    yield calls.run
+    yield builder.run
 
 
 def _subagent_files(log: Log, tree: Tree) -> list[Path]:
@@ -64,21 +63,21 @@ def _subagent_files(log: Log, tree: Tree) -> list[Path]:
     return sorted(filter(Path.is_file, found - {log.path}))
 
 
-def _add_calls(calls: Calls, tree: Tree, agent_types: dict[str, str], log: Log) -> None:
+def _add_calls(builder: RunBuilder, tree: Tree, agent_types: dict[str, str], log: Log) -> None:
     for tag in tree.tags:
-        calls.tag(tag.text, tag.source, tag.name)
+        builder.tag(tag.text, tag.source, tag.name)
     meta = {"version": tree.version} if tree.version else None
     ending_at: dict[Node, Thread] = {}
     for reply in tree.replies:
         with log.tolerating():
-            thread = _thread_to(reply.parent, ending_at, calls)
+            thread = _thread_to(reply.parent, ending_at, builder)
             options = Options(agent=_lane(reply.agent, agent_types), model=reply.model, meta=meta)
-            thread.reply(reply.messages[0], usage=_usage(reply.usage), time=reply.time, options=options)
+            thread.add_reply(reply.messages[0], usage=_usage(reply.usage), time=reply.time, options=options)
             thread.add(*reply.messages[1:])
             ending_at[reply] = thread
 
 
-def _thread_to(node: Node | None, ending_at: dict[Node, Thread], calls: Calls) -> Thread:
+def _thread_to(node: Node | None, ending_at: dict[Node, Thread], builder: RunBuilder) -> Thread:
     """The walk stops at the previous call, unless the branch has forked or results were cleared since."""
     branch: list[Node] = []
     cleared: set[str] = set()
@@ -86,9 +85,9 @@ def _thread_to(node: Node | None, ending_at: dict[Node, Thread], calls: Calls) -
         branch.append(node)
         cleared.update(node.clears)
         node = node.parent
-    thread = ending_at.pop(node) if node else calls.thread()
+    thread = ending_at.pop(node) if node else Thread(builder)
     if branch and branch[-1].follows_gap:
-        thread.gap()
+        thread.add_missing()
     thread.add(*(_without(cleared, message) for each in reversed(branch) for message in each.messages))
     return thread
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ctxtrace.importers.builder import Calls
+from ctxtrace.importers.builder import RunBuilder, Thread
 from ctxtrace.importers.formats.codex import items as items
 from ctxtrace.importers.log import Log
-from ctxtrace.model import Json, Options, Run, Source, Usage
+from ctxtrace.model import Json, Lack, Options, Run, Source, Usage
 
 FORMAT = "codex"
 _ENVELOPES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
@@ -37,7 +37,7 @@ def runs(log: Log) -> Iterator[Run]:
         with log.tolerating():
             rollout.read(record)
     rollout.settle()
-    yield rollout.calls.run
+    yield rollout.builder.run
 
 
 def _header(record: Json) -> Json:
@@ -71,15 +71,15 @@ class _Rollout:
             prompt.get("text") if isinstance(prompt, dict) else prompt,
             header.get("dynamic_tools") or (),
         )
-        lacks = ["system prompt"] * (not prompt) + ["tool definitions", "reasoning"]
-        self.calls = Calls(header.get("id") or log.stem, FORMAT, exact=False, lacks=lacks)
+        lacks = [Lack.SYSTEM_PROMPT] * (not prompt) + [Lack.TOOL_DEFINITIONS, Lack.REASONING]
+        self.builder = RunBuilder(header.get("id") or log.stem, FORMAT, exact=False, lacks=lacks)
         meta = {"version": header.get("cli_version"), "forked_from": header.get("forked_from_id")}
         self._options = Options(meta={key: value for key, value in meta.items() if value})
         self._time = header.get("timestamp")
         self._history: list[Json] = []
-        self._thread = self.calls.thread(*self._setup)
+        self._thread = Thread(self.builder, *self._setup)
         if not header:  # the file starts mid-run
-            self._thread.gap()
+            self._thread.add_missing()
         self._call: _Call | None = None
         self._policy: Json = None
         self._total: Json = None
@@ -101,7 +101,7 @@ class _Rollout:
             case "compacted":
                 self.settle()
                 if payload.get("message"):
-                    self.calls.tag(payload["message"], Source.SUMMARY, "summary")
+                    self.builder.tag(payload["message"], Source.SUMMARY, "summary")
                 self._restart(items.compacted(self._history, payload))
             case "inter_agent_communication":
                 self._item(
@@ -121,7 +121,7 @@ class _Rollout:
         if call.scripted and not call.usage:
             self._thread.add(*call.output)
         else:
-            self._thread.reply(*call.output, usage=call.usage, time=call.time, options=call.options)
+            self._thread.add_reply(*call.output, usage=call.usage, time=call.time, options=call.options)
         after = items.aborted(call.output, call.after) + call.after
         self._thread.add(*after)
         self._history += call.output + after
@@ -162,7 +162,7 @@ class _Rollout:
     def _item(self, logged: Json) -> None:
         if logged.get("type") in items.NEVER_SENT:
             return
-        if (item := items.as_sent(logged, self._policy, self.calls)) is None:
+        if (item := items.as_sent(logged, self._policy, self.builder)) is None:
             self._log.unknown[str(logged.get("type"))] += 1
         elif items.is_output(item):
             # Versions that log usage first also log each result straight after its call.
@@ -178,7 +178,7 @@ class _Rollout:
             self._thread.add(item)
 
     def _restart(self, history: list[Json]) -> None:
-        sent = (items.as_sent(item, None, self.calls) for item in history)
+        sent = (items.as_sent(item, None, self.builder) for item in history)
         self._history = [item for item in sent if item]
-        self._thread = self.calls.thread(*self._setup)
+        self._thread = Thread(self.builder, *self._setup)
         self._thread.add(*self._history)

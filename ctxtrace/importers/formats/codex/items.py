@@ -3,7 +3,7 @@
 import math
 import re
 
-from ctxtrace.importers.builder import Calls
+from ctxtrace.importers.builder import RunBuilder
 from ctxtrace.importers.fields import texts_in
 from ctxtrace.model import Json, Source
 
@@ -23,7 +23,7 @@ _ALLOWANCE = 1.2
 """Output enters the history cut to this multiple of the truncation policy."""
 
 
-def as_sent(logged: Json, policy: Json, calls: Calls) -> Json:
+def as_sent(logged: Json, policy: Json, builder: RunBuilder) -> Json:
     """None for an item of an unknown type. Text that Codex put in the user's mouth is tagged."""
     item = {key: value for key, value in logged.items() if not key.startswith("internal_")}
     kind = item.get("type", "message" if "role" in item else "")
@@ -36,7 +36,7 @@ def as_sent(logged: Json, policy: Json, calls: Calls) -> Json:
         for text in texts_in(item["content"]):
             if found := _INJECTED.match(text):
                 source, name = (Source.MEMORY, "AGENTS.md") if found["memory"] else (Source.OTHER, "injected")
-                calls.tag(text, source, found["element"] or name)
+                builder.tag(text, source, found["element"] or name)
     if kind.endswith("_call_output"):
         if isinstance(output := item.get("output"), dict):  # as the first versions wrote it
             item["output"] = output = output.get("content", output)

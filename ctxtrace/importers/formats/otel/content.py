@@ -3,11 +3,11 @@
 import json
 from contextlib import suppress
 
-from ctxtrace.importers.bodies import CONVERSATION, has_messages, request_in
-from ctxtrace.importers.fields import HIDDEN, first, listed, parsed
+from ctxtrace.importers.bodies import CONVERSATION_KEYS, has_messages, request_in
+from ctxtrace.importers.fields import REDACTION_MARKERS, first, listed, parsed
 from ctxtrace.importers.formats.otel import indexed
 from ctxtrace.importers.formats.otel.spans import Span
-from ctxtrace.importers.messages import is_message, plain, plain_part
+from ctxtrace.importers.messages import is_message, plain_message, plain_part
 from ctxtrace.model import Json
 from ctxtrace.values.text import as_json
 
@@ -27,13 +27,13 @@ def request_of(span: Span) -> tuple[dict[str, Json], bool]:
         or indexed.messages(attributes, "gen_ai.prompt")
         or indexed.events(span, "system user assistant tool")
         or first(attributes, "gen_ai.prompt llm.prompts")
-        or (None if first(wire, "model") and not first(wire, CONVERSATION) else wire)
+        or (None if first(wire, "model") and not first(wire, CONVERSATION_KEYS) else wire)
     )
     if isinstance(given := parsed(given), str) and given.startswith(('[{"', '{"')):
         given, whole = _whole_items(given), False
     body = request_in(given) if has_messages(given) or first(given, "model") else None
     body = body or {"messages": _messages(given, "user")}
-    turns = listed(first(body, CONVERSATION))
+    turns = listed(first(body, CONVERSATION_KEYS))
     # Langfuse's LangChain handler lists each definition as a message from a tool.
     if offered := [turn["content"] for turn in turns if _is_definition(turn)]:
         body["messages"] = turns = [turn for turn in turns if not _is_definition(turn)]
@@ -89,7 +89,7 @@ def _messages(value: Json, role: str) -> list[Json]:
         case [str(prompt)]:
             value = prompt
     if any(map(_is_item, listed(value))):
-        return list(map(plain, listed(value)))
+        return list(map(plain_message, listed(value)))
     return [{"role": role, "content": _text(value)}] if value else []
 
 
@@ -102,7 +102,7 @@ def _is_item(value: Json) -> bool:
 
 def _is_wire(body: Json) -> bool:
     """Not if the instrumentation wrote some of its messages as Python reprs."""
-    turns = first(body, CONVERSATION)
+    turns = first(body, CONVERSATION_KEYS)
     return isinstance(turns, str) or (has_messages(body) and all(isinstance(turn, dict) for turn in turns))
 
 
@@ -118,7 +118,7 @@ def _is_hidden(message: Json) -> bool:
     if not first(message, "role") or first(message, "tool_calls function_call parts"):
         return False
     text = _text(message.get("content"))
-    return text in HIDDEN or (not text and message["role"] in ("system", "user"))
+    return text in REDACTION_MARKERS or (not text and message["role"] in ("system", "user"))
 
 
 def _tools(span: Span) -> list[Json]:

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from ctxtrace.importers.bodies import CONVERSATION
-from ctxtrace.importers.builder import Calls, response_of
+from ctxtrace.importers.bodies import CONVERSATION_KEYS
+from ctxtrace.importers.builder import RunBuilder, response_of
 from ctxtrace.importers.fields import first, listed
 from ctxtrace.importers.formats.otel import content, facts
 from ctxtrace.importers.formats.otel.spans import Span
 from ctxtrace.importers.log import Log
-from ctxtrace.model import Json, Options, Run, Usage
+from ctxtrace.model import Json, Lack, Options, Run, Usage
 
 _NEIGHBOURS = 8
 
@@ -45,16 +45,16 @@ def runs_from_spans(spans: Iterable[Span], format: str, log: Log) -> Iterator[Ru
         found = [call for id in ids for call in _distinct(_innermost(traces.pop(id), log))]
         found.sort(key=lambda call: call.span.start)
         id = name if len(ids) > 1 else ids[0]
-        calls = Calls(id or log.stem, format, exact=True, group=id)
+        builder = RunBuilder(id or log.stem, format, exact=True, group=id)
         for call in found:
             with log.tolerating():
-                _add(call, calls)
-        lacks = ("content",) * (not all(call.whole for call in found))
-        lacks += ("tool definitions",) * any(map(_lacks_tools, found))
-        calls.run.origin = replace(
-            calls.run.origin, exact="content" not in lacks, lacks=lacks, keeps_ids=False
+                _add(call, builder)
+        lacks = (Lack.CONTENT,) * (not all(call.whole for call in found))
+        lacks += (Lack.TOOL_DEFINITIONS,) * any(map(_lacks_tools, found))
+        builder.run.origin = replace(
+            builder.run.origin, exact=Lack.CONTENT not in lacks, lacks=lacks, keeps_ids=False
         )
-        yield calls.run
+        yield builder.run
 
 
 def _innermost(trace: dict[str, Span], log: Log) -> list[_Call]:
@@ -130,13 +130,13 @@ def _lacks_tools(call: _Call) -> bool:
     return any(
         first(message, "tool_calls call_id")
         or any(first(part, "type") == "tool_use" for part in listed(first(message, "content")))
-        for message in [*listed(first(call.request, CONVERSATION)), *call.reply]
+        for message in [*listed(first(call.request, CONVERSATION_KEYS)), *call.reply]
     )
 
 
-def _add(call: _Call, calls: Calls) -> None:
+def _add(call: _Call, builder: RunBuilder) -> None:
     span = call.span
-    calls.request(
+    builder.add_call(
         call.request,
         response_of(call.reply, call.usage) | {"id": facts.response_id(span)},
         time=span.start,
