@@ -1,1 +1,1 @@
-"""A request cut into pieces, with their digests and the fingerprint."""
+"""Cuts a request into pieces, fingerprints and masks them, and puts them together again."""

@@ -1,4 +1,8 @@
-"""Cutting a context into pieces, paying only for those not met lately."""
+"""Cuts a context into pieces that are ready to be stored.
+
+This runs on every recorded call, and most of a call repeats the one before. So it works on raw JSON bytes,
+and parses, masks and hashes only the pieces that are not in its caches.
+"""
 
 import os
 from collections.abc import Callable, Mapping
@@ -15,17 +19,24 @@ from ctxtrace.pieces.slots import SAMPLING, SLOT_OF, is_request
 from ctxtrace.values.encode import decode, encode, is_omitted, key_text
 
 CACHE_BYTES = 32 << 20
+"""Roughly how much memory a cutter's pieces and tails may take before it drops them all."""
 PLAIN_PIECES = 50_000
-"""So many are remembered by hash alone, so that traffic beyond the cache is not searched again and again."""
+"""How many pieces with nothing to mask are remembered by hash, so that a cache miss does not search again."""
+_ENTRY_BYTES = 400
+"""The estimated size of a cache entry, apart from its JSON."""
 
 _object_decoder = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _list_decoder = msgspec.json.Decoder(list[msgspec.Raw])
-_MARK = b'"%b"' % os.urandom(8).hex().encode()
+_TAIL_MARK = b'"%b"' % os.urandom(8).hex().encode()
+"""A random JSON string that stands in for a `_Tail` while the rest is parsed."""
 _PATHS = [(path, slot, *path.partition(".")[::2]) for path, slot in SLOT_OF.items()]
+"""Each context field as its path, its slot, its top-level key, and its nested key or ""."""
 
 
 @dataclass(frozen=True, slots=True)
 class Cut:
+    """A context cut into pieces. The attributes mean what those of `Call` do."""
+
     shape: Shape
     frame: Encoded
     fields: dict[str, int | None]
@@ -34,61 +45,79 @@ class Cut:
 
 
 class _Tail(NamedTuple):
-    """A list after its first item, which is often a prompt with a clock in it."""
+    """All but the first item of the list that a field last held. The next call's list usually repeats them.
+
+    The first item is left out because it is often a prompt with a clock in it.
+    """
 
     json: memoryview
+    """The items as they were written, from the comma before the first of them."""
     items: list[Encoded]
 
-    def marked_in(self, data: bytes) -> bytes | None:
-        """The data with one short item in place of these, if it holds them."""
+    def replaced_in(self, data: bytes) -> bytes | None:
+        """The data with `_TAIL_MARK` in place of these items, or None if it does not hold them."""
         start = data.find(self.json[:200])
         if start < 0 or not data.startswith(self.json, start):
             return None
-        return b"%b,%b%b" % (data[:start], _MARK, data[start + len(self.json) :])
+        return b"%b,%b%b" % (data[:start], _TAIL_MARK, data[start + len(self.json) :])
 
 
 class Cutter:
-    """Safe to share between threads: its caches change by single assignments, and a miss only costs time."""
+    """Cuts contexts into pieces under one keeper's privacy settings, and caches the pieces.
+
+    Threads may share one: its caches change by single assignments, and a miss only costs time.
+    """
 
     def __init__(self, keeper: Keeper | None = None) -> None:
         self.keeper = keeper or Keeper()
-        self._known: dict[tuple[object, bytes], Encoded] = {}
+        self._cache: dict[tuple[object, bytes], Encoded] = {}
+        """Pieces by their part (or, for a side piece, their `no_content` function) and their JSON as sent."""
         self._tails: dict[tuple[str, str], _Tail] = {}
+        """The latest tail for each trace id and part."""
         self._cached_bytes = 0
         self._plain: dict[tuple[str, str], bytes] = {}
+        """The digests of the pieces that the keeper left unchanged, by part and hash."""
 
     def cut_parts(self, parts: object, trace: str = "") -> Cut:
-        """Whatever an application passed to dump_context. `trace` only says which earlier call is likest."""
+        """Cuts what an application passed to `dump_context`: a request, named parts, a list or a string.
+
+        `trace` is the trace id, which only helps to find the earlier call that this one repeats.
+        """
         if isinstance(parts, Mapping):
             members = _encoded_members(parts)
-        elif (data := parts.strip() if isinstance(parts, bytes) else encode(parts)).startswith(b"{"):
-            members = _members(data)
         else:
-            return self._cut("bare", {"messages": data}, trace)
+            data = parts.strip() if isinstance(parts, bytes) else encode(parts)
+            if not data.startswith(b"{"):
+                return self._cut("bare", {"messages": data}, trace)
+            members = _members(data)
         return self._cut("request" if is_request(members) else "parts", members, trace)
 
     def cut_dropped(self, parts: object) -> Cut:
+        """Cuts what the application left out of a context. Anything but a mapping is the part `other`."""
         members = _encoded_members(parts if isinstance(parts, Mapping) else {"other": parts})
         return self._cut("parts", members, "")
 
     def cut_body(self, body: bytes, trace: str = "") -> Cut:
-        """A request as it goes over the wire."""
-        return self._cut("request", self._members_after_last(body, trace) or _members(body), trace)
+        """Cuts the body of an HTTP request to a provider."""
+        return self._cut("request", self._members_by_tail(body, trace) or _members(body), trace)
 
     def piece(self, part: str, data: bytes) -> Encoded:
-        if (known := self._known.get((part, data))) is None:
-            known = self._new_piece(part, decode(data))
-            self._remember(part, data, known)
-        return known
+        """The piece for one value's JSON. `part` is its slot or its part's name, or "" if it has none."""
+        if (piece := self._cache.get((part, data))) is None:
+            piece = self._new_piece(part, decode(data))
+            self._remember(part, data, piece)
+        return piece
 
     def options(self, options: Json) -> Encoded:
-        return self._beside(no_content.of_options, encode(options))
+        """The piece that stores the options of a call or a wrapper."""
+        return self._side_piece(no_content.of_options, encode(options))
 
     def _new_piece(self, part: str, value: Json) -> Encoded:
+        """Masks and hashes a value that is not in the cache, unless it is known to need no masking."""
         data = encode(value)
         hash = hash_of(data)
-        if (own := self._plain.get((part, hash))) is not None:
-            return Encoded(hash, data, own)
+        if (plain_digest := self._plain.get((part, hash))) is not None:
+            return Encoded(hash, data, plain_digest)
         piece = self.keeper.encoded(value, no_content.of_piece, part or "other", digest(part, value))
         if piece.json == data and piece.content:
             if len(self._plain) >= PLAIN_PIECES:
@@ -96,26 +125,30 @@ class Cutter:
             self._plain[part, hash] = piece.digest
         return piece
 
-    def _beside(self, outlined: Callable[[Json], Json], data: bytes) -> Encoded:
-        """What is stored as a piece, but is no part of the context."""
-        if (known := self._known.get((outlined, data))) is None:
-            known = self.keeper.encoded(decode(data), outlined)
-            self._remember(outlined, data, known)
-        return known
+    def _side_piece(self, strip_text: Callable[[Json], Json], data: bytes) -> Encoded:
+        """The piece for a frame or for options, which are stored like the context but are not part of it."""
+        if (piece := self._cache.get((strip_text, data))) is None:
+            piece = self.keeper.encoded(decode(data), strip_text)
+            self._remember(strip_text, data, piece)
+        return piece
 
-    def _remember(self, place: object, data: bytes, piece: Encoded) -> None:
-        self._spend(2 * len(data) + 400)
-        self._known[place, data] = piece
+    def _remember(self, owner: object, data: bytes, piece: Encoded) -> None:
+        """Caches a piece. Its JSON is held twice: in the key, and in the piece."""
+        self._spend(2 * len(data) + _ENTRY_BYTES)
+        self._cache[owner, data] = piece
 
     def _spend(self, size: int) -> None:
+        """Counts bytes against `CACHE_BYTES`, and empties the caches when they pass it."""
         self._cached_bytes += size
         if self._cached_bytes > CACHE_BYTES:
-            self._known, self._tails, self._cached_bytes = {}, {}, 0
+            self._cache, self._tails, self._cached_bytes = {}, {}, 0
 
     def _cut(self, shape: Shape, members: dict[str, bytes], trace: str) -> Cut:
+        """Takes the context out of `members` and cuts it into pieces. What remains is the frame."""
         fields: dict[str, int | None] = {}
         pieces: list[Encoded] = []
-        for field, part, data in _take_slots(members) if shape == "request" else _take_parts(members):
+        context = _take_slots(members) if shape == "request" else _take_parts(members)
+        for field, part, data in context:
             if shape == "parts":
                 field = self._part_name(field, fields)
             if data.startswith(b"["):
@@ -125,44 +158,45 @@ class Cutter:
             else:
                 fields[field] = None
                 pieces.append(self.piece(part, data))
-        frame = self._beside(no_content.of_frame, _join(members))
+        frame = self._side_piece(no_content.of_frame, _join(members))
         return Cut(shape, frame, fields, pieces, fingerprint([piece.digest for piece in pieces]))
 
-    def _members_after_last(self, body: bytes, trace: str) -> dict[str, bytes] | None:
-        """If the body holds the last conversation, parse it without."""
+    def _members_by_tail(self, body: bytes, trace: str) -> dict[str, bytes] | None:
+        """Like `_members`, but does not parse the last call's messages again. None if the body lacks them."""
         tail = self._tails.get((trace, "messages"))
-        if not (tail and (short := tail.marked_in(body))):
+        if not (tail and (short := tail.replaced_in(body))):
             return None
         try:
             members = _object_decoder.decode(short)
         except msgspec.DecodeError:
             return None
-        return {key: bytes(raw).replace(b"," + _MARK, tail.json) for key, raw in members.items()}
+        return {key: bytes(raw).replace(b"," + _TAIL_MARK, tail.json) for key, raw in members.items()}
 
     def _part_name(self, name: str, taken: Mapping[str, object]) -> str:
+        """A part's masked name, with a number added if masking made it the same as an earlier one."""
         shown = self.keeper.label(name)
         return shown + str(len(taken)) if shown in taken else shown
 
     def _items(self, part: str, data: bytes, trace: str) -> list[Encoded]:
-        """A list is mostly the trace's last one with more on the end, which one comparison shows."""
+        """Cuts a JSON list into one piece for each item, and remembers its tail for the trace's next call."""
         tail = self._tails.get((trace, part))
         raws: list[bytes] = []
-        if tail and (short := tail.marked_in(data)):
+        if tail and (short := tail.replaced_in(data)):
             with suppress(msgspec.DecodeError):
                 raws = list(map(bytes, _list_decoder.decode(short)))
-        if _MARK not in raws:
-            raws = _split(data)
+        if _TAIL_MARK not in raws:
+            raws = _list_items(data)
         items: list[Encoded] = []
         for raw in raws:
-            items += tail.items if tail and raw == _MARK else [self.piece(part, raw)]
+            items += tail.items if tail and raw == _TAIL_MARK else [self.piece(part, raw)]
         if len(items) > 1 and data.startswith(raws[0], 1):
-            self._spend(len(data) - len(tail.json) if tail else len(data) + 400)
+            self._spend(len(data) - len(tail.json) if tail else len(data) + _ENTRY_BYTES)
             self._tails[trace, part] = _Tail(memoryview(data)[1 + len(raws[0]) : -1], items[1:])
         return items
 
 
 def _take_slots(members: dict[str, bytes]) -> list[tuple[str, str, bytes]]:
-    """Take a request's context out of its members, leaving null in each place."""
+    """Takes a request's context out of its members as (field, slot, JSON), and leaves null in each place."""
     taken = []
     for path, slot, outer, inner in _PATHS:
         if (data := members.get(outer, b"null")) == b"null":
@@ -177,6 +211,7 @@ def _take_slots(members: dict[str, bytes]) -> list[tuple[str, str, bytes]]:
 
 
 def _take_parts(members: dict[str, bytes]) -> list[tuple[str, str, bytes]]:
+    """Like `_take_slots`, for named parts: every member but the sampling parameters is a part."""
     names = [name for name, data in members.items() if data != b"null" and name not in SAMPLING]
     taken = [(name, name, members[name]) for name in names]
     members.update(dict.fromkeys(names, b"null"))
@@ -184,17 +219,20 @@ def _take_parts(members: dict[str, bytes]) -> list[tuple[str, str, bytes]]:
 
 
 def _members(data: bytes) -> dict[str, bytes]:
+    """The members of a JSON object, with each value left as JSON."""
     try:
         return {key: bytes(raw) for key, raw in _object_decoder.decode(data).items()}
-    except msgspec.DecodeError:
+    except msgspec.DecodeError:  # msgspec refuses lone surrogates
         return _encoded_members(decode(data))
 
 
 def _encoded_members(parts: Mapping[Any, object]) -> dict[str, bytes]:
+    """The members of a mapping with each value as JSON, without those that an SDK marks as not given."""
     return {key_text(key): encode(value) for key, value in parts.items() if not is_omitted(value)}
 
 
-def _split(data: bytes) -> list[bytes]:
+def _list_items(data: bytes) -> list[bytes]:
+    """The items of a JSON list, each left as JSON."""
     try:
         return list(map(bytes, _list_decoder.decode(data)))
     except msgspec.DecodeError:
@@ -202,4 +240,5 @@ def _split(data: bytes) -> list[bytes]:
 
 
 def _join(members: dict[str, bytes]) -> bytes:
+    """The JSON object that has these members: the inverse of `_members`."""
     return b"{%b}" % b",".join(b"%b:%b" % (encode(key), data) for key, data in members.items())

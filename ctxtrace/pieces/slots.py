@@ -1,10 +1,15 @@
-"""Telling a provider's request from named parts, and which of its fields the model reads."""
+"""Says which fields of a provider's request hold its context, and tells a request from named parts.
+
+A slot is one of the four parts of a request's context: tools, schema, system and messages.
+
+The providers' keys are spelled out here on purpose, and not taken from `providers/`. Fingerprints depend on
+`_SLOTS` and `SAMPLING`, which test vectors pin, so no change to a provider can move a fingerprint.
+"""
 
 from collections.abc import Collection
 
 from ctxtrace.names import SOURCE_NAMED
 
-# A request's context by slot, in the order that providers lay it out. Fingerprints depend on this table.
 _SLOTS = {
     "tools": "tools functions toolConfig.tools config.tools",
     "schema": """response_format text.format output_format output_config.format outputConfig.textFormat
@@ -14,23 +19,23 @@ _SLOTS = {
     "system": "system instructions systemInstruction system_instruction config.system_instruction",
     "messages": "prompt messages input contents",
 }
+"""The fields of each slot, in the order that providers lay them out. `a.b` is key `b` of the object `a`."""
 SLOT_OF = {path: slot for slot, paths in _SLOTS.items() for path in paths.split()}
-
-# The keys that may stand beside each format's conversation with nothing else to mark a request.
-_BESIDE = {
+"""The slot of each field, such as `messages` for `contents`."""
+_COMPANIONS = {
     "messages": {"system", "tools", "functions"},
     "input": {"instructions", "tools"},
     "contents": {"tools", "config"},
     "prompt": set(),
 }
 
-# How to answer, not what to read: never a part, even among named parts. Fingerprints depend on this too.
+"""For each key of a conversation, the keys that may stand beside it in a request with no parameters."""
 SAMPLING = frozenset(
     """model modelId temperature top_p top_k seed stop stop_sequences stream stream_options n
     max_tokens max_completion_tokens max_output_tokens frequency_penalty presence_penalty reasoning_effort
     tool_choice parallel_tool_calls cache_control inferenceConfig""".split()  # noqa: SIM905
 )
-# Keys that only a request has.
+"""Keys that say how to answer and not what to read. They stay in the frame, even among named parts."""
 PARAMETERS = SAMPLING | frozenset(
     """response_format output_config output_format previous_response_id anthropic_version
     systemInstruction generationConfig safetySettings cachedContent toolConfig modelArmorConfig
@@ -38,12 +43,18 @@ PARAMETERS = SAMPLING | frozenset(
     outputConfig guardrailConfig performanceConfig serviceTier requestMetadata promptVariables
     additionalModelRequestFields additionalModelResponseFieldPaths""".split()  # noqa: SIM905
 )
+"""Keys that only a request has."""
 
 _ALSO_IN_REQUESTS = {*SLOT_OF, "user", "reasoning", "thinking", "conversation"}
+"""Keys that name a source but that requests use too, so they are no sign of named parts."""
 
 
 def is_request(keys: Collection[str]) -> bool:
-    conversation = next((key for key in _BESIDE if key in keys), None)
+    """Whether a dict with these keys is a provider's request, and not an application's named parts.
+
+    `{model, messages}` and `{system, messages}` are requests. `{messages, docs}` is named parts.
+    """
+    conversation = next((key for key in _COMPANIONS if key in keys), None)
     if conversation is None or any(key in SOURCE_NAMED and key not in _ALSO_IN_REQUESTS for key in keys):
         return False
-    return not PARAMETERS.isdisjoint(keys) or set(keys) <= {conversation, *_BESIDE[conversation]}
+    return not PARAMETERS.isdisjoint(keys) or set(keys) <= {conversation, *_COMPANIONS[conversation]}

@@ -108,7 +108,7 @@ def test_the_cache_is_bounded(monkeypatch):
     for number in range(500):
         cutter.cut_parts({"history": [1, 2]}, str(number))
         cutter.cut_parts({f"part {number}": [number]})
-    assert len(cutter._known) + len(cutter._tails) < 60
+    assert len(cutter._cache) + len(cutter._tails) < 60
 
 
 @dataclass

@@ -1,4 +1,8 @@
-"""What of a value reaches the disk. Everything that is written passes through here."""
+"""Applies the privacy settings to a value. Everything that is written to disk passes through here.
+
+`masking` replaces the credentials that `secrets` finds and the matches that `redact` finds.
+`no_content` replaces all text with sizes and hashes.
+"""
 
 import re
 from collections.abc import Callable
@@ -13,20 +17,26 @@ from ctxtrace.values import media
 from ctxtrace.values.encode import decode, encode
 
 _QUERY = re.compile(r"""(?:://|url: /)[^\s?"'<>]*+(\?[^\s"'<>]*+)?""")
+"""A URL from its `://` on, or a path after `url: `. The group is its query string: `?key=fake`."""
 _MASKED_ID = re.compile(r"(?s)(?P<name>.*\[masked:.*)-(?P<hash>[0-9a-f]{12})")
+"""A trace id that was masked before, with its hash: `order-[masked:redact]-0123456789ab`."""
+_MIN_SURE_MEDIA = 512
+"""In characters. Shorter base64 may be an API key, so it is searched before it is taken for media."""
 
 
 @dataclass(frozen=True, slots=True)
 class Encoded:
-    """A piece ready to be stored."""
+    """A piece ready to be stored: JSON with the privacy settings applied."""
 
     hash: str
+    """The hash of `json`, which names the piece in a trace file."""
     json: bytes
     digest: bytes = b""
-    """For the fingerprint: of the piece as it was sent, so that no setting can change it."""
+    """The piece's share of the fingerprint. It is taken before masking, so that no setting can change it."""
     media: tuple["Encoded", ...] = ()
-    """The payloads that it refers to."""
+    """The images and files that `json` refers to, each stored as a piece of its own."""
     content: bool = True
+    """False if sizes and hashes stand in place of its text."""
 
     def value(self) -> Json:
         """The piece as a reader gets it, with its media in place."""
@@ -36,17 +46,24 @@ class Encoded:
 
 @dataclass(frozen=True, slots=True)
 class Keeper:
+    """Decides what is kept of each value, name and error, under the settings `content` and `redact`."""
+
     content: bool = True
     redact: tuple[re.Pattern[str], ...] = ()
 
     def encoded(
-        self, value: Json, outlined: Callable[[Json], Json], part: str = "", digest: bytes = b""
+        self, value: Json, strip_text: Callable[[Json], Json], part: str = "", digest: bytes = b""
     ) -> Encoded:
-        """`outlined` gives what is left of this kind of value without content."""
+        """Prepares a value to be stored: sets its media apart, masks it, and perhaps removes its text.
+
+        `strip_text` is the function of `no_content` for this sort of value. `part` is the name that the value
+        stands under, and `digest` is only passed on.
+        """
         payloads: list[Encoded] = []
 
         def set_apart(text: str, found: Media) -> str:
-            if len(text) < 512 and masked(text, ()) != text:  # a key passes for base64
+            """What stands in the piece for one image or file: a reference to it, or its description."""
+            if len(text) < _MIN_SURE_MEDIA and masked(text, ()) != text:  # a credential, to be masked below
                 return text
             if not self.content or found.size > media.MAX_BYTES:
                 return media.description(found)
@@ -60,38 +77,45 @@ class Keeper:
             data = encode(value)
         kept = mask(value, data, self.redact, part)
         if not self.content:
-            kept = outlined(kept)
+            kept = strip_text(kept)
         data = data if kept is value else encode(kept)
         return Encoded(hash_of(data), data, digest, tuple(payloads), self.content)
 
-    def kept(self, value: Json, outlined: Callable[[Json], Json], part: str = "") -> Json:
+    def kept(self, value: Json, strip_text: Callable[[Json], Json], part: str = "") -> Json:
         """What would be read back if this value were stored. The value itself if that is no different."""
         if self.content and mask(value, encode(value), self.redact, part) == value:
             return value
-        stored = self.encoded(value, outlined, part).value()
+        stored = self.encoded(value, strip_text, part).value()
         return value if stored == value else stored
 
     @lru_cache(maxsize=256)  # noqa: B019 - part names and models come with every call, and keepers are few
     def label(self, text: str) -> str:
-        """A name, which is kept even without content."""
+        """Masks a name, such as a part's or a model's. Names are kept even under `content = false`."""
         return str(masked(text, self.redact))
 
     def trace_id(self, trace_id: str) -> str:
-        """Ids that differ only in what is masked stay apart, by a hash that a second masking leaves alone."""
+        """Masks a trace id. If that changes it, a hash is added, so that different ids stay different.
+
+        Masking the result again leaves that hash alone.
+        """
         if earlier := _MASKED_ID.fullmatch(trace_id):
             return f"{self.label(earlier['name'])}-{earlier['hash']}"
         shown = self.label(trace_id)
         return shown if shown == trace_id else f"{shown}-{hash_of(encode(trace_id))[:12]}"
 
     def error(self, text: str) -> str:
-        """HTTP libraries quote the URL in their errors, query string and all."""
+        """Masks an error's text, and drops the query string of any URL that an HTTP library quoted in it.
+
+        Under `content = false`, only a leading exception type such as `TimeoutError: ` stays readable.
+        """
         text = str(masked(_QUERY.sub(lambda url: url[0].removesuffix(url[1] or ""), text), self.redact))
         if self.content:
             return text
-        kind = re.match(r"[A-Z]\w*: |", text, re.ASCII)
-        assert kind
-        return kind[0] + no_content.stub(text[kind.end() :])
+        if exception_type := re.match(r"[A-Z]\w*: ", text, re.ASCII):
+            return exception_type[0] + no_content.stub(text[exception_type.end() :])
+        return no_content.stub(text)
 
 
 def hash_of(data: bytes) -> str:
+    """The short hash that names a piece in a trace file."""
     return sha256(data).hexdigest()[:16]

@@ -1,6 +1,7 @@
-"""`content = false`: a value's structure, with sizes and hashes in place of its text.
+"""Implements `content = false`: keeps a value's structure, and puts a stub (a size and a hash) for each text.
 
-Only the keys and words listed here survive, so that a field we have never met cannot leak.
+The providers' keys are spelled out here on purpose, and not taken from `providers/`. The tables are an
+allow-list: only the keys and words in them survive, so that an unknown field cannot leak.
 """
 
 import json
@@ -14,14 +15,15 @@ from ctxtrace.values.media import described
 STUB = re.compile(
     r"\[not stored: (?P<characters>\d{1,12}) characters, (?P<bytes>\d{1,12}) bytes, [a-z]+-\d+\]"
 )
+"""What stands in for a text: `[not stored: 8 characters, 12 bytes, kqz-2137]`."""
 
 
-def _names(text: str) -> frozenset[str]:
-    """Gemini takes each in either case."""
+def _in_both_cases(text: str) -> frozenset[str]:
+    """The words of the text, each in camelCase and in snake_case, since Gemini takes either."""
     return frozenset(text.split()) | frozenset(re.sub("(?<=[a-z])[A-Z]", r"_\g<0>", text).lower().split())
 
 
-_STRUCTURE = PARAMETERS | _names(
+_STRUCTURE = PARAMETERS | _in_both_cases(
     """role type status object content parts text refusal name id description message messages choices
     candidates output outputs error Error Message code tools function custom toolCalls functionCall toolCallId
     toolUseId callId isError toolUse toolResult functionResponse executableCode codeExecutionResult outcome
@@ -31,16 +33,19 @@ _STRUCTURE = PARAMETERS | _names(
     inlineData document finishReason stopReason promptFeedback conversation config effort
     googleSearch fileSearch codeExecution urlContext"""
 )
-_APPLICATIONS = _names(
+"""The keys of the providers' own structure. They are kept, and their values are looked into."""
+_APPLICATION_DATA = _in_both_cases(
     "input args arguments response json parameters inputSchema parametersJsonSchema schema"
 )
-"""The application's own data, of any shape: each becomes one stub."""
-_USAGE = _names("usage usageMetadata")
-_LIMITS = _names("maxOutputTokens maxTokens topP topK budgetTokens")
-_LABELS = _names(
+"""Keys that hold the application's own data, of any shape. Each value becomes one stub."""
+_USAGE = _in_both_cases("usage usageMetadata")
+_LIMITS = _in_both_cases("maxOutputTokens maxTokens topP topK budgetTokens")
+"""Nested keys whose numbers are kept in a frame, besides the `PARAMETERS`."""
+_LABELS = _in_both_cases(
     "role type status object outcome finishReason stopReason detail format effort reasoningEffort"
 )
-_WORDS = _names(
+"""Keys whose text is kept if it is made of `_LABEL_WORDS` alone."""
+_LABEL_WORDS = _in_both_cases(
     """system developer user human assistant ai model bot tool tools function custom ipython message text
     input output image url audio video file document base64 use result call calls server mcp list web search
     fetch code execution interpreter bash shell local editor computer screenshot generation apply patch
@@ -49,67 +54,76 @@ _WORDS = _names(
     ephemeral default json schema object auto none any low medium high enabled disabled
     preview png jpeg gif webp pdf"""
 )
-_NAMERS = _names(
+_TOOL_KEYS = _in_both_cases(
     "function custom toolCalls functionCall functionResponse functionDeclarations toolUse toolSpec"
 )
-_SCHEMAS = _names("parameters inputSchema")
+"""Keys under which an object's `name` is a tool's."""
+_SCHEMA_KEYS = _in_both_cases("parameters inputSchema")
+_KNOWN_KEYS = _STRUCTURE | _APPLICATION_DATA | _LIMITS | {"page_content"}
+"""Every key that may be kept."""
 
 
 def stub(value: Json) -> str:
-    """Its letters hash the opening without digits, so that a prompt with a clock in it keeps its lane."""
-    if _is_stub(value):  # `export` may outline a run that was recorded without content
+    """The `STUB` for a value, which gives its size and its hash.
+
+    The three letters hash its first 40 bytes without digits, so that a prompt with a clock keeps its lane.
+    """
+    if _is_stub(value):  # `export` may be given a run that was recorded without content
         return str(value)
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True)
     data = text.encode("utf-8", "surrogatepass")
     opening = sha256(re.sub(rb"\d+", b"", data[:200])[:40]).digest()
-    letters = bytes(97 + byte % 26 for byte in opening[:3]).decode()
+    letters = "".join(chr(ord("a") + byte % 26) for byte in opening[:3])
     number = int.from_bytes(sha256(data).digest()[:6])
     return f"[not stored: {len(text)} characters, {len(data)} bytes, {letters}-{number}]"
 
 
-def of_piece(value: Json, key: str = "", numbers: bool = False) -> Json:
+def of_piece(value: Json, key: str = "", keep_numbers: bool = False) -> Json:
+    """A piece, or the value under `key` in one, without its text. `keep_numbers` keeps numeric parameters."""
     match value:
         case None | bool() | "":
             return value
-        case int() | float() if numbers and (key in PARAMETERS or key in _LIMITS):
+        case int() | float() if keep_numbers and (key in PARAMETERS or key in _LIMITS):
             return value
-        case _ if key in _APPLICATIONS:
+        case _ if key in _APPLICATION_DATA:
             return stub(value)
         case str() if _is_label(key, value) or described(value):
             return value
-        case [str(role), content] if role in _WORDS and not key:  # a message as a pair
+        case [str(role), content] if role in _LABEL_WORDS and not key:  # a message as a pair
             return [role, of_piece(content)]
         case list():
-            return [of_piece(item, key, numbers) for item in value]
-        case dict() if not value or any(map(_is_known, value)):
-            return _members(value, key, numbers)
+            return [of_piece(item, key, keep_numbers) for item in value]
+        case dict() if not value or not _KNOWN_KEYS.isdisjoint(value):
+            return _of_object(value, key, keep_numbers)
     return stub(value)
 
 
 def of_frame(value: Json) -> Json:
-    """The model, the parameters and the usage are kept."""
+    """A frame without its text. The model, the numeric parameters, the usage and the nulls are kept."""
     if not isinstance(value, dict):
         return of_piece(value)
-    kept = {
-        key: _counts(item) if key in _USAGE else item
-        for key, item in value.items()
-        if item is None
-        or key in _USAGE
-        or (key in ("model", "modelId", "modelVersion") and type(item) is str)
-    }
-    rest = _members({key: item for key, item in value.items() if key not in kept}, "", True)
-    return {key: None for key in value if key in kept or key in rest} | kept | rest
+    kept = {}
+    for key, item in value.items():
+        if key in _USAGE:
+            kept[key] = _of_usage(item)
+        elif item is None or (key in ("model", "modelId", "modelVersion") and type(item) is str):
+            kept[key] = item
+    rest = _of_object({key: item for key, item in value.items() if key not in kept}, "", keep_numbers=True)
+    in_order = {key: None for key in value if key in kept or key in rest}
+    return in_order | kept | rest
 
 
 def of_response(value: Json) -> Json:
+    """A response body without its text. The model and the usage are kept."""
     if isinstance(value, list):  # Gemini's chunks
         return list(map(of_response, value))
-    if isinstance(value, dict):  # a frame's nulls are the places of its fields, but these are not
+    if isinstance(value, dict):  # `of_frame` would keep the key of every null, even an unknown one
         value = {key: item for key, item in value.items() if item is not None}
     return of_frame(value)
 
 
 def of_options(options: dict[str, Json]) -> Json:
+    """Options with stubs for the goal, the task, the constraints and whatever in `meta` is not a number."""
     hidden: dict[str, Json] = {key: stub(options[key]) for key in ("goal", "task") if options.get(key)}
     if "constraints" in options:
         hidden["constraints"] = list(map(stub, options["constraints"]))
@@ -119,12 +133,13 @@ def of_options(options: dict[str, Json]) -> Json:
     return options | hidden
 
 
-def _members(value: dict[str, Json], key: str, numbers: bool) -> dict[str, Json]:
-    kept = {name: of_piece(item, name, numbers) for name, item in value.items() if _is_known(name)}
+def _of_object(value: dict[str, Json], key: str, keep_numbers: bool) -> dict[str, Json]:
+    """An object without its text. Its unknown keys, values and all, become one stub under `other`."""
+    kept = {name: of_piece(item, name, keep_numbers) for name, item in value.items() if name in _KNOWN_KEYS}
     if isinstance(value.get("name"), str) and _names_a_tool(value, key):
         kept["name"] = value["name"]
     others = {name: item for name, item in value.items() if name not in kept and item not in (None, [])}
-    if others.keys() == {"other"} and _is_stub(others["other"]):
+    if others.keys() == {"other"} and _is_stub(others["other"]):  # its text was removed before
         return kept | others
     return kept | {"other": stub(others)} if others else kept
 
@@ -133,29 +148,30 @@ def _is_stub(value: Json) -> bool:
     return isinstance(value, str) and bool(STUB.fullmatch(value))
 
 
-def _is_known(key: str) -> bool:
-    return key in _STRUCTURE or key in _APPLICATIONS or key in _LIMITS or key == "page_content"
-
-
 def _is_label(key: str, text: str) -> bool:
+    """Whether a text is a provider's term, and so is kept: `tool_use`, `web_search_20250305`, `resp_a1`."""
     if key in ("id", "previous_response_id"):  # the reader follows these from reply to request
         return bool(re.fullmatch(r"resp_[A-Za-z\d]+", text))
-    return key in _LABELS and _WORDS.issuperset(re.split("[_.]", re.sub(r"_20\d{6}$", "", text.lower())))
+    if key not in _LABELS:
+        return False
+    return _LABEL_WORDS.issuperset(re.split("[_.]", re.sub(r"_20\d{6}$", "", text.lower())))
 
 
 def _names_a_tool(value: dict[str, Json], key: str) -> bool:
+    """Whether the `name` of this object, which stands under `key`, is a tool's and not, say, a person's."""
     kind = value.get("type")
     return (
-        key in _NAMERS
+        key in _TOOL_KEYS
         or value.get("role") in ("tool", "function")
-        or not _SCHEMAS.isdisjoint(value)
+        or not _SCHEMA_KEYS.isdisjoint(value)
         or (isinstance(kind, str) and bool(re.search(r"(?:tool_use|_call|^function|_20\d{6})$", kind)))
     )
 
 
-def _counts(usage: Json) -> Json:
+def _of_usage(usage: Json) -> Json:
+    """Usage with its keys and numbers kept. Each string becomes null, unless it is under `type`."""
     if isinstance(usage, dict):
-        return {key: of_piece(item, key) if key == "type" else _counts(item) for key, item in usage.items()}
+        return {key: of_piece(item, key) if key == "type" else _of_usage(item) for key, item in usage.items()}
     if isinstance(usage, list):
-        return list(map(_counts, usage))
+        return list(map(_of_usage, usage))
     return None if isinstance(usage, str) else usage

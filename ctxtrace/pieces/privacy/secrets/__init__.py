@@ -1,14 +1,24 @@
-"""Finds the credentials in a text.
+"""Finds the credentials in a text, by heuristics. docs/privacy.md lists what they find and what they miss.
 
-- `shapes`: keys that are known by their own look, such as `sk-ant-...` or a PEM block.
-- `places`: credentials that are known by where they stand, such as in a URL or after `Bearer`.
-- `assignments`: values given to a telling name. `forms` reads them, and `names` and `values` judge the parts.
-- `clues`: a quick look that chooses which of these to run.
+To change this:                                                Edit:
+  a key with a known prefix (`sk-ant-...`)                       key_prefixes.py
+  a PEM private key                                              private_keys.py
+  a credential in a URL, after `Bearer` or in `mysql -p`         urls_and_commands.py
+  `NAME=value`:
+    which names count (`DB_PASSWORD`, not `nextPageToken`)       credential_names.py
+    how it may be written (JSON, YAML, XML, a flag)              assignment_syntax.py
+    what each sort of name requires of its value                 assigned_values.py
+  what reads as a placeholder, a path, code or random text       value_heuristics.py
+  which values are labelled as a manual's examples               samples.py
+
+`prefilter.py` chooses which finders run, so a new finder, command or syntax needs a clue there too.
 
 Every repeat in a pattern is possessive or bounded, so time grows in line with the text.
 """
 
-from ctxtrace.pieces.privacy.secrets.clues import finders_for
-from ctxtrace.pieces.privacy.secrets.hits import Finder, Hit
+from collections.abc import Callable, Iterator
 
-__all__ = ["Finder", "Hit", "finders_for"]
+Hit = tuple[int, int, str]
+"""A credential's start and end in a text, and the kind that its marker will name."""
+Finder = Callable[[str], Iterator[Hit]]
+"""A function that finds one sort of credential in a text."""
