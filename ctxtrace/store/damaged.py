@@ -10,10 +10,11 @@ from ctxtrace.store.names import stem_in
 from ctxtrace.store.opening import start_of
 from ctxtrace.store.read import NotATrace
 
-_START = 1 << 16
-"""Characters that are looked at."""
+_START_LENGTH = 1 << 16
+"""How many characters at the start of a file are looked at."""
 
 _JSON_START = re.compile(r'\s*+(?:.*+\n\s*+)??(?=\{\s*+"|\[\s*+[\[{])')
+"""Whitespace and at most one other line, up to the `{"`, `[{` or `[[` that opens JSON."""
 _TRACE_SIGNS = re.compile(
     r"""\A\s*\{\s*"ctxtrace":\s*\d+\s*(,\s*"?\w*)?\s*\Z   # a header that is cut off early
     | "ctxtrace":\s*\d+,\s*"(trace|process|lost)"         # a header, perhaps indented or sorted
@@ -21,30 +22,33 @@ _TRACE_SIGNS = re.compile(
     | "type":\s*"step",\s*"call":""",
     re.VERBOSE,
 )
+"""Text that only a trace has, such as `"ctxtrace":1,"trace"` or `"type":"step","call":`."""
 _TRACE_ID = re.compile(r'"trace":\s*("(?:[^"\\]|\\.)*+")')
+"""`"trace":"order-42"`. The group is the id, still as JSON."""
 
 
 def json_start(text: str) -> int | None:
     """Where JSON starts: on the first line, or on the second if the first is torn. None for other text."""
-    found = _JSON_START.match(text)
-    return found.end() if found else None
+    match = _JSON_START.match(text)
+    return match.end() if match else None
 
 
 def looks_like_trace(path: Path) -> bool:
-    """By its name, such as `order-42-90140eb1.4ba8a2176106.jsonl`, or by a trace's lines at its start."""
+    """Whether a file has a trace's name (`order-42-90140eb1.4ba8a2176106.jsonl`) or starts like a trace."""
     if stem_in(path):
         return True
-    start = start_of(path, _START)
+    start = start_of(path, _START_LENGTH)
     if start is None:  # only the name is left to go by
         return path.name.lower().endswith((".jsonl", ".jsonl.gz"))
     return json_start(start) is not None and bool(_TRACE_SIGNS.search(start))
 
 
 def trace_id_left_in(path: Path) -> str | None:
-    """The id in what remains of a damaged header."""
-    if found := _TRACE_ID.search((start_of(path, _START) or "").partition('"type"')[0]):
+    """The trace id in what remains of a damaged header, or None if it is lost."""
+    header = (start_of(path, _START_LENGTH) or "").partition('"type"')[0]
+    if match := _TRACE_ID.search(header):
         with suppress(ValueError):
-            return str(json.loads(found[1]))
+            return str(json.loads(match[1]))
     return None
 
 

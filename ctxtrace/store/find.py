@@ -1,4 +1,4 @@
-"""Finding the files that a reference names."""
+"""Finds trace files in the trace folder: by id, by the start of an id, or by how recent they are."""
 
 import json
 import os
@@ -18,36 +18,47 @@ from ctxtrace.store.read import NotATrace, read_runs, trace_id_in
 
 HOW_TO_RECORD = "Record one with `with dump_context(): ...`, or try `ctxtrace demo`."
 
+_ID_AND_AGE = re.compile(r"(?s)^(.*?)(~\d{1,9})?$")
+"""`order-42~1` is the id `order-42` and the age `~1`, which means the run before the latest."""
+_MAX_LISTED_IDS = 5
+_FILE_TIME_SLACK = 2
+"""In seconds. File times are coarse, so files this close together count as written at once."""
+
 
 def is_path(ref: str) -> bool:
+    """Whether a reference is an existing file or folder, or `-` for standard input."""
     return ref == "-" or os.path.exists(ref)  # noqa: PTH110 - Path.exists raises on a long id
 
 
 def runs_named(name: str) -> tuple[str, list[Run]]:
-    """The id that `name` is or begins, with any `~N` kept on it, and what each process wrote under it."""
+    """Like `files_named`, but reads the files: one run for each process that wrote under the id."""
     id, files = files_named(name, trace_index())
     return id, [run for file in files for run in _read(file, id)]
 
 
 def files_named(name: str, index: dict[str, list[Path]]) -> tuple[str, list[Path]]:
-    """Like `runs_named`, with the files unread."""
+    """The one trace id that `name` is or begins, with any `~N` kept on it, and that id's files.
+
+    Case counts only if some id matches in case. It is an error if no id matches, or several do.
+    """
     folder = settings.current().dir
-    prefix, age = (name, "") if name in index else re.findall(r"(?s)^(.*?)(~\d{1,9})?$", name)[0]
+    prefix, age = (name, "") if name in index else _ID_AND_AGE.findall(name)[0]
     if prefix not in index and stem_for(prefix) in index:  # none of its files can be read
         return name, index[stem_for(prefix)]
-    found = [prefix] if prefix in index else sorted(id for id in index if id.startswith(prefix))
-    found = found or sorted(id for id in index if id.casefold().startswith(prefix.casefold()))
-    if not found:
+    ids = [prefix] if prefix in index else sorted(id for id in index if id.startswith(prefix))
+    ids = ids or sorted(id for id in index if id.casefold().startswith(prefix.casefold()))
+    if not ids:
         raise CtxtraceError(
             f"{name!r} is not a file, a folder or the id of a trace in {folder}.{suggestion(prefix, index)}"
         )
-    if len(found) > 1:
-        listed = ", ".join(found[:5]) + (", ..." if len(found) > 5 else "")
-        raise CtxtraceError(f"{name!r} begins {len(found)} trace ids: {listed}. Give more of the id.")
-    return found[0] + ("" if age == "~0" else age), index[found[0]]
+    if len(ids) > 1:
+        listed = ", ".join(ids[:_MAX_LISTED_IDS]) + (", ..." if len(ids) > _MAX_LISTED_IDS else "")
+        raise CtxtraceError(f"{name!r} begins {len(ids)} trace ids: {listed}. Give more of the id.")
+    return ids[0] + ("" if age == "~0" else age), index[ids[0]]
 
 
 def is_id(name: str) -> bool:
+    """Whether a trace in the trace folder has exactly this id."""
     return name in trace_index()
 
 
@@ -60,16 +71,16 @@ def recent_runs() -> Iterator[list[Run]]:
     written = {id: max(file.stat().st_mtime for file in files) for id, files in index.items()}
     stepless: list[tuple[float, Run]] = []
     while written:
-        # File times are coarse, and a checkout makes them all alike, so the calls' own times decide.
-        since = max(written.values()) - 2
+        # A checkout makes all file times alike, so within a batch the calls' own times decide.
+        since = max(written.values()) - _FILE_TIME_SLACK
         files = [(id, file) for id, time in written.items() if time >= since for file in index[id]]
         written = {id: time for id, time in written.items() if time < since}
-        parts = [(file.stat().st_mtime, run) for id, file in files for run in _read(file, id)]
-        stepless += [(time, run) for time, run in parts if not run.calls]
-        if parts := [(time, run) for time, run in parts if run.calls]:
-            latest, newest = max(parts, key=lambda part: part[1].calls[-1].time)
-            beside = [run for time, run in stepless if run.id == newest.id or time >= latest]
-            yield [run for _, run in parts] + beside
+        batch = [(file.stat().st_mtime, run) for id, file in files for run in _read(file, id)]
+        stepless += [(time, run) for time, run in batch if not run.calls]
+        if with_steps := [(time, run) for time, run in batch if run.calls]:
+            newest_time, newest = max(with_steps, key=lambda timed: timed[1].calls[-1].time)
+            related = [run for time, run in stepless if run.id == newest.id or time >= newest_time]
+            yield [run for _, run in with_steps] + related
             stepless = []
     if stepless:
         yield [run for _, run in stepless]
@@ -78,9 +89,11 @@ def recent_runs() -> Iterator[list[Run]]:
 def trace_index() -> dict[str, list[Path]]:
     """The files under the trace folder, by trace id. A damaged one whose id is lost goes by its name."""
     folder = settings.current().dir
+    if not folder.is_dir():
+        return {}
     index: dict[str, list[Path]] = {}
     damaged = []
-    for path in sorted(folder.rglob("*.[jJ][sS][oO][nN][lL]")) if folder.is_dir() else ():
+    for path in sorted(folder.rglob("*.[jJ][sS][oO][nN][lL]")):
         try:
             if path.is_file():
                 with lines_at(path, any_size=True) as lines:
@@ -96,7 +109,10 @@ def trace_index() -> dict[str, list[Path]]:
 
 
 def headers_in(lines: Iterable[str]) -> list[dict[str, Json]]:
-    """Several if files were joined with `cat`, and none unless one stands first. Parses little else."""
+    """The trace headers in a file, which has several if files were joined with `cat`. Parses little else.
+
+    Empty unless the first line that is not blank is a header.
+    """
     headers = []
     for line in filterfalse(str.isspace, lines):
         if '"ctxtrace"' in line:
@@ -109,6 +125,7 @@ def headers_in(lines: Iterable[str]) -> list[dict[str, Json]]:
 
 
 def _read(path: Path, id: str) -> list[Run]:
+    """The runs in a trace file. An unreadable file gives one run with this id, a gap and no call."""
     try:
         with lines_at(path, any_size=True) as lines:
             runs = list(read_runs(lines, str(path)))

@@ -14,17 +14,20 @@ from pathlib import Path
 from ctxtrace.errors import CtxtraceError
 
 MAX_BYTES = 2 << 30
+"""The largest file that is read. The same limit applies to its text, in characters, once it is unzipped."""
 _PROGRESS_EVERY = 4 << 20
+"""How many characters are read between two reports of progress."""
 _PEEK = 256
+"""How many bytes are looked at to detect the encoding, and how many characters `start_of` reads at once."""
 
 _UNDECODED = "\x1a"
 """Stands for bytes that cannot be decoded. JSON forbids it, so a record that holds it is never accepted."""
-_MARK_UNDECODED = "ctxtrace.undecoded"
-codecs.register_error(_MARK_UNDECODED, lambda error: (_UNDECODED, error.end))
+_ERROR_HANDLER = "ctxtrace.undecoded"
+codecs.register_error(_ERROR_HANDLER, lambda error: (_UNDECODED, error.end))
 
 
 class Unreadable(CtxtraceError):
-    """A file gives no run. In a folder, that matters only if the file looks like a trace or a log."""
+    """No run can be read from a file. In a folder, that matters only if it looks like a trace or a log."""
 
 
 class Lines:
@@ -32,10 +35,9 @@ class Lines:
 
     def __init__(self, text: io.TextIOWrapper, name: str, size: int, limit: int) -> None:
         self.is_gzip = isinstance(text.buffer, gzip.GzipFile)
-        self.encoding_fault: str | None = None
-        """Names the first line so far that could not be decoded."""
+        self.gaps: list[str] = []
+        """What was lost so far: the first line that could not be decoded, and a gzip stream's missing end."""
         self._name = name
-        self._is_cut = False
         self._lines = self._read(text, 0 if self.is_gzip else size, limit)
 
     def __iter__(self) -> Iterator[str]:
@@ -44,44 +46,42 @@ class Lines:
     def __next__(self) -> str:
         return next(self._lines)
 
-    @property
-    def gaps(self) -> list[str]:
-        gaps = [self.encoding_fault] if self.encoding_fault else []
-        if self._is_cut:
-            gaps.append(f"{self._name}: its gzip stream is cut short.")
-        return gaps
-
     def _read(self, text: io.TextIOWrapper, size: int, limit: int) -> Iterator[str]:
-        number, done, report_at = 0, 0, _PROGRESS_EVERY
+        """Yields the lines, up to `limit` characters. `size` is only for progress, and is 0 if unknown."""
+        number, length_read, report_at = 0, 0, _PROGRESS_EVERY
         try:
-            while line := text.readline(limit + 1 - done):
+            while line := text.readline(limit + 1 - length_read):
                 number += 1
-                if (done := done + len(line)) > limit:
+                length_read += len(line)
+                if length_read > limit:
                     raise _too_large(self._name)
-                if done >= report_at:
-                    report_at = done + _PROGRESS_EVERY
-                    progress = f"{done / size:.0%}" if size else f"{done >> 20} MB"
+                if length_read >= report_at:
+                    report_at = length_read + _PROGRESS_EVERY
+                    progress = f"{length_read / size:.0%}" if size else f"{length_read >> 20} MB"
                     logging.getLogger("ctxtrace").info("reading: %s", progress)
                 # A file that ends in the middle of a character is torn, and its encoding is not at fault.
-                if not self.encoding_fault and line.find(_UNDECODED, 0, -1) >= 0:
+                if not self.gaps and line.find(_UNDECODED, 0, -1) >= 0:
                     encoding = text.encoding.removesuffix("-sig").upper()
-                    self.encoding_fault = (
-                        f"{self._name}: line {number} is not valid {encoding}. Save the file as UTF-8."
-                    )
+                    fault = f"line {number} is not valid {encoding}. Save the file as UTF-8."
+                    self.gaps.append(f"{self._name}: {fault}")
                 yield line.removeprefix("\ufeff")  # files joined with `cat` each bring a byte-order mark
         except EOFError:
-            if not done:
+            if not length_read:
                 raise
-            self._is_cut = True
+            self.gaps.append(f"{self._name}: its gzip stream is cut short.")
 
 
 @contextmanager
 def lines_at(path: Path | None, any_size: bool = False) -> Iterator[Lines]:
-    """The lines of a file, or of standard input for None. It may be gzip, and UTF-8 or UTF-16."""
+    """The lines of a file, or of standard input for None. It may be gzip, and UTF-8 or UTF-16.
+
+    Raises `Unreadable` if it is none of these, or if it is larger than `MAX_BYTES` and `any_size` is false.
+    """
     name = str(path or "standard input")
     limit = sys.maxsize - 1 if any_size else MAX_BYTES
     with _text_at(path) as text:
-        if (size := path.stat().st_size if path else 0) > limit:
+        size = path.stat().st_size if path else 0
+        if size > limit:
             raise _too_large(name)
         yield Lines(text, name, size, limit)
 
@@ -99,18 +99,18 @@ def start_of(path: Path, length: int) -> str | None:
 
 @contextmanager
 def _text_at(path: Path | None) -> Iterator[io.TextIOWrapper]:
+    """Opens a file as text, whatever its compression and encoding. Errors in reading become `Unreadable`."""
     name = str(path or "standard input")
     try:
         with open(path or sys.stdin.fileno(), "rb", closefd=bool(path)) as file:
             data = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
             start = data.peek(_PEEK)[:_PEEK]
             encoding = json.detect_encoding(start)
-            first_line = start.decode(encoding, _MARK_UNDECODED).partition("\n")[0]
+            first_line = start.decode(encoding, _ERROR_HANDLER).partition("\n")[0]
             if "\0" in first_line or (b"\0" in start and _UNDECODED in first_line[:-1]):
-                raise Unreadable(
-                    f"{name} is not a ctxtrace trace or a log: it is not text in UTF-8 or UTF-16."
-                )
-            yield io.TextIOWrapper(data, encoding, _MARK_UNDECODED)
+                cause = "it is not text in UTF-8 or UTF-16"
+                raise Unreadable(f"{name} is not a ctxtrace trace or a log: {cause}.")
+            yield io.TextIOWrapper(data, encoding, _ERROR_HANDLER)
     except EOFError:
         raise Unreadable(f"{name} is damaged gzip: it ends before its first line.") from None
     except (gzip.BadGzipFile, zlib.error) as error:

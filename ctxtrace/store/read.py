@@ -1,4 +1,4 @@
-"""Reading a trace file into calls that share their pieces."""
+"""Reads a trace file into calls that share their pieces."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -14,7 +14,7 @@ from ctxtrace.values.media import REFERENCE, restored
 from ctxtrace.values.text import text_of
 
 MAX_PIECES = 200_000
-"""In one step. Runs can double a context with each line, so a small file could otherwise fill the memory."""
+"""The limit for one step. Ranges can double a context with each line, so a small file could fill memory."""
 
 _Count = Annotated[int, msgspec.Meta(ge=0)]
 _MISSING = Piece(None, missing=True)
@@ -29,6 +29,8 @@ class Unusable(Unreadable):
 
 
 class _Header(msgspec.Struct):
+    """A trace's first line. docs/trace-format.md explains the keys of this line and of those below."""
+
     trace: str
     process: str
     ancestors: list[str] = []
@@ -36,6 +38,8 @@ class _Header(msgspec.Struct):
 
 
 class _PieceLine(msgspec.Struct, tag="piece"):
+    """A JSON value that later lines refer to by its hash."""
+
     hash: str
     value: Json = msgspec.UNSET
     media: list[str] = []
@@ -43,6 +47,8 @@ class _PieceLine(msgspec.Struct, tag="piece"):
 
 
 class _StepLine(msgspec.Struct, tag="step"):
+    """One model call, written before its request was sent."""
+
     call: int
     time: Annotated[float, msgspec.Meta(ge=0, le=1e11)]
     fingerprint: str
@@ -58,17 +64,23 @@ class _StepLine(msgspec.Struct, tag="step"):
 
 
 class _OutcomeLine(msgspec.Struct, tag="outcome"):
+    """What came back for a call. The line's other keys are read as an `Outcome`."""
+
     call: int
     media: list[str] = []
 
 
 class _TagLine(msgspec.Struct, tag="tag"):
+    """The values that the application passed to `tag()`."""
+
     source: Source
     name: str | None
     pieces: list[str]
 
 
 class _StoppedLine(msgspec.Struct, tag="stopped"):
+    """Says that the file reached `max_bytes`, so that later calls are missing."""
+
     max_bytes: int
 
 
@@ -77,7 +89,10 @@ _TYPES = ("piece", "step", "outcome", "tag", "stopped")
 
 
 def read_runs(lines: Iterable[str], name: str) -> Iterator[Run]:
-    """One run for each header: several when files were joined with `cat`."""
+    """The runs in a trace file's lines: one for each header, so several if files were joined with `cat`.
+
+    A damaged line becomes a gap of its run. `name` is what messages call the file.
+    """
     reader = None
     for number, line in enumerate(lines, 1):
         if line.isspace():
@@ -100,12 +115,13 @@ def read_runs(lines: Iterable[str], name: str) -> Iterator[Run]:
 
 
 def trace_id_in(lines: Iterable[str], name: str) -> str:
-    """Reads the header alone, in any format, so that one newer file does not close a whole folder."""
+    """The id in a trace's header. Any version will do, so that one newer file does not block its folder."""
     first = next((line for line in lines if not line.isspace()), "")
     return _header(_parse(first), name).trace
 
 
 def _parse(line: str) -> Json:
+    """The line's JSON value, or None if it is damaged."""
     try:
         return json.loads(line)  # not msgspec, which refuses lone surrogates
     except (ValueError, RecursionError):
@@ -117,6 +133,7 @@ def _is_header(value: Json) -> bool:
 
 
 def _header(value: Json, name: str) -> _Header:
+    """Checks a parsed line as a header, and raises `NotATrace` if it is none."""
     if not _is_header(value):
         raise NotATrace(f"{name} is not a ctxtrace trace: its first line is not a trace header.")
     if value["ctxtrace"] != FORMAT:  # another format's other keys may mean anything
@@ -128,19 +145,24 @@ def _header(value: Json, name: str) -> _Header:
 
 
 class _Reader:
+    """Builds one run from the lines that follow one header."""
+
     def __init__(self, header: _Header, name: str) -> None:
         self._name = name
         self._run = Run(header.trace, processes={header.process}, ancestors=set(header.ancestors))
         self._pieces: dict[str, Piece] = {}
         self._contexts: dict[int, tuple[Piece, ...]] = {}
+        """Each call's pieces, dropped ones included, for later steps' ranges to refer to."""
         self._calls: dict[int, Call] = {}
         self._damaged: list[int] = []
-        self._lacks_steps = False
+        """The numbers of the lines that were skipped."""
+        self._has_stray_outcome = False
         self._steps_lacking_text = 0
         if header.lost:
-            self._note("a call or a reply could not be recorded, as on a full disk, and is missing.")
+            self._gap("a call or a reply could not be recorded, as on a full disk, and is missing.")
 
     def take(self, value: Json, number: int) -> None:
+        """Adds one parsed line to the run, or notes its line number as damaged."""
         match value:
             case {"type": str(kind)} if kind not in _TYPES:  # added by a later release
                 return
@@ -155,11 +177,11 @@ class _Reader:
                     outcome = self._calls[line.call].outcome = msgspec.convert(value, Outcome)
                     outcome.response = self._with_media(outcome.response, line.media)
                 case _StoppedLine():
-                    self._note(
+                    self._gap(
                         f"recording stopped at max_bytes = {line.max_bytes:,}; later calls are missing."
                     )
                 case _OutcomeLine():
-                    self._lacks_steps = True
+                    self._has_stray_outcome = True
                 case _TagLine():
                     values = [self._pieces[hash].value for hash in line.pieces if hash in self._pieces]
                     self._run.tags += [Tag(line.source, line.name or "", text_of(item)) for item in values]
@@ -167,22 +189,24 @@ class _Reader:
             self._damaged.append(number)
 
     def finish(self) -> Run:
+        """The run, with a gap for each sort of damage that was met."""
         if self._damaged:
             more = f" and {len(self._damaged) - 1} more" if len(self._damaged) > 1 else ""
-            self._note(f"skipped line {self._damaged[0]}{more}, cut short or damaged.")
-        elif self._lacks_steps and not self._run.gaps:
-            self._note("the file holds the reply to a call that it lacks.")
+            self._gap(f"skipped line {self._damaged[0]}{more}, cut short or damaged.")
+        elif self._has_stray_outcome and not self._run.gaps:
+            self._gap("the file holds the reply to a call that it lacks.")
         if self._steps_lacking_text:
-            self._note(f"the file lacks some of the text of {self._steps_lacking_text} of its steps.")
+            self._gap(f"the file lacks some of the text of {self._steps_lacking_text} of its steps.")
         return self._run
 
     def _step(self, line: _StepLine, number: int) -> None:
-        length = sum(1 if isinstance(run, str) else max(0, run[1] - run[0]) for run in line.pieces)
-        shown, dropped = (sum(1 if n is None else n for _, n in of) for of in (line.fields, line.dropped))
-        if length != shown + dropped:
+        """Adds a step's call to the run. Raises ValueError if its fields and its pieces do not add up."""
+        length = sum(1 if isinstance(entry, str) else max(0, entry[1] - entry[0]) for entry in line.pieces)
+        shown = _piece_count(line.fields)
+        if length != shown + _piece_count(line.dropped):
             raise ValueError
         if length > MAX_PIECES:
-            self._note(f"skipped line {number}, a step of {length:,} pieces. The limit is {MAX_PIECES:,}.")
+            self._gap(f"skipped line {number}, a step of {length:,} pieces. The limit is {MAX_PIECES:,}.")
             return
         pieces = self._contexts[line.call] = tuple(self._expanded(line))
         frame = self._pieces.get(line.frame, _MISSING).value
@@ -204,22 +228,30 @@ class _Reader:
             self._steps_lacking_text += 1
 
     def _expanded(self, line: _StepLine) -> list[Piece]:
+        """A step's pieces with its ranges written out. `_MISSING` stands for each that the file lacks."""
         base = self._contexts.get(line.base, ())
         pieces: list[Piece] = []
-        for run in line.pieces:
-            if isinstance(run, str):
-                pieces.append(self._pieces.get(run, _MISSING))
+        for entry in line.pieces:
+            if isinstance(entry, str):
+                pieces.append(self._pieces.get(entry, _MISSING))
             else:
-                shared = base[run[0] : run[1]]
-                pieces += [*shared, *[_MISSING] * (run[1] - run[0] - len(shared))]
+                shared = base[entry[0] : entry[1]]
+                pieces += [*shared, *[_MISSING] * (entry[1] - entry[0] - len(shared))]
         return pieces
 
     def _with_media(self, value: Json, hashes: list[str]) -> Json:
+        """The value with the images and files of these hashes back in place of their references."""
         payloads = {REFERENCE + hash: self._pieces[hash].value for hash in hashes if hash in self._pieces}
         return restored(value, payloads) if payloads else value
 
     def _options(self, hash: str) -> Options:
+        """The options stored under a hash. They are empty if there is no such piece."""
         return msgspec.convert(self._pieces.get(hash, _MISSING).value or {}, Options)
 
-    def _note(self, gap: str) -> None:
+    def _gap(self, gap: str) -> None:
         self._run.gaps.append(f"{self._name}: {gap}")
+
+
+def _piece_count(fields: list[tuple[str, int | None]]) -> int:
+    """How many pieces these fields take together."""
+    return sum(1 if count is None else count for _, count in fields)

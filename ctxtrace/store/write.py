@@ -1,4 +1,4 @@
-"""Appending to this process's file for one trace."""
+"""Writes a trace: appends pieces, steps, outcomes and tags to this process's file for it."""
 
 import os
 import time
@@ -21,7 +21,7 @@ _APPEND = os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0)
 _STOPPED = b'{"type":"stopped","max_bytes":%d}'
 
 MAX_HASHES = 50_000
-"""Remembered beyond a step's own. A trace that never ends then stores its pieces afresh."""
+"""How many stored pieces a writer remembers beyond a step's own. Past that, it stores them afresh."""
 
 
 class Full(Exception):
@@ -29,37 +29,45 @@ class Full(Exception):
 
 
 class Writer:
-    """Holds no open handle and no buffer: each event is on its way to disk when its method returns.
+    """Appends to one process's file for one trace, and stores each piece only once.
 
-    The caller keeps threads apart.
+    A writer holds no open handle and no buffer: each event is on its way to disk when its method returns.
+    It is not thread-safe, so the caller holds a lock.
     """
 
     def __init__(self, folder: Path, trace_id: str, lineage: Sequence[str]) -> None:
+        """`lineage` is the tokens of the process's ancestors, oldest first, and then its own."""
         self.max_bytes: int | None = None
         self._stopped: bool | None = None
+        """Whether the file has reached `max_bytes`. None until that has been checked."""
         *ancestors, process = lineage
         self._header = {"ctxtrace": FORMAT, "trace": trace_id, "process": process, "ancestors": ancestors}
         self._header["writer"] = writer_mark()
         self.path = folder / f"{stem_for(trace_id)}.{process}.jsonl"
-        self._owes_mark = False
+        self._is_mark_pending = False
         self._forget()
 
     def step(
         self, call: int, cut: Cut, dropped: Cut | None, details: dict[str, Json], named: list[Encoded]
     ) -> None:
-        """`named` are the pieces whose hashes the details give."""
+        """Appends a step, and those of its pieces that are not stored yet. Raises `Full` at `max_bytes`.
+
+        `details` are further keys for the step's line, and `named` the pieces whose hashes they give.
+        """
         pieces = cut.pieces + dropped.pieces if dropped else cut.pieces
         if len(self._stored) > MAX_HASHES + len(pieces):
             self._forget()
         with self._appending(self.max_bytes) as lines:
-            base, runs = self._bases.abridge(call, [piece.hash for piece in pieces])
-            lines += self._piece_lines([*named, cut.frame, *_outside_runs(pieces, runs)])
+            base, ranges = self._bases.abridge(call, [piece.hash for piece in pieces])
+            lines += self._piece_lines([*named, cut.frame, *_outside_ranges(pieces, ranges)])
             line = {"type": "step", "call": call, "time": time.time(), "fingerprint": cut.fingerprint}
             line |= {"shape": cut.shape, "frame": cut.frame.hash, "fields": list(cut.fields.items())}
-            line |= {"dropped": list(dropped.fields.items())} if dropped else {}
-            lines.append(encode(line | {"base": base, "pieces": runs} | details))
+            if dropped:
+                line["dropped"] = list(dropped.fields.items())
+            lines.append(encode(line | {"base": base, "pieces": ranges} | details))
 
     def outcome(self, call: int, response: Encoded | None, details: dict[str, Json]) -> None:
+        """Appends what came back for a call, even past `max_bytes`. `details` are more keys for its line."""
         with self._appending(None) as lines:
             if response:
                 lines += self._piece_lines(response.media)
@@ -68,27 +76,31 @@ class Writer:
             lines.append(b'%b,"response":%b}' % (line[:-1], response.json) if response else line)
 
     def tags(self, source: str, name: str | None, pieces: list[Encoded]) -> None:
+        """Appends a tag that gives these pieces a source and a name. Raises `Full` at `max_bytes`."""
         with self._appending(self.max_bytes) as lines:
             lines += self._piece_lines(pieces)
             hashes = [piece.hash for piece in pieces]
             lines.append(encode({"type": "tag", "source": source, "name": name, "pieces": hashes}))
 
     def mark_loss(self) -> None:
-        """Leave a sign that something was not recorded, so that no gate takes the trace for a whole one."""
-        self._owes_mark = True
+        """Marks the trace as having lost a call, a reply or a tag, so that no gate takes it for complete."""
+        self._is_mark_pending = True
         self.retry_mark()
 
     def retry_mark(self) -> None:
-        """Leave the sign if it is still owed, as when the process had run out of file handles."""
-        if not self._owes_mark:
+        """Writes the mark of `mark_loss` if it is still pending, as when file handles had run out."""
+        if not self._is_mark_pending:
             return
         with suppress(OSError):
             if not self._mark_header():
                 os.close(_create(self.path.with_suffix(LOST_SUFFIX)))
-            self._owes_mark = False
+            self._is_mark_pending = False
 
     def _mark_header(self) -> bool:
-        """Turn the header's `"lost":0` into 1 where it stands, which takes no free space on most disks."""
+        """Overwrites the header's `"lost":0` with 1, which takes no free space on most disks.
+
+        Returns whether the file now shows the loss.
+        """
         os.close(_create(self.path))
         whole, marked = self._header_line(lost=False), self._header_line(lost=True)
         with suppress(OSError), self.path.open("r+b", buffering=0) as file:
@@ -96,13 +108,14 @@ class Writer:
             if start == whole:
                 file.seek(0)
                 return file.write(marked) == len(marked)
-            return start in (marked, b"")  # an empty file is a sign in itself
+            return start in (marked, b"")  # readers take an empty file for a loss too
         return False
 
     def _header_line(self, lost: bool) -> bytes:
         return encode(self._header | {"lost": int(lost)})
 
     def _piece_lines(self, pieces: Iterable[Encoded]) -> Iterator[bytes]:
+        """A line for each piece that is not stored yet, after its media's lines. Notes them as stored."""
         for piece in pieces:
             if piece.hash not in self._stored:
                 self._stored.add(piece.hash)
@@ -112,7 +125,10 @@ class Writer:
 
     @contextmanager
     def _appending(self, limit: int | None) -> Iterator[list[bytes]]:
-        """Append the lines all together or not at all."""
+        """Gives a list to fill with lines, and then appends them all together or not at all.
+
+        If the file would reach `limit` bytes, this appends a `stopped` line instead and raises `Full`.
+        """
         if limit and self._has_stopped():
             raise Full
         self.retry_mark()
@@ -146,6 +162,7 @@ class Writer:
             raise Full
 
     def _has_stopped(self) -> bool:
+        """Whether the file has a `stopped` line."""
         if self._stopped is None:  # an earlier writer, since forgotten, may have stopped the file
             try:
                 with self.path.open("rb") as file:
@@ -155,30 +172,34 @@ class Writer:
         return self._stopped
 
     def _forget(self) -> None:
+        """Forgets what the file holds, so that the next step stores all its pieces again."""
         self._stored: set[str] = set()
         self._bases = Bases()
 
 
-def _outside_runs(pieces: list[Encoded], runs: Ranges) -> Iterator[Encoded]:
-    """Those in a run were stored with an earlier step."""
-    at = 0
-    for run in runs:
-        if isinstance(run, str):
-            yield pieces[at]
-        at += 1 if isinstance(run, str) else run[1] - run[0]
+def _outside_ranges(pieces: list[Encoded], ranges: Ranges) -> Iterator[Encoded]:
+    """The pieces that are listed by hash. Those within a range were stored with an earlier step."""
+    index = 0
+    for entry in ranges:
+        if isinstance(entry, str):
+            yield pieces[index]
+        index += 1 if isinstance(entry, str) else entry[1] - entry[0]
 
 
 def _media_of(piece: Encoded) -> dict[str, Json]:
+    """The `media` key for a piece's line, or nothing if it refers to no image or file."""
     return {"media": [payload.hash for payload in piece.media]} if piece.media else {}
 
 
 def _write(file: int, data: bytes) -> None:
+    """Writes all of the data, since one `os.write` may take only part."""
     left = memoryview(data)
     while left:
         left = left[os.write(file, left) :]
 
 
 def _create(path: Path) -> int:
+    """Opens a file to append to, and creates it if need be. A new folder gets a `.gitignore`."""
     try:
         return os.open(path, _APPEND | os.O_CREAT, 0o600)
     except FileNotFoundError:

@@ -1,1 +1,1 @@
-"""JSON values: encoding any Python object, finding media, and reading a value's text."""
+"""Helpers for JSON values: encoding any Python object, finding media, walking leaves and reading text."""

@@ -7,7 +7,7 @@ from ctxtrace.model import Json
 
 
 def parsed(text: str) -> Json:
-    """The object, array or string that the whole text spells, else None."""
+    """The object, array or string that the whole text is JSON for. None for any other text."""
     try:
         return json.loads(text) if text.startswith(("{", "[", '"')) else None
     except (ValueError, RecursionError):
@@ -15,12 +15,12 @@ def parsed(text: str) -> Json:
 
 
 def leaves(value: Json) -> Iterator[tuple[str, Json]]:
-    """Each plain value in order, with a path such as `rows[].price`."""
+    """Each string, number, boolean and null in a value, in order, with a path such as `rows[].price`."""
     stack = [("", value)]
     while stack:
         path, value = stack.pop()
         if isinstance(value, dict):
-            lead = f"{path[-200:]}." if path else ""
+            lead = f"{path[-200:]}." if path else ""  # cut, so that deep nesting stays cheap
             stack += [(lead + key, item) for key, item in reversed(value.items())]
         elif isinstance(value, list):
             path += "[]"
@@ -30,4 +30,5 @@ def leaves(value: Json) -> Iterator[tuple[str, Json]]:
 
 
 def string_leaves(value: Json) -> Iterator[str]:
+    """Each string in a value, in order. Keys are not included."""
     return (leaf for _, leaf in leaves(value) if isinstance(leaf, str))

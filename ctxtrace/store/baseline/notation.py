@@ -1,4 +1,8 @@
-"""Any JSON value spelled so that it reviews well line by line, and read back exactly."""
+"""Writes any JSON value so that a change to it is easy to review line by line, and reads it back exactly.
+
+A text of several lines or sentences becomes `{"@text": [...]}`. A long string of JSON becomes
+`{"@style": ..., "@json": ...}`. A key that starts with `@` gets a second one.
+"""
 
 import json
 import re
@@ -8,33 +12,35 @@ from contextlib import suppress
 from ctxtrace.model import Json
 
 _LONG = 100
+"""In characters. A longer line is cut into sentences, and a longer string of JSON is parsed."""
 _LINE_END = re.compile(r"(?<=\n)")
 _SENTENCE_END = re.compile(r"(?<=[^\d\s][.!?] )(?=\S)|(?<=[。！？；])(?=[^\s”’」』）。！？])|(?<=\\n)(?=\S)")
+r"""The point after `Done. ` (but not `1. `), after `好。`, or after a backslash and `n` in escaped text."""
 _STYLES = {"spaced": (None, ", ", ": "), "compact": (None, ",", ":"), "indented": (2, ",", ": ")}
-# What an editor would hide or reorder, and lone surrogates, which UTF-8 cannot hold.
-_UNSEEN = re.compile("[\x7f-\xa0\xad\u061c\u200b-\u200f\u2028-\u202f\u2060-\u2069\ud800-\udfff\ufeff]")
+"""The indent and the two separators that `json.dumps` takes for each style."""
+_INVISIBLE = re.compile("[\x7f-\xa0\xad\u061c\u200b-\u200f\u2028-\u202f\u2060-\u2069\ud800-\udfff\ufeff]")
+"""Characters that an editor would hide or reorder, and lone surrogates, which UTF-8 cannot hold."""
 
 
 def spelled(value: Json, in_json: bool = False) -> Json:
+    """The value in a baseline's notation. `in_json` is true within an `@json`, since those do not nest."""
     if isinstance(value, list):
         return [spelled(item, in_json) for item in value]
     if isinstance(value, dict):
         return {escaped(key): spelled(item, in_json) for key, item in value.items()}
     if not isinstance(value, str):
         return value
-    if not in_json and len(value) > _LONG and value[0] in "{[" and (opened := _opened(value)):
-        return opened
-    lines = [
-        part
-        for line in _LINE_END.split(value)
-        for part in (_SENTENCE_END.split(line) if len(line) > _LONG else [line])
-        if part
-    ]
-    return {"@text": lines} if len(lines) > 1 else value
+    may_be_json = not in_json and len(value) > _LONG and value[0] in "{["
+    if may_be_json and (embedded := _embedded_json(value)):
+        return embedded
+    parts: list[str] = []
+    for line in _LINE_END.split(value):
+        parts += filter(None, _SENTENCE_END.split(line) if len(line) > _LONG else [line])
+    return {"@text": parts} if len(parts) > 1 else value
 
 
 def meant(value: Json, in_json: bool = False) -> Json:
-    """The inverse of `spelled`. ValueError for what that cannot have written."""
+    """The inverse of `spelled`. Raises ValueError for notation that `spelled` cannot have written."""
     match value:
         case list():
             return [meant(item, in_json) for item in value]
@@ -48,53 +54,62 @@ def meant(value: Json, in_json: bool = False) -> Json:
 
 
 def escaped(word: str) -> str:
-    return "@" * word.startswith("@") + word
+    """Doubles a leading `@`, so that a key or a string is not taken for notation such as `@keep`."""
+    return "@" + word if word.startswith("@") else word
 
 
 def unescaped(word: str) -> str:
+    """The inverse of `escaped`. Raises ValueError for a single leading `@`."""
     if word.startswith("@") and not word.startswith("@@"):
         raise ValueError(f"{word[:60]!r} means nothing where it stands")
     return word.removeprefix("@")
 
 
 def printed(document: Json) -> str:
-    return _UNSEEN.sub(lambda found: f"\\u{ord(found[0]):04x}", "".join(_laid_out(document, "\n"))) + "\n"
+    """The text of a baseline file: the document laid out, with invisible characters escaped."""
+    return _INVISIBLE.sub(lambda match: f"\\u{ord(match[0]):04x}", "".join(_laid_out(document, "\n"))) + "\n"
 
 
-def _opened(text: str) -> Json:
+def _embedded_json(text: str) -> Json:
+    """A string of JSON as its `@style` and `@json`, or None if no style gives back exactly that string."""
     with suppress(ValueError, RecursionError):
         data = json.loads(text)
-        for style in (name + escapes for escapes in ("", " ascii") for name in _STYLES):
+        for style in [*_STYLES, *(f"{name} ascii" for name in _STYLES)]:
             if _in_style(data, style) == text:
                 return {"@style": style, "@json": spelled(data, True)}
     return None
 
 
 def _in_style(data: Json, style: str) -> str:
+    """The data as JSON in a style such as `compact` or `indented ascii`."""
     if (name := style.removesuffix(" ascii")) not in _STYLES:
         raise ValueError(f"there is no style {style[:60]!r}")
     indent, comma, colon = _STYLES[name]
-    return json.dumps(
-        data, ensure_ascii=name != style, indent=indent, separators=(comma, colon), allow_nan=False
-    )
+    is_ascii = name != style
+    return json.dumps(data, ensure_ascii=is_ascii, indent=indent, separators=(comma, colon), allow_nan=False)
 
 
 def _laid_out(value: Json, margin: str) -> Iterator[str]:
-    """Structure alone decides where lines break, so that a longer word moves nothing else."""
+    """The value as indented JSON, in fragments. `margin` is a newline and the current indentation.
+
+    Structure alone decides where lines break, so that a longer word moves nothing else.
+    """
     is_object = isinstance(value, dict)
     if not (value and type(value) in (dict, list)) or (is_object and _is_small(value)):
         yield json.dumps(value, ensure_ascii=False)
     elif is_object and value.keys() == {"@text"}:
         yield from ('{"@text": ', *_laid_out(value["@text"], margin), "}")
     else:
+        opening, closing = "{}" if is_object else "[]"
         inner = margin + "  "
-        for at, item in enumerate(value):
-            yield ("," if at else "{" if is_object else "[") + inner
+        for index, item in enumerate(value):
+            yield ("," if index else opening) + inner
             if is_object:
                 yield json.dumps(item, ensure_ascii=False) + ": "
             yield from _laid_out(value[item] if is_object else item, inner)
-        yield margin + ("}" if is_object else "]")
+        yield margin + closing
 
 
 def _is_small(members: dict[str, Json]) -> bool:
+    """Whether an object goes on one line: it has at most three members, and none is a list or an object."""
     return len(members) <= 3 and not any(isinstance(item, dict | list) for item in members.values())

@@ -1,4 +1,4 @@
-"""Reading a baseline into the calls that the store would give."""
+"""Reads a baseline into runs like those that a trace file gives."""
 
 import json
 import re
@@ -18,18 +18,25 @@ from ctxtrace.store.baseline import schema
 from ctxtrace.store.baseline.notation import meant, unescaped
 
 _CONFLICT = re.compile(r"(?m)^(?:<{7}|={7}|>{7})")
-_RUN = re.compile(r"@(keep|drop) (\d{1,9})")
+"""A line that starts with a merge conflict's marker, such as `<<<<<<<`."""
+_KEEP_OR_DROP = re.compile(r"@(keep|drop) (\d{1,9})")
+"""`@keep 3` or `@drop 3`."""
 
-_Held = Piece | tuple[Piece, ...]
-_Holders = dict[str, dict[str, _Held]]
+_Field = Piece | tuple[Piece, ...]
+"""What one field holds: a single piece, or a list of pieces."""
+_Holders = dict[str, dict[str, _Field]]
+"""A step's fields by name, under each of `context`, `dropped` and `reply`."""
 
 
 class TooNew(CtxtraceError):
-    """A later release wrote it, so it is not this one's to replace."""
+    """The baseline is in a later release's format, so this release must neither read nor overwrite it."""
 
 
 def read_baseline(text: str, name: str, unnamed: str = "baseline") -> list[Run]:
-    """Any fault is an error, in a folder too: a gate must not pass on part of its baseline."""
+    """The runs in a baseline's text. `name` is for messages, and `unnamed` starts the id of a run with none.
+
+    Any damage is an error, even for a file in a folder: a gate must not pass on part of its baseline.
+    """
     advice = "Restore it, or write it again with `ctxtrace snapshot` or `pytest --ctxtrace-update`."
     if conflict := _CONFLICT.search(text):
         line = text.count("\n", 0, conflict.start()) + 1
@@ -47,13 +54,17 @@ def read_baseline(text: str, name: str, unnamed: str = "baseline") -> list[Run]:
 
 
 class _Reader:
+    """Builds the runs of one baseline, and resolves its references to shared pieces and earlier steps."""
+
     def __init__(self, document: schema.Document) -> None:
         self._traces = document.traces
         self._shared = {name: _piece(value) for name, value in document.shared.items()}
         self._steps: dict[tuple[int, str, int], _Holders] = {}
+        """The steps read so far, by their trace's position, their lane and their number."""
         self._digest = cache(lambda part, piece: digest(part, piece.value))
 
     def runs(self, unnamed: str) -> Iterator[Run]:
+        """One run for each trace. A repeated id gets `-2`, `-3` and so on."""
         uses = Counter[str]()
         for position, entry in enumerate(self._traces, 1):
             calls = [call for lane in entry.lanes for call in self._calls(position, lane)]
@@ -63,7 +74,7 @@ class _Reader:
             origin = Origin(schema.FORMAT, entry.exact, entry.lacks)
             run = Run(id if uses[id] == 1 else f"{id}-{uses[id]}", calls, origin=origin)
             for tag in entry.tags:
-                text = msgspec.convert(self._one(tag.text).value, str)
+                text = msgspec.convert(self._piece_for(tag.text).value, str)
                 if tag.whole:
                     run.message_sources[text] = tag.source, tag.name
                 else:
@@ -71,10 +82,10 @@ class _Reader:
             yield run
 
     def _calls(self, trace: int, lane: schema.LaneEntry) -> Iterator[Call]:
-        start = lane.start and (lane.start.trace, lane.start.lane, lane.start.step)
-        if start and start not in self._steps:
+        """The calls of one lane. `trace` is the position of its trace in the file."""
+        holders = self._steps.get(msgspec.structs.astuple(lane.start)) if lane.start else {}
+        if holders is None:
             raise ValueError(f"lane {lane.lane!r} starts from a step that does not stand before it")
-        held = self._steps[start] if start else {}
         shape: Shape = "request"
         declared, parameters = schema.Declared(), dict[str, Json]()
         for number, step in enumerate(lane.steps, 1):
@@ -83,54 +94,58 @@ class _Reader:
                 declared = msgspec.convert(meant(step.declared), schema.Declared)
             if step.parameters is not None:
                 parameters = meant(step.parameters)
-            held = self._steps[trace, lane.lane, number] = {
+            holders = self._steps[trace, lane.lane, number] = {
                 holder: {
-                    field: self._field(entry, held.get(holder, {}).get(field))
+                    field: self._field(entry, holders.get(holder, {}).get(field))
                     for field, entry in getattr(step, holder).items()
                 }
                 for holder in schema.HOLDERS
             }
             options = Options(**msgspec.structs.asdict(declared), agent=lane.lane)
-            call = self._call(shape, held, parameters, options)
+            call = self._call(shape, holders, parameters, options)
             if parameters.get("previous_response_id") == schema.PREVIOUS:
                 call.frame["previous_response_id"] = schema.reply_id(lane.lane, number - 1)
-            if reply := values_of(*_flat(held["reply"])):
+            if reply := values_of(*_flat(holders["reply"])):
                 call.outcome = Outcome(reply | {"id": schema.reply_id(lane.lane, number)})
             yield call
 
-    def _call(self, shape: Shape, held: _Holders, parameters: dict[str, Json], options: Options) -> Call:
-        fields, pieces = _flat(held["context"])
+    def _call(self, shape: Shape, holders: _Holders, parameters: dict[str, Json], options: Options) -> Call:
+        """One step's call, without its reply. The fingerprint is computed from the baseline's pieces."""
+        fields, pieces = _flat(holders["context"])
         frame = dict(parameters)
         digests: list[bytes] = []
-        for field, own in held["context"].items():
+        for field, content in holders["context"].items():
             part = field if shape == "parts" else SLOT_OF.get(field, field)
-            digests += (self._digest(part, piece) for piece in _listed(own))
+            digests += (self._digest(part, piece) for piece in _listed(content))
             if shape == "request" and "." in field:
                 frame.setdefault(field.partition(".")[0], {})
-        dropped = values_of(*_flat(held["dropped"])) or None
+        dropped = values_of(*_flat(holders["dropped"])) or None
         return Call(0, fingerprint(digests), shape, frame, fields, pieces, options, {}, dropped=dropped)
 
-    def _field(self, entry: Json, before: _Held | None) -> _Held:
+    def _field(self, entry: Json, before: _Field | None) -> _Field:
+        """A field's pieces. `@keep` and `@drop` read through `before`, the same field of the step before."""
         if entry == "@keep" and before is not None:
             return before
         if not isinstance(entry, list):
-            return self._one(entry)
-        old, at = _listed(before or ()), 0
+            return self._piece_for(entry)
+        old, position = _listed(before or ()), 0
         pieces: list[Piece] = []
         for item in entry:
-            if item == "@keep" and at < len(old):
-                pieces += old[at:]
-                at = len(old)
-            elif isinstance(item, str) and (run := _RUN.fullmatch(item)):
-                start, at = at, at + int(run[2])
-                if at > len(old):
+            if item == "@keep" and position < len(old):
+                pieces += old[position:]
+                position = len(old)
+            elif isinstance(item, str) and (match := _KEEP_OR_DROP.fullmatch(item)):
+                start, position = position, position + int(match[2])
+                if position > len(old):
                     raise ValueError(f"{item!r} takes more pieces than the step before has")
-                pieces += old[start:at] if run[1] == "keep" else ()
+                if match[1] == "keep":
+                    pieces += old[start:position]
             else:
-                pieces.append(self._one(item))
+                pieces.append(self._piece_for(item))
         return tuple(pieces)
 
-    def _one(self, entry: Json) -> Piece:
+    def _piece_for(self, entry: Json) -> Piece:
+        """The shared piece that `@use NAME` names, or else the piece that the entry itself holds."""
         if not (isinstance(entry, str) and entry.startswith("@use ")):
             return _piece(entry)
         if (name := entry.removeprefix("@use ")) not in self._shared:
@@ -139,6 +154,7 @@ class _Reader:
 
 
 def _piece(entry: Json) -> Piece:
+    """The piece for an entry that is written in place: a value, `@missing` or `{"@unstored": ...}`."""
     match entry:
         case "@missing":
             return Piece(None, missing=True)
@@ -149,10 +165,12 @@ def _piece(entry: Json) -> Piece:
     return Piece(meant(entry))
 
 
-def _listed(held: _Held) -> Sequence[Piece]:
-    return held if isinstance(held, tuple) else (held,)
+def _listed(field: _Field) -> Sequence[Piece]:
+    """A field's pieces as a sequence, even if it holds a single one."""
+    return field if isinstance(field, tuple) else (field,)
 
 
-def _flat(fields: dict[str, _Held]) -> tuple[dict[str, int | None], Sequence[Piece]]:
-    counts = {field: len(own) if isinstance(own, tuple) else None for field, own in fields.items()}
+def _flat(fields: dict[str, _Field]) -> tuple[dict[str, int | None], Sequence[Piece]]:
+    """The fields as a `Call` holds them: each field's count, and all their pieces in order."""
+    counts = {name: len(field) if isinstance(field, tuple) else None for name, field in fields.items()}
     return counts, tuple(chain.from_iterable(map(_listed, fields.values())))

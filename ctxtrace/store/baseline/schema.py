@@ -1,4 +1,4 @@
-"""What a baseline holds, for its writer and its reader. docs/trace-format.md describes it."""
+"""The structure of a baseline file, for its writer and its reader. docs/trace-format.md describes it."""
 
 from typing import Annotated, Literal
 
@@ -8,25 +8,29 @@ from ctxtrace.model import Json, Shape, Source
 from ctxtrace.store import BASELINE_KEY
 
 FORMAT = "baseline"
+"""The `Origin.format` of a run that was read from a baseline."""
 KEY = BASELINE_KEY
 VERSION = 1
 HOLDERS = ("context", "dropped", "reply")
 """The keys of a step that hold pieces, by field."""
 PREVIOUS = "previous"
-"""As a `previous_response_id`: the reply to the step before."""
+"""The `previous_response_id` that means the reply to the step before."""
 
 _Position = Annotated[int, msgspec.Meta(ge=1)]
 
 
 def reply_id(lane: str, step: int) -> str:
+    """The id that a baseline gives to a step's reply, in place of the provider's."""
     return f"resp:{lane}@{step}"
 
 
 class _Strict(msgspec.Struct, forbid_unknown_fields=True):
-    """A misspelt key would otherwise change what a gate compares, and silently."""
+    """Refuses unknown keys, since a misspelt one would silently change what a gate compares."""
 
 
 class Declared(_Strict):
+    """The options in force at a step."""
+
     model: str | None = None
     window: _Position | None = None
     task: str | None = None
@@ -35,6 +39,8 @@ class Declared(_Strict):
 
 
 class StepEntry(_Strict):
+    """One step. Where `shape`, `declared` or `parameters` is None, the lane's last one still holds."""
+
     context: dict[str, Json]
     dropped: dict[str, Json] = {}
     reply: dict[Literal["output"], Json] = {}
@@ -44,18 +50,24 @@ class StepEntry(_Strict):
 
 
 class Place(_Strict):
+    """Where a step stands in the file. Positions count from 1."""
+
     trace: _Position
     lane: str
     step: _Position
 
 
 class LaneEntry(_Strict):
+    """One lane. `start` is the step that its first step's `@keep` and `@drop` refer to."""
+
     lane: Annotated[str, msgspec.Meta(pattern=r"(?s).")]
     steps: Annotated[list[StepEntry], msgspec.Meta(min_length=1)]
     start: Place | None = msgspec.field(default=None, name="from")
 
 
 class TagEntry(_Strict):
+    """One tag. With `whole`, it applies only to a message that is exactly this text."""
+
     source: Source
     text: Json
     name: str = ""
@@ -63,6 +75,8 @@ class TagEntry(_Strict):
 
 
 class TraceEntry(_Strict):
+    """One trace. `id` is empty if the run's id looked generated. `exact` and `lacks` are as in `Origin`."""
+
     lanes: Annotated[list[LaneEntry], msgspec.Meta(min_length=1)]
     id: str = ""
     exact: bool = True
@@ -71,6 +85,8 @@ class TraceEntry(_Strict):
 
 
 class Document(_Strict):
+    """A whole baseline file. `shared` holds, by name, the pieces that are used in several places."""
+
     ctxtrace_baseline: int
     traces: Annotated[list[TraceEntry], msgspec.Meta(min_length=1)]
     shared: dict[str, Json] = {}
