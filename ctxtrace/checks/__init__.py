@@ -1,4 +1,4 @@
-"""The health checks, one file for each rule."""
+"""Lists the health rules and runs them on traces. `rule.py` explains how to write one."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -19,6 +19,7 @@ CHECKLIST = (
     "near-limit",
     "residue",
 )
+"""The rules whose verdicts are always shown. The further rules are shown only when they find something."""
 _FURTHER = (
     "tool-pairing",
     "tool-loop",
@@ -42,7 +43,7 @@ _MODULES = {name: f"{__name__}.rules.{name.replace('-', '_')}" for name in CHECK
 
 
 class _Rules(Mapping[str, Rule]):
-    """Each rule is loaded when it is asked for, since `diff` needs only the checklist."""
+    """Every rule by name. A rule is imported when it is asked for, since `diff` needs only the checklist."""
 
     def __getitem__(self, name: str) -> Rule:
         rule: Rule = import_module(_MODULES[name]).RULE
@@ -64,38 +65,41 @@ class Health:
 
     trace: Trace
     notes: dict[str, RuleResults] = field(repr=False)
+    """Each rule's results by its name. They cover all the traces that were checked together."""
     setup: CheckConfig = field(repr=False)
 
     @property
     def ok(self) -> bool:
-        """Whether the trace is whole, and no finding is an error."""
+        """Whether the trace has no gaps, and no finding is an error."""
         return Verdict.FAIL not in self.verdicts.values() and not gaps_in([self.trace])
 
     @cached_property
     def verdicts(self) -> dict[str, Verdict]:
+        """Each rule's verdict on the whole trace, by the rule's name."""
         return self.verdicts_at(self.trace.steps)
 
     @cached_property
     def findings(self) -> list[Finding]:
+        """Every finding in the trace: the most severe first, then the earliest."""
         return self.findings_at(self.trace.steps)
 
     def verdicts_at(self, steps: Sequence[Step]) -> dict[str, Verdict]:
+        """Each rule's worst verdict at these steps, by the rule's name."""
         return {
             rule: worst(verdict for step in steps for verdict in notes.verdicts.get(step, ()))
             for rule, notes in self.notes.items()
         }
 
     def findings_at(self, steps: Sequence[Step]) -> list[Finding]:
-        """The gravest first, then the earliest."""
-        held = (
-            found for notes in self.notes.values() for step in steps for found in notes.findings.get(step, ())
-        )
-        return sorted(
-            dict.fromkeys(held), key=lambda found: (list(Severity).index(found.severity), found.step)
-        )
+        """The findings that hold at any of these steps: the most severe first, then the earliest."""
+        findings: list[Finding] = []
+        for notes in self.notes.values():
+            findings += dict.fromkeys(finding for step in steps for finding in notes.findings.get(step, ()))
+        return sorted(findings, key=lambda finding: (list(Severity).index(finding.severity), finding.step))
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    """The worst of the verdicts, or `SKIP` if there are none."""
     given = set(verdicts)
     return next((verdict for verdict in Verdict if verdict in given), Verdict.SKIP)
 
@@ -106,20 +110,25 @@ def check(trace: Trace | Ref) -> Health:
 
 
 def check_together(
-    traces: Sequence[Trace], setup: CheckConfig | None = None, rules: Iterable[str] = RULES
+    traces: Sequence[Trace], config: CheckConfig | None = None, rules: Iterable[str] = RULES
 ) -> list[Health]:
-    """Checked together, one trace can be found to hold what belongs to another."""
-    setup = setup or config_of(settings.current(), RULES)
-    notes = {name: RuleResults(RULES[name], setup) for name in rules}
+    """Run the named rules on several traces, and return each one's health. `config` defaults to the settings.
+
+    The rules see all the traces at once, so `residue` can find turns that leaked from one into another.
+    """
+    config = config or config_of(settings.current(), RULES)
+    notes = {name: RuleResults(RULES[name], config) for name in rules}
     readable = [trace for trace in traces if not lacks_text(trace)]
-    blind = [step for trace in set(traces).difference(readable) for step in trace.steps]
-    for rule in (RULES[name] for name in notes if name not in setup.off):
+    unreadable_steps = [step for trace in set(traces).difference(readable) for step in trace.steps]
+    for rule in (RULES[name] for name in notes if name not in config.off):
         rule.judge(readable if rule.needs_text else traces, notes[rule.name])
-        for step in blind if rule.needs_text else ():
-            notes[rule.name].unknown(step, "The text was not stored.")
-    return [Health(trace, notes, setup) for trace in traces]
+        if rule.needs_text:
+            for step in unreadable_steps:
+                notes[rule.name].unknown(step, "The text was not stored.")
+    return [Health(trace, notes, config) for trace in traces]
 
 
 def lacks_text(trace: Trace) -> bool:
+    """Whether any of the trace was recorded with `content = false`, or its log holds no content."""
     unstored = (block.unstored for step in trace.steps for block in step.entered)
     return Lack.CONTENT in trace.run.origin.lacks or any(unstored)

@@ -1,4 +1,7 @@
-"""The settings of the checks. They are read here, so that a slip in one never stops a recording."""
+"""Validates the settings of the checks, and makes a `CheckConfig` of them.
+
+They are not validated when they are loaded, so that a mistake in one never stops a recording.
+"""
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -20,7 +23,10 @@ def config_of(
     select: Sequence[str] | None = None,
     ignore: Sequence[str] | None = None,
 ) -> CheckConfig:
-    """`select` and `ignore` are the flags. A rule that a flag selects runs whatever the settings say."""
+    """Combine the settings with the flags `--select` and `--ignore`. A bad value raises `CtxtraceError`.
+
+    `select` replaces the settings' choice of rules, and `ignore` takes away from either.
+    """
 
     def named(given: object, where: str) -> set[str]:
         return {pick(name, rules, "rule", where).name for name in names_in(given, where)}
@@ -36,7 +42,9 @@ def config_of(
         rule = pick(name, rules, "rule", "rules")
         known = {"severity": None, **{threshold.name: threshold for threshold in rule.thresholds}}
         where = f"rules.{rule.name}"
-        for key, value in options.items() if isinstance(options, Mapping) else [("severity", options)]:
+        if not isinstance(options, Mapping):  # `residue = "off"` is short for a table with only a severity
+            options = {"severity": options}
+        for key, value in options.items():
             if threshold := pick(key, known, "option", where):
                 parse = _share if isinstance(threshold.default, float) else _count
                 thresholds[threshold] = _parsed(value, parse, f"{where}.{threshold.name}")
@@ -44,22 +52,27 @@ def config_of(
                 severities[rule.name] = severity
             else:
                 off.add(rule.name)
-    off = (rules.keys() - forced if forced else off) | named(ignore, "--ignore")
+    if forced:
+        off = rules.keys() - forced
+    off |= named(ignore, "--ignore")
     budgets = {
         source_meant(name, "budgets"): _parsed(most, _budget, f"budgets.{name}")
         for name, most in _table(settings.budgets, "budgets")
     }
     order = sources_named(settings.order, "order")
-    if twice := next((source for source in order if order.count(source) > 1), None):
-        raise CtxtraceError(f"order names {twice} twice.")
-    # Masked like the contexts in which they are looked for.
+    if repeated := [source for source in order if order.count(source) > 1]:
+        raise CtxtraceError(f"order names {repeated[0]} twice.")
+    # The contexts in which the constraints are looked for are masked, so they must be too.
     constraints = [masked(text, settings.redact) for text in strings_in(settings.constraints, "constraints")]
     return CheckConfig(frozenset(off), severities, thresholds, budgets, order, constraints)
 
 
 def _table(given: object, where: str) -> Iterator[tuple[str, Any]]:
+    """The items of a setting that is a table. From an environment variable it comes as a JSON string."""
+    if given is None:
+        given = {}
     try:
-        table = json.loads(given) if isinstance(given, str) else {} if given is None else given
+        table = json.loads(given) if isinstance(given, str) else given
     except (ValueError, RecursionError):
         table = None
     if not isinstance(table, Mapping):
@@ -68,17 +81,21 @@ def _table(given: object, where: str) -> Iterator[tuple[str, Any]]:
 
 
 def _budget(text: str) -> Budget:
+    """Parse a budget: "50%", "0.5" and "1.0" are shares, while "2000", "1" and "0" are tokens."""
     is_share = text.endswith("%") or 0 < float(text) < 1 or text == "1.0"
     return Budget(_share(text) if is_share else _count(text, least=0), is_share)
 
 
 def _share(text: str) -> float:
-    if not 0 <= (share := float(text[:-1]) / 100 if text.endswith("%") else float(text)) <= 1:
+    """Parse "80%" or "0.8" as a share from 0 to 1."""
+    share = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    if not 0 <= share <= 1:
         raise ValueError
     return share
 
 
 def _count(text: str, least: int = 1) -> int:
+    """Parse a whole number that is no smaller than `least`."""
     if (count := float(text)) < least or not count.is_integer():
         raise ValueError
     return int(count)
@@ -89,9 +106,11 @@ _WANTED: dict[object, str] = {
     _share: 'a share, such as "80%" or 0.8',
     _budget: 'a number of tokens, or a share such as "50%" or 0.5',
 }
+"""What each parser accepts, in the words of the error message."""
 
 
 def _parsed(value: object, parse: Callable[[str], _T], where: str) -> _T:
+    """Parse the setting named `where`, or raise an error that says what it must be."""
     try:
         return parse(str(value).strip())
     except ValueError:

@@ -12,7 +12,7 @@ _LESSER_KINDS = {
     ("goal-visible", "lost"): ("buried",),
     ("near-limit", "too long"): ("nearly full",),
 }
-"""By rule and kind, the milder faults that it includes. A constraint that was altered was already missing."""
+"""The milder kinds of fault that each rule and kind excuses: an altered constraint was as good as lost."""
 
 
 def new_alarms(before: Sequence[Finding], after: Sequence[Finding]) -> Iterator[Finding]:
@@ -22,7 +22,7 @@ def new_alarms(before: Sequence[Finding], after: Sequence[Finding]) -> Iterator[
     """
     known = excused_by(before)
     for finding in filter(is_alarm, after):
-        new = [seen for own, seen in finding.identities.items() if (own, finding.severity) not in known]
+        new = [seen for key, seen in finding.identities.items() if (key, finding.severity) not in known]
         if len(new) == len(finding.identities):
             yield finding
         elif new:
@@ -32,7 +32,7 @@ def new_alarms(before: Sequence[Finding], after: Sequence[Finding]) -> Iterator[
 
 
 def excused_by(findings: Sequence[Finding]) -> dict[tuple[Identity, Severity], int]:
-    """What is not new after these findings, each with the first step at which it held.
+    """The identities and severities that these findings excuse, each with the first step at which it held.
 
     An error excuses a warning, and a fault excuses its milder kinds. Info excuses nothing.
     """
@@ -48,13 +48,13 @@ def excused_by(findings: Sequence[Finding]) -> dict[tuple[Identity, Severity], i
 
 def up_to(last_step: int, findings: Sequence[Finding]) -> list[Finding]:
     """Copies of the findings without the identities that they only gain after this step."""
-    return [
-        replace(
-            each, identities={own: seen for own, seen in each.identities.items() if seen.step <= last_step}
-        )
-        for each in findings
-    ]
+    copies = []
+    for finding in findings:
+        early = {identity: seen for identity, seen in finding.identities.items() if seen.step <= last_step}
+        copies.append(replace(finding, identities=early))
+    return copies
 
 
 def is_alarm(finding: Finding) -> bool:
+    """Whether the finding is an error or a warning."""
     return finding.severity is not Severity.INFO

@@ -1,4 +1,33 @@
-"""What a rule is, and the notes that it takes as it walks the steps."""
+"""How to write a rule, and the types that rules report with.
+
+A rule is a module in `checks/rules/` that defines a `RULE` and is listed in `checks/__init__.py`. Its
+`judge` function walks the steps and tells a `RuleResults`, called `notes`, what it sees at each:
+
+    LONGEST = Threshold("tokens", 5000, "The most tokens that memory should take.")
+
+    def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
+        for lane in lanes_of(traces):
+            for step in lane:
+                notes.passed(step)
+                tokens = step.sources.get(Source.MEMORY, 0)
+                if tokens > notes.limit(LONGEST):
+                    notes.found(
+                        step,
+                        "memory",  # the key: steps that share it make one finding
+                        Severity.WARNING,
+                        [About("too long")],  # what identifies the fault in another run
+                        section="memory",
+                        message="Memory is too long.",
+                        evidence=f"{tokens:,} tokens",
+                        hint="Keep only what this task needs.",
+                    )
+
+    EXPLANATION = "A warning when memory takes over 5,000 tokens."
+    RULE = Rule("long-memory", "Is memory short?", EXPLANATION, _judge, Severity.WARNING, [LONGEST])
+
+A step repeats almost all of the one before, so a rule that reads blocks should not read them all at every
+step. `per_block.py` has two walks that read only what is new.
+"""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,10 +38,13 @@ from ctxtrace.model import Block, Json, Source, Step, Trace
 
 _Number = TypeVar("_Number", bound=float)
 _QUOTE_LENGTH = 160
+"""The most characters that are kept of each of a finding's `quotes`."""
+MOST_LISTED = 3
+"""The most items that a finding lists before it says "and 2 more"."""
 
 
 class Severity(StrEnum):
-    """Gravest first."""
+    """How serious a finding is, from most to least: a certain defect, a probable one, or worth knowing."""
 
     ERROR = "error"
     WARNING = "warning"
@@ -22,7 +54,10 @@ class Severity(StrEnum):
 
 
 class Verdict(StrEnum):
-    """Worst first."""
+    """What a rule concludes about a step or a trace, from worst to best.
+
+    `UNKNOWN`: the trace lacks what the rule needs. `SKIP`: the rule does not apply, or is turned off.
+    """
 
     FAIL = "fail"
     WARN = "warn"
@@ -37,7 +72,7 @@ VERDICT_OF = {Severity.ERROR: Verdict.FAIL, Severity.WARNING: Verdict.WARN, Seve
 
 
 class About(NamedTuple):
-    """One fault, as a rule reports it. Its kind and subject must be the same in every run that has it."""
+    """What one fault is about. Its kind and subject must be the same in every run that has the fault."""
 
     kind: str
     """Which of the rule's faults it is, such as "lost"."""
@@ -67,22 +102,31 @@ class Sighting(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class Finding:
-    """A fault that a rule found. The fields up to `hint` are public, and the rest are private."""
+    """One thing that a rule reports, over a range of steps in one lane.
+
+    The fields up to `hint` are public. `message`, `evidence` and `hint` are prose for people, and code must
+    never parse them: it reads the private `identities`, `blocks` and `quotes` instead.
+    """
 
     rule: str
     severity: Severity
     step: int
+    """The number of the first step at which it holds."""
     last_step: int
     section: str
+    """The name of the section or the source where the fault is. Empty if it has no place."""
     message: str
+    """What is wrong, in a sentence or two."""
     evidence: str
+    """The excerpts or figures that show it."""
     hint: str
+    """What to do about it."""
     identities: dict[Identity, Sighting] = field(default_factory=dict, repr=False)
-    """One for each fault that it groups, over all its steps."""
+    """One for each fault that it groups, over all its steps. Runs are compared by these."""
     blocks: tuple[Block, ...] = field(default=(), repr=False)
     """The blocks that show the fault at its first step. Empty if it is about a whole source, or a loss."""
     quotes: tuple[str, ...] = field(default=(), repr=False)
-    """The trace's own words that show the fault, the most telling first."""
+    """Text from the trace that shows the fault, best first. The viewer finds and highlights it."""
 
     def as_json(self) -> dict[str, Json]:
         """The public fields, as every JSON output gives them."""
@@ -91,7 +135,7 @@ class Finding:
 
 
 class Description(NamedTuple):
-    """The arguments of `Notes.found` that describe a finding, for a rule that gives them at many steps."""
+    """The keyword arguments of `RuleResults.found`, for a rule that passes the same ones at many steps."""
 
     section: str
     message: str
@@ -105,29 +149,37 @@ class Threshold(Generic[_Number]):
     """A number that the settings can change. An int is a count, and a float is a share from 0 to 1."""
 
     name: str
+    """Its key in the rule's table of the settings."""
     default: _Number
     meaning: str
+    """The sentence that `ctxtrace rules` prints for it."""
 
 
 @dataclass(frozen=True, slots=True)
 class Rule:
+    """A health check: its documentation, and the function that runs it."""
+
     name: str
+    """Such as "tool-loop", for the module `rules/tool_loop`."""
     question: str
     """What the rule asks, in a few words."""
     explanation: str
     """Markdown paragraphs: what it finds, why that matters, and its known false alarms."""
     judge: "Callable[[Sequence[Trace], RuleResults], None]"
+    """Runs the rule. It is called once, with all the traces that are checked together."""
     gravest: Severity
-    """The gravest finding that it makes by default."""
+    """The highest severity that it reports, unless the settings change that."""
     thresholds: "Sequence[Threshold[int] | Threshold[float]]" = ()
     needs_text: bool = True
-    """Whether it must say `unknown` of a trace recorded with `content = false`."""
+    """If true, a trace without text (`content = false`) gets `unknown` and is not passed to `judge`."""
 
 
 class Budget(NamedTuple):
+    """The most that one source may take of a context."""
+
     most: float
     is_share: bool
-    """Of the context. Otherwise it is in tokens."""
+    """Whether `most` is a share of the context, from 0 to 1. Otherwise it is in tokens."""
 
 
 @dataclass(frozen=True)
@@ -135,31 +187,41 @@ class CheckConfig:
     """What the settings and the flags ask of the checks."""
 
     off: frozenset[str] = frozenset()
+    """The names of the rules that do not run."""
     severities: Mapping[str, Severity] = field(default_factory=dict)
+    """By rule name, the severity that replaces the rule's own."""
     thresholds: Mapping[object, float] = field(default_factory=dict)
+    """By `Threshold`, the value that replaces its default."""
     budgets: Mapping[Source, Budget] = field(default_factory=dict)
     order: Sequence[Source] = ()
+    """The order in which sources should stand in a context."""
     constraints: Sequence[str] = ()
+    """Constraints that are declared for the main lane of every trace."""
 
 
 class RuleResults:
-    """One rule's judgement of each step. At a step that it says nothing about, the rule does not apply."""
+    """Collects one rule's verdicts and findings, by step. A step that it hears nothing about is skipped."""
 
-    def __init__(self, rule: Rule, setup: CheckConfig) -> None:
-        self._rule, self.setup = rule, setup
+    def __init__(self, rule: Rule, config: CheckConfig) -> None:
+        self._rule, self.config = rule, config
         self._by_key: dict[tuple[Trace, str, Severity, Hashable], Finding] = {}
         self.verdicts: dict[Step, set[Verdict]] = {}
+        """Every verdict that was given at a step. The worst one counts."""
         self.findings: dict[Step, list[Finding]] = {}
         self.unknowns: dict[Step, str] = {}
+        """Why the rule could not judge a step."""
 
     def limit(self, threshold: Threshold[_Number]) -> _Number:
-        return cast(_Number, self.setup.thresholds.get(threshold, threshold.default))
+        """The threshold's value in the settings, or else its default."""
+        return cast(_Number, self.config.thresholds.get(threshold, threshold.default))
 
-    def passed(self, step: Step) -> None:
-        """The rule applies here. A finding at the same step outweighs this."""
-        self.verdicts.setdefault(step, set()).add(Verdict.PASS)
+    def passed(self, *steps: Step) -> None:
+        """Note that the rule applies at these steps. An error, a warning or `unknown` there overrides it."""
+        for step in steps:
+            self.verdicts.setdefault(step, set()).add(Verdict.PASS)
 
     def unknown(self, step: Step, why: str) -> None:
+        """Note that the trace lacks what the rule needs to judge this step. `why` is shown to the user."""
         self.verdicts.setdefault(step, set()).add(Verdict.UNKNOWN)
         self.unknowns[step] = why
 
@@ -170,26 +232,30 @@ class RuleResults:
         severity: Severity,
         about: Iterable[About],
         *,
-        section: str,
         message: str,
         evidence: str,
         hint: str,
-        blocks: Iterable[Block] = (),
+        section: str | None = None,
+        blocks: Sequence[Block] = (),
         quotes: Iterable[str] = (),
     ) -> None:
-        """Report a fault. Call it at every step where the fault holds: one key in one lane makes one finding.
+        """Report a fault. Call it at every step where the fault holds, in order.
 
-        The first call describes the finding. Each call adds what it is `about` to the finding's identities.
+        Calls with the same lane, `key` and `severity` make one finding. The first call's keyword arguments
+        become its fields (see `Finding`), and `section` defaults to the name of the first of `blocks`. Later
+        calls only move its `last_step` and add what they are `about` to its identities.
         """
-        rule, place = self._rule, (step.trace, step.lane, severity, key)
-        # A rule that is given another severity keeps its asides as info.
+        rule, finding_key = self._rule, (step.trace, step.lane, severity, key)
+        # A severity in the settings leaves info as info, unless the rule reports nothing else.
         if severity is not Severity.INFO or rule.gravest is Severity.INFO:
-            severity = self.setup.severities.get(rule.name, severity)
-        if (finding := self._by_key.get(place)) is None:
+            severity = self.config.severities.get(rule.name, severity)
+        if (finding := self._by_key.get(finding_key)) is None:
+            if section is None:
+                section = blocks[0].name if blocks else ""
             finding = Finding(rule.name, severity, step.number, step.number, section, message, evidence, hint)
             finding.blocks = tuple(blocks)
-            finding.quotes = tuple(filter(None, (_on_one_line(quote)[:_QUOTE_LENGTH] for quote in quotes)))
-            self._by_key[place] = finding
+            finding.quotes = tuple(filter(None, map(_shortened, quotes)))
+            self._by_key[finding_key] = finding
         for kind, subject, label in about:
             if (identity := Identity(rule.name, kind, subject)) not in finding.identities:
                 name = f"{excerpt(label or subject)} ({kind})" if subject else kind
@@ -199,26 +265,35 @@ class RuleResults:
         self.verdicts.setdefault(step, set()).add(VERDICT_OF[severity])
 
 
-def _on_one_line(quote: str) -> str:
-    return " ".join(quote[: 4 * _QUOTE_LENGTH].split())
+def _shortened(quote: str) -> str:
+    """The start of a quote on one line. It gets no ellipsis, since it is searched for in the trace."""
+    return " ".join(quote[: 4 * _QUOTE_LENGTH].split())[:_QUOTE_LENGTH]
 
 
 def lanes_of(traces: Sequence[Trace]) -> Iterator[list[Step]]:
+    """The steps of every lane of every trace."""
     return (lane for trace in traces for lane in trace.lanes.values())
 
 
 def excerpt(text: str, length: int = 160, *, end: bool = False) -> str:
-    """The start or the end of a text, on one line."""
+    """The first `length` characters of a text, or with `end` the last, on one line. "…" marks a cut."""
     line = " ".join((text[-4 * length :] if end else text[: 4 * length]).split())
     if len(line) <= length and len(text) <= 4 * length:
         return line
     return f"…{line[-length:]}" if end else f"{line[:length]}…"
 
 
+def first_lines(lines: Sequence[str]) -> str:
+    """Evidence that lists the first few lines, and then says "and 2 more" for any others."""
+    if len(lines) > MOST_LISTED:
+        lines = [*lines[:MOST_LISTED], f"and {len(lines) - MOST_LISTED} more"]
+    return "\n".join(lines)
+
+
 def place_of(block: Block) -> str:
     """What a message calls a block, such as "the search result" or "the system prompt"."""
     match block.source:
-        case Source.TOOL_RESULTS:  # a result in words is named after its heading, which need not be a tool
+        case Source.TOOL_RESULTS:  # a result written as text is named after its heading, not its tool
             is_named = block.call or (block.role == "tool" and not block.part)
             return f"the {block.name.removesuffix(' result')} result" if is_named else "a tool result"
         case Source.TOOL_CALLS | Source.TOOLS:
@@ -229,6 +304,6 @@ def place_of(block: Block) -> str:
 
 
 def subject_of(block: Block) -> str:
-    """The same, to open a sentence."""
+    """`place_of` with a capital letter, to open a sentence."""
     place = place_of(block)
     return place[0].upper() + place[1:]

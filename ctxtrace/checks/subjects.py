@@ -1,18 +1,18 @@
-"""Names for what a finding is about, which stay the same when a program is run again with a live model."""
+"""Makes the subjects of findings (`About.subject`): names that stay the same when a program is run again."""
 
 import re
 
 from ctxtrace.analysis.diff.fresh import fresh_values
 from ctxtrace.analysis.tracking.history import History
-from ctxtrace.model import Block, Source, Step
+from ctxtrace.model import Block, Source, Step, Trace
 from ctxtrace.text.folding import fold
 from ctxtrace.text.volatile import PLACEHOLDER, Volatile
 from ctxtrace.values.walk import string_leaves
 
 DELEGATED = "words that the model gave a subagent"
-"""The subject in place of a constraint or a prompt that is worded anew on each run."""
+"""The one subject for all that a model wrote for a subagent, since it is worded anew on each run."""
 NEARBY_STEPS = 50
-"""How far from a subagent's step the call that started it is sought."""
+"""How many steps before and after a subagent's step are searched for the call that started it."""
 
 
 def tool_of(block: Block) -> str:
@@ -34,9 +34,9 @@ def without_ids(name: str) -> str:
     return re.sub(r"[A-Za-z\d]+", lambda word: word[0] if word[0].isalpha() else "#", name)
 
 
-def statement_subject(statement: History, step: Step) -> str:
-    """The subject for a constraint or a goal that is followed at this step."""
-    first_step = step.trace.steps[statement.since - 1]
+def statement_subject(statement: History, trace: Trace) -> str:
+    """The subject for a tracked constraint or goal. It can be slow, so cache it over a lane."""
+    first_step = trace.steps[statement.since - 1]
     if statement.declared:
         return _normalised(statement.text, first_step)
     return sentence_subject(statement.text, first_step)
@@ -48,16 +48,17 @@ def sentence_subject(sentence: str, step: Step) -> str:
 
 
 def _normalised(sentence: str, step: Step) -> str:
-    """The sentence apart from its case, spacing, full stop, clocks and fresh ids. A deadline stays."""
-    if Volatile(exact=False)(sentence) != sentence:  # seldom true, and the search for evidence is slow
+    """The sentence without case, spacing or full stop, and with `#` for volatile values. A deadline stays."""
+    if Volatile(exact=False)(sentence) != sentence:  # seldom true, and `fresh_values` is slow
         sentence = Volatile(exact=False, only=fresh_values([step]))(sentence)
     return fold(sentence).replace(PLACEHOLDER, "#").rstrip(".。!")
 
 
 def _is_delegated(sentence: str, step: Step) -> bool:
-    """Whether another lane has the sentence first in a tool call, as in `task(prompt="Never edit tests.")`.
+    """Whether a model wrote the sentence for this step's agent, as in `task(prompt="Never edit tests.")`.
 
-    A sentence that the model only passes on stands in a request or a prompt before it stands in a call.
+    That is so if other lanes first show it in a tool call. A sentence that the model only passes on is in
+    a request or a prompt before it is in a call.
     """
     if step.number == 1:
         return False
@@ -65,8 +66,9 @@ def _is_delegated(sentence: str, step: Step) -> bool:
     for other in step.trace.steps[start : step.number + NEARBY_STEPS]:
         if other.lane == step.lane:
             continue
-        is_continued = other.previous and other.previous.number > start
-        for block in (*(other.entered if is_continued else other.blocks), *other.reply.blocks):
+        previous_was_read = other.previous and other.previous.number > start
+        unread = other.entered if previous_was_read else other.blocks
+        for block in (*unread, *other.reply.blocks):
             if sentence in block.text or any(sentence in text for text in string_leaves(block.data)):
                 return block.source is Source.TOOL_CALLS
     return False

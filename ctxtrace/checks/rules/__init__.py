@@ -1,1 +1,1 @@
-"""The health rules, one file or folder for each."""
+"""The health rules, one file or folder for each. `checks/rule.py` explains how to write one."""

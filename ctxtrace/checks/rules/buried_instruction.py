@@ -1,7 +1,7 @@
-"""Does what matters most stand where the model reads best?"""
+"""The rule `buried-instruction`: a constraint or the best passage stands where models tend to overlook it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from functools import cache
 from itertools import takewhile
 
 from ctxtrace.analysis.losses import withheld
@@ -10,7 +10,16 @@ from ctxtrace.analysis.tracking.constraints import Declared, lanes_with
 from ctxtrace.analysis.tracking.history import Tracker
 from ctxtrace.analysis.tracking.locate import Locator
 from ctxtrace.analysis.tracking.position import Layout
-from ctxtrace.checks.rule import About, Description, Rule, RuleResults, Severity, Threshold, excerpt
+from ctxtrace.checks.rule import (
+    About,
+    Description,
+    Rule,
+    RuleResults,
+    Severity,
+    Threshold,
+    excerpt,
+    first_lines,
+)
 from ctxtrace.checks.subjects import statement_subject
 from ctxtrace.model import TURNS, Source, Step, Trace
 
@@ -18,8 +27,6 @@ DEPTH = Threshold("depth", 2000, "The tokens that lie on each side of a buried c
 MIDDLE = Threshold("middle", 0.6, "The middle share of a conversation or a list, in which things are buried.")
 PROMPT = Threshold("prompt_tokens", 2000, "The size from which a system prompt is long.")
 TAIL = Threshold("tail", 0.2, "The share of a long system prompt that is its end.")
-QUOTED = 3
-"""The most constraints that one finding quotes."""
 
 EXPLANATION = """\
 Finds a declared constraint whose only mention is in the middle 60% of the conversation, with over 2,000
@@ -34,32 +41,40 @@ Known false alarms: a constraint that is repeated in wholly different words, pas
 document's order on purpose, and scores that are distances, where the lowest is the best."""
 
 
-def judge(traces: Sequence[Trace], notes: RuleResults) -> None:
+_BURIED = ("buried", Severity.WARNING, "Repeat it in the system prompt, or near the end.")
+_LATE = ("late in the prompt", Severity.INFO, "Move it to the start of the prompt.")
+"""The two faults of a constraint's position, each as its kind, severity and hint."""
+
+
+def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
     for trace in traces:
-        for lane, settings in lanes_with(trace, notes.setup.constraints):
+        for lane, from_settings in lanes_with(trace, notes.config.constraints):
             _judge_passages(lane, notes)
-            if settings or any(step.declared.constraints for step in lane):
-                placement = _Placement(notes, Declared(lane, settings))
+            if from_settings or any(step.declared.constraints for step in lane):
+                judge = _ConstraintJudge(Declared(lane, from_settings), notes)
                 for step in lane:
-                    placement.judge(step)
+                    judge.advance(step)
 
 
-@dataclass
-class _Placement:
-    notes: RuleResults
-    declared: Declared
-    layout: Layout = field(default_factory=Layout)
-    first_found: dict[tuple[Tracker, Severity], int] = field(default_factory=dict)
-    """Constraints that are first found at one step make one finding."""
-    in_prompt: dict[Tracker, tuple[int, int] | None] = field(default_factory=dict)
-    subjects: dict[Tracker, str] = field(default_factory=dict)
+class _ConstraintJudge:
+    """Judges where the declared constraints of one lane stand, step by step."""
 
-    def judge(self, step: Step) -> None:
+    def __init__(self, declared: Declared, notes: RuleResults) -> None:
+        self.declared, self.notes = declared, notes
+        self.layout = Layout()
+        self.first_reported: dict[tuple[Tracker, str], int] = {}
+        """By constraint and kind of fault, the step at which it was first reported."""
+        self.late_in_prompt: dict[Tracker, str] = {}
+        """The results of `_late_in_prompt`, kept for as long as the context only grows."""
+        self.subject = cache(statement_subject)
+
+    def advance(self, step: Step) -> None:
+        """Report the constraints that are in this step's context, but buried or late in the prompt."""
         notes = self.notes
         self.declared.advance(step)
         self.layout.advance(step)
         if step.appended is None:
-            self.in_prompt.clear()
+            self.late_in_prompt.clear()
         buried, late = {}, {}
         for tracker in self.declared.trackers.values():
             if not tracker.locator.match.kept:
@@ -70,83 +85,80 @@ class _Placement:
                     notes.unknown(step, why)
                 elif not self.declared.revision_of(tracker):
                     buried[tracker] = "buried, with {:,} tokens before and {:,} after".format(*depths)
-            if tracker not in self.in_prompt:
-                self.in_prompt[tracker] = _late_in_prompt(tracker.locator, step, notes)
-            if place := self.in_prompt[tracker]:
-                late[tracker] = "at the end of the system prompt, after {:,} of its {:,} tokens".format(
-                    *place
-                )
-        self._report(
-            step, buried, "buried", Severity.WARNING, "Repeat it in the system prompt, or near the end."
-        )
-        self._report(step, late, "late in the prompt", Severity.INFO, "Move it to the start of the prompt.")
+            if tracker not in self.late_in_prompt:
+                self.late_in_prompt[tracker] = _late_in_prompt(tracker.locator, step, notes)
+            if place := self.late_in_prompt[tracker]:
+                late[tracker] = place
+        self._report(step, buried, *_BURIED)
+        self._report(step, late, *_LATE)
 
     def _report(
         self, step: Step, places: dict[Tracker, str], kind: str, severity: Severity, hint: str
     ) -> None:
+        """Report badly placed constraints. Those that were first reported at one step make one finding."""
         groups: dict[int, list[Tracker]] = {}
         for tracker in places:
-            groups.setdefault(self.first_found.setdefault((tracker, severity), step.number), []).append(
-                tracker
-            )
+            since = self.first_reported.setdefault((tracker, kind), step.number)
+            groups.setdefault(since, []).append(tracker)
         for since, trackers in groups.items():
-            count = len(trackers)
-            subject = f"{count} declared constraints are" if count > 1 else "A declared constraint is"
-            quotes = [f'"{excerpt(tracker.record.text)}"' for tracker in trackers[:QUOTED]]
+            first, count = trackers[0], len(trackers)
+            opening = f"{count} declared constraints are" if count > 1 else "A declared constraint is"
             self.notes.found(
                 step,
                 since,
                 severity,
-                [About(kind, self._subject(tracker, step), tracker.record.text) for tracker in trackers],
-                section=trackers[0].locator.section_name,
-                message=f"{subject} {places[trackers[0]]}.",
-                evidence="\n".join(quotes + [f"and {count - QUOTED} more"] * (count > QUOTED)),
+                [About(kind, self.subject(each.record, step.trace), each.record.text) for each in trackers],
+                section=first.locator.section_name,
+                message=f"{opening} {places[first]}.",
+                evidence=first_lines([f'"{excerpt(tracker.record.text)}"' for tracker in trackers]),
                 hint=hint,
-                quotes=[trackers[0].record.text],
+                quotes=[first.record.text],
             )
 
-    def _subject(self, tracker: Tracker, step: Step) -> str:
-        if tracker not in self.subjects:
-            self.subjects[tracker] = statement_subject(tracker.record, step)
-        return self.subjects[tracker]
 
-
-def _late_in_prompt(locator: Locator, step: Step, notes: RuleResults) -> tuple[int, int] | None:
-    """The system prompt's tokens before its first mention and in all, if that mention is in its tail."""
+def _late_in_prompt(locator: Locator, step: Step, notes: RuleResults) -> str:
+    """Says where a constraint stands, if a long system prompt first mentions it near its end. Else empty."""
     head = takewhile(lambda block: block.source not in TURNS, step.blocks)
     prompt = [block for block in head if block.source is Source.SYSTEM or block.role == "system"]
     before, total = 0, sum(step.sizes[block] for block in prompt)
-    for block in prompt if total >= notes.limit(PROMPT) else ():
+    if total < notes.limit(PROMPT):
+        return ""
+    for block in prompt:
         if locator.repeated_in(block):
-            before += (
-                step.sizes[block] * max(0, block.text.find(locator.within(block).quote)) // len(block.text)
-            )
-            return (before, total) if before >= (1 - notes.limit(TAIL)) * total else None
+            offset = max(0, block.text.find(locator.within(block).quote))
+            before += step.sizes[block] * offset // len(block.text)
+            if before < (1 - notes.limit(TAIL)) * total:
+                return ""
+            return f"at the end of the system prompt, after {before:,} of its {total:,} tokens"
         before += step.sizes[block]
-    return None
+    return ""
 
 
 def _judge_passages(lane: Sequence[Step], notes: RuleResults) -> None:
-    """One finding for a lane: the fault is in how the application orders them, whatever the question."""
+    """Report scored passages whose best one is in the middle.
+
+    A lane gets one finding, since the fault is in how the application orders them, whatever the question.
+    """
     misplaced: Description | None = None
     has_scores = False
     for step in lane:
         if step.appended is None:
             misplaced, has_scores = None, False
         for ranking in filter(None, rankings_in(step)):
-            has_scores, misplaced = True, misplaced or _misplaced(ranking, notes.limit(MIDDLE))
+            has_scores = True
+            misplaced = misplaced or _misplaced(ranking, notes.limit(MIDDLE))
         if has_scores:
             notes.passed(step)
         if misplaced:
-            notes.found(
-                step, "passages", Severity.INFO, [About("best passage buried")], **misplaced._asdict()
-            )
+            about = [About("best passage buried")]
+            notes.found(step, "passages", Severity.INFO, about, **misplaced._asdict())
 
 
 def _misplaced(ranking: list[Scored], middle: float) -> Description | None:
+    """Describe the fault if the best score is only in the `middle` share of the list, as in 0.2, 0.9, 0.4."""
     best, count = max(passage.score for passage in ranking), len(ranking)
-    places = [at for at, passage in enumerate(ranking) if passage.score == best]
-    if any(at in (0, count - 1) or abs((at + 0.5) / count - 0.5) > middle / 2 for at in places):
+    places = [index for index, passage in enumerate(ranking) if passage.score == best]
+    if any(index in (0, count - 1) or abs((index + 0.5) / count - 0.5) > middle / 2 for index in places):
         return None
     passage = ranking[places[0]]
     return Description(
@@ -162,7 +174,7 @@ RULE = Rule(
     "buried-instruction",
     "Is a constraint or the best passage buried?",
     EXPLANATION,
-    judge,
+    _judge,
     Severity.WARNING,
     (DEPTH, MIDDLE, PROMPT, TAIL),
 )

@@ -1,21 +1,20 @@
-"""Do the constraints still say what they said?"""
+"""The rule `constraints-intact`: a constraint was altered or lost, or the system prompt vanished."""
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import pairwise
+from typing import NamedTuple
 
 from ctxtrace.analysis.losses import unlogged, withheld
 from ctxtrace.analysis.tracking.constraints import SOUGHT, Constraints, lanes_with
-from ctxtrace.analysis.tracking.history import Observation, Status, Tracker
+from ctxtrace.analysis.tracking.history import History, Observation, Status, Tracker
 from ctxtrace.analysis.tracking.infer_constraints import constraints_in
 from ctxtrace.analysis.tracking.locate import Locator
-from ctxtrace.checks.rule import About, Description, Rule, RuleResults, Severity, excerpt
+from ctxtrace.checks.rule import About, Description, Rule, RuleResults, Severity, excerpt, first_lines
 from ctxtrace.checks.subjects import sentence_subject, statement_subject
 from ctxtrace.matcher.lexical.constraint import Constraint
 from ctxtrace.model import Block, Source, Step, Trace
 from ctxtrace.text.sentences import sentences
-
-QUOTED = 3
-"""The most constraints that one finding quotes."""
 
 EXPLANATION = """\
 Follows each constraint from step to step: those declared with `constraints=` or in the settings (which bind
@@ -39,101 +38,109 @@ _HINT = "Repeat constraints word for word in a part that is never trimmed or sum
 _NEVER_SENT = "Put the constraint in the prompt: declaring it does not send it."
 
 
-def judge(traces: Sequence[Trace], notes: RuleResults) -> None:
+class _Loss(NamedTuple):
+    """The constraints that were altered or lost at one step and make one finding."""
+
+    step: Step
+    trackers: list[Tracker]
+    description: Description
+
+    def still_broken(self) -> list[Tracker]:
+        """The constraints that have not come back since, and are still tracked."""
+        return [tracker for tracker in self.trackers if tracker.broken_at is self.step and tracker.record.now]
+
+
+def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
     for trace in traces:
-        for lane, settings in lanes_with(trace, notes.setup.constraints):
-            _judge_constraints(lane, Constraints(lane, settings), notes)
+        for lane, from_settings in lanes_with(trace, notes.config.constraints):
+            _judge_constraints(lane, Constraints(lane, from_settings), notes)
             _judge_system_prompt(lane, notes)
 
 
 def _judge_constraints(lane: Sequence[Step], constraints: Constraints, notes: RuleResults) -> None:
-    any_rule = False
-    losses: list[tuple[Step, list[Tracker], Severity, Description]] = []
-    subjects: dict[Tracker, str] = {}
+    """Report each loss of constraints at every step until they come back."""
+    has_inferred = False
+    losses: list[_Loss] = []
+    subject = cache(statement_subject)
     for step in lane:
         constraints.advance(step)
-        declared = list(constraints.declared.trackers.values())
-        opens = step in constraints.declared.openings
-        any_rule = (any_rule and not opens) or any(
-            map(constraints_in, step.blocks if opens else step.entered)
-        )
-        if not declared and (why := withheld(step) or unlogged(step)):
-            notes.unknown(step, why)
-        elif any_rule or declared:
+        declared = constraints.declared.trackers.values()
+        if step in constraints.declared.openings:
+            has_inferred = any(map(constraints_in, step.blocks))
+        elif not has_inferred:
+            has_inferred = any(map(constraints_in, step.entered))
+        unreadable = withheld(step) or unlogged(step)
+        if unreadable and not declared:
+            notes.unknown(step, unreadable)
+        elif has_inferred or declared:
             notes.passed(step)
         for tracker in (*declared, *constraints.missing.values()):
             if (now := tracker.record.now) and now.state is Status.UNKNOWN:
                 notes.unknown(step, now.why)
-        losses = [loss for loss in losses if any(_is_broken(tracker, loss[0]) for tracker in loss[1])][
-            -SOUGHT:
-        ]
-        for tracker in declared:
-            if tracker.broken_at is step:
-                losses.append((step, [tracker], Severity.ERROR, _wording([tracker])))
-        # Where the whole prompt went, that is the finding.
-        inferred = [
-            t for t in constraints.just_broken if not (_was_in_prompt(t) and not _has_system_prompt(step))
-        ]
-        if inferred:
-            losses.append((step, inferred, Severity.WARNING, _wording(inferred)))
-        for since, trackers, severity, wording in losses:
-            if since is step:
-                subjects |= {tracker: statement_subject(tracker.record, step) for tracker in trackers}
-            broken = (tracker for tracker in trackers if _is_broken(tracker, since))
-            about = [About(_kind(tracker), subjects[tracker], tracker.record.text) for tracker in broken]
-            notes.found(step, (since.number, trackers[0]), severity, about, **wording._asdict())
+        losses = [loss for loss in losses if loss.still_broken()][-SOUGHT:] + _new_losses(step, constraints)
+        for loss in losses:
+            first = loss.trackers[0]
+            severity = Severity.ERROR if first.record.declared else Severity.WARNING
+            broken = [tracker.record for tracker in loss.still_broken()]
+            about = [About(_kind(each), subject(each, step.trace), each.text) for each in broken]
+            notes.found(step, (loss.step.number, first), severity, about, **loss.description._asdict())
 
 
-def _kind(tracker: Tracker) -> str:
-    """What an altered constraint now says is left out, since a live model words that anew."""
-    if tracker.state is Status.ALTERED:
+def _new_losses(step: Step, constraints: Constraints) -> list[_Loss]:
+    """The losses at this step: one for each declared constraint, and one for all the inferred ones."""
+    groups = [[tracker] for tracker in constraints.declared.trackers.values() if tracker.broken_at is step]
+    inferred = [tracker for tracker in constraints.just_broken if not _left_with_prompt(tracker, step)]
+    return [_Loss(step, trackers, _describe(trackers)) for trackers in (*groups, inferred) if trackers]
+
+
+def _left_with_prompt(tracker: Tracker, step: Step) -> bool:
+    """Whether a constraint went because the whole system prompt did, which is a finding of its own."""
+    block = tracker.locator.last_kept_in
+    return bool(block and _is_system_prompt(block)) and not _has_system_prompt(step)
+
+
+def _kind(constraint: History) -> str:
+    """The kind of fault, for an identity. It omits the altered wording, which varies from run to run."""
+    if constraint.now and constraint.now.state is Status.ALTERED:
         return "altered"
-    return "lost" if tracker.record.now and tracker.record.now.why else "never sent"
+    return "lost" if constraint.now and constraint.now.why else "never sent"
 
 
-def _is_broken(tracker: Tracker, since: Step) -> bool:
-    return tracker.broken_at is since and tracker.record.now is not None
-
-
-def _was_in_prompt(tracker: Tracker) -> bool:
-    return bool(tracker.locator.last_kept_in and _is_system_prompt(tracker.locator.last_kept_in))
-
-
-def _wording(trackers: Sequence[Tracker]) -> Description:
-    """Of several, the altered come first, then the person's own, then those with a figure."""
-    ranked = sorted(
-        ((tracker, tracker.record.now) for tracker in trackers if tracker.record.now),
-        key=lambda pair: (pair[1].state is not Status.ALTERED, *pair[0].record.rank),
-    )
-    (first, reading), count = ranked[0], len(ranked)
+def _describe(trackers: Sequence[Tracker]) -> Description:
+    """Describe a loss. It lists altered constraints first, then the user's, then those with a figure."""
+    ranked = [(tracker, tracker.record.now) for tracker in trackers if tracker.record.now]
+    ranked.sort(key=lambda pair: (pair[1].state is not Status.ALTERED, *pair[0].record.rank))
+    (first, observation), count = ranked[0], len(ranked)
     altered = sum(now.state is Status.ALTERED for _, now in ranked)
-    one = "A declared constraint was" if first.record.declared else "A constraint was"
-    subject = f"{count} constraints were" if count > 1 else one
-    fate = "altered" if altered == count else "altered or lost" if altered else "lost"
+    singular = "A declared constraint was" if first.record.declared else "A constraint was"
+    opening = f"{count} constraints were" if count > 1 else singular
     if first.dropped:
-        message = f"{subject} left out with {reading.why}."
-    elif reading.why:
-        message = f"{subject} {fate} in {reading.why}."
-    else:
+        message = f"{opening} left out with {observation.why}."
+    elif not observation.why:
         message = f"A declared constraint is {'altered' if altered else 'not'} in the context."
-    lines = [_comparison(tracker.record.text, now) for tracker, now in ranked[:QUOTED]]
+    elif 0 < altered < count:
+        message = f"{opening} altered or lost in {observation.why}."
+    else:
+        message = f"{opening} {'altered' if altered else 'lost'} in {observation.why}."
     return Description(
-        section=reading.section if altered else first.locator.section_name,
+        section=observation.section if altered else first.locator.section_name,
         message=message,
-        evidence="\n".join(lines + [f"and {count - QUOTED} more"] * (count > QUOTED)),
-        hint=_HINT if reading.why or altered else _NEVER_SENT,
-        quotes=[first.record.text, reading.left],
+        evidence=first_lines([_comparison(tracker.record.text, now) for tracker, now in ranked]),
+        hint=_HINT if observation.why or altered else _NEVER_SENT,
+        quotes=[first.record.text, observation.left],
     )
 
 
-def _comparison(text: str, reading: Observation) -> str:
-    original, left = f'"{excerpt(text)}"', f'"{excerpt(reading.left)}"'
-    if reading.state is Status.ALTERED:
+def _comparison(text: str, observation: Observation) -> str:
+    """One line of evidence: a constraint's original text, and what is left of it."""
+    original, left = f'"{excerpt(text)}"', f'"{excerpt(observation.left)}"'
+    if observation.state is Status.ALTERED:
         return f"{original} is now {left}"
-    return f"{original} (nearest: {left})" if reading.left else original
+    return f"{original} (nearest: {left})" if observation.left else original
 
 
 def _is_system_prompt(block: Block) -> bool:
+    """Whether a block is system text that is not blank and was not sent in a user message."""
     return block.source is Source.SYSTEM and block.role != "user" and bool(block.text.strip())
 
 
@@ -142,6 +149,7 @@ def _has_system_prompt(step: Step) -> bool:
 
 
 def _judge_system_prompt(lane: Sequence[Step], notes: RuleResults) -> None:
+    """Report the steps that have no system prompt although an earlier step of the same task had one."""
     vanished: tuple[Block, Step, About] | None = None
     for before, step in pairwise(lane):
         may_have_changed = vanished or step.left
@@ -150,20 +158,20 @@ def _judge_system_prompt(lane: Sequence[Step], notes: RuleResults) -> None:
         elif prompt := next(filter(_is_system_prompt, step.left), None):
             moved = any(prompt.text.strip() in block.text for block in step.blocks)
             vanished = None if moved else (prompt, step, _about_prompt(prompt, before))
-        if vanished and (why := withheld(step)):
-            notes.unknown(step, why)
+        if vanished and withheld(step):
+            notes.unknown(step, withheld(step))
         elif vanished:
             prompt, since, about = vanished
-            part = step is since and Locator(Constraint(prompt.text[:200])).dropped_part(step)
+            message = "The system prompt is no longer sent."
+            if step is since and (part := Locator(Constraint(prompt.text[:200])).dropped_part(step)):
+                message = f"The system prompt was left out with the dropped part {part!r}."
             notes.found(
                 step,
                 since.number,
                 Severity.ERROR,
                 [about],
                 section=prompt.name,
-                message=f"The system prompt was left out with the dropped part {part!r}."
-                if part
-                else "The system prompt is no longer sent.",
+                message=message,
                 evidence=f'"{excerpt(prompt.text)}"',
                 hint="Send it with every call, also when the history is restored or trimmed.",
                 quotes=[prompt.text],
@@ -171,9 +179,9 @@ def _judge_system_prompt(lane: Sequence[Step], notes: RuleResults) -> None:
 
 
 def _about_prompt(prompt: Block, step: Step) -> About:
-    """One agent's prompt is told from another's by its first sentence."""
+    """The identity of a lost system prompt. Its first sentence tells one agent's prompt from another's."""
     opening = next(iter(sentences(prompt.text)), "")
     return About("system prompt lost", sentence_subject(opening, step), opening)
 
 
-RULE = Rule("constraints-intact", "Are the constraints intact?", EXPLANATION, judge, Severity.ERROR)
+RULE = Rule("constraints-intact", "Are the constraints intact?", EXPLANATION, _judge, Severity.ERROR)

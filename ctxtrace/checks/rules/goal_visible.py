@@ -1,7 +1,7 @@
-"""Can the model still see what it is meant to do?"""
+"""The rule `goal-visible`: the goal is lost or buried, or the user's latest request is gone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from functools import cache
 
 from ctxtrace.analysis.losses import cause_of_loss, withheld
 from ctxtrace.analysis.tracking.goals import Goals
@@ -29,45 +29,51 @@ before it was trimmed. Declare `goal=`, or a new `task=` for each new task, to s
 _PIN = "Pin the request, or restate it in the summary."
 
 
-def judge(traces: Sequence[Trace], notes: RuleResults) -> None:
+def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
     for lane in lanes_of(traces):
-        judgement = _Judgement(notes, Goals(lane))
+        judge = _GoalJudge(Goals(lane), notes)
         for step in lane:
-            judgement.judge(step)
+            judge.advance(step)
 
 
-@dataclass
-class _Judgement:
-    notes: RuleResults
-    goals: Goals
-    stand_in: Block | None = None
-    subjects: dict[Tracker, str] = field(default_factory=dict)
+class _GoalJudge:
+    """Judges the goals of one lane, step by step."""
 
-    def judge(self, step: Step) -> None:
+    def __init__(self, goals: Goals, notes: RuleResults) -> None:
+        self.goals, self.notes = goals, notes
+        self.stand_in: Block | None = None
+        """The block that restates a request which was removed. See `_has_stand_in`."""
+        self.declared_subject = cache(statement_subject)
+
+    def advance(self, step: Step) -> None:
+        """Report what is wrong with the goals at this step."""
         goals, notes = self.goals, self.notes
         goals.advance(step)
-        starts_unseen = not goals.declared and any(block.source not in SETUP for block in step.withheld)
-        if (starts_unseen and withheld(goals.opening)) or (not goals.current and withheld(step)):
+        may_miss_request = not goals.declared and any(block.source not in SETUP for block in step.withheld)
+        if (may_miss_request and withheld(goals.opening)) or (not goals.current and withheld(step)):
             notes.unknown(step, withheld(step))
         elif goals.current or goals.last_said:
             notes.passed(step)
-        readings = [(tracker, tracker.record.now) for tracker in goals.current if tracker.record.now]
-        lost = next(((tracker, now) for tracker, now in readings if tracker.broken_at), None)
-        if why := next((now.why for _, now in readings if now.state is Status.UNKNOWN), ""):
-            notes.unknown(step, why)
-        elif lost and goals.declared:
-            self._report_lost(step, *lost)
-        else:
-            explained = not withheld(step) and (
-                self._judge_no_request(step) or self._judge_stale_request(step)
-            )
-            if lost and not explained:
-                self._report_lost(step, *lost)
+        self._judge_loss(step)
         for tracker in goals.current:
             if tracker.locator.match.kept:
                 self._judge_burial(step, tracker)
 
+    def _judge_loss(self, step: Step) -> None:
+        """Report the first that is lost of: the declared goal, all requests, the newest, an inferred goal."""
+        observed = [(tracker, tracker.record.now) for tracker in self.goals.current if tracker.record.now]
+        if why := next((now.why for _, now in observed if now.state is Status.UNKNOWN), ""):
+            self.notes.unknown(step, why)
+            return
+        lost = next(((tracker, now) for tracker, now in observed if tracker.broken_at), None)
+        checks_requests = not (lost and self.goals.declared) and not withheld(step)
+        if checks_requests and (self._judge_no_request(step) or self._judge_stale_request(step)):
+            return
+        if lost:
+            self._report_lost(step, *lost)
+
     def _judge_no_request(self, step: Step) -> bool:
+        """Report a context with no request left and nothing in their place. Returns whether it did."""
         goals, layout = self.goals, self.goals.layout
         if not goals.last_said or layout.has_summary or layout.last_request:
             return False
@@ -88,19 +94,24 @@ class _Judgement:
         return True
 
     def _has_stand_in(self, step: Step) -> bool:
-        """A summary with no heading: it restates a request, and opens the conversation in its place."""
+        """Whether the context holds a summary that is not labelled as one, and so is not of that source.
+
+        That is a block which came in as others left, and restates the first or the latest request. It must
+        be the first turn of the conversation, system text or memory.
+        """
         locators = [tracker.locator for _, tracker in self.goals.requests[:1] + self.goals.requests[-1:]]
         openers = [block for block in self.goals.layout.talk[:1] if block.source is Source.HISTORY]
         if self.stand_in and any(block.key == self.stand_in.key for block in step.left):
             self.stand_in = None
-        for block in step.entered if step.left else ():
-            if block.source in (Source.SYSTEM, Source.MEMORY) or block in openers:
-                self.stand_in = (
-                    block if any(locator.within(block).kept for locator in locators) else self.stand_in
-                )
+        if step.left:
+            for block in step.entered:
+                may_summarise = block.source in (Source.SYSTEM, Source.MEMORY) or block in openers
+                if may_summarise and any(locator.within(block).kept for locator in locators):
+                    self.stand_in = block
         return self.stand_in is not None
 
     def _judge_stale_request(self, step: Step) -> bool:
+        """Report an older request that stands last because the newest is gone. Returns whether it did."""
         requests, last = self.goals.requests, self.goals.layout.last_request
         if len(requests) < 2 or not last:
             return False
@@ -123,47 +134,51 @@ class _Judgement:
         )
         return True
 
-    def _report_lost(self, step: Step, tracker: Tracker, reading: Observation) -> None:
+    def _report_lost(self, step: Step, tracker: Tracker, observation: Observation) -> None:
+        """Report a goal that has left the context, or a declared one that was never in it."""
         declared, role = tracker.record.declared, self._role(tracker)
-        subject = f"The {role}"
         if tracker.dropped:
-            message = f"{subject} was left out with {reading.why}."
-        elif reading.why:
-            message = f"{subject} was lost in {reading.why}, and nothing restates it."
+            message = f"The {role} was left out with {observation.why}."
+        elif observation.why:
+            message = f"The {role} was lost in {observation.why}, and nothing restates it."
         else:
-            message = f"{subject} is not in the context."
-        nearest = f' (nearest: "{excerpt(reading.left)}")' if reading.left else ""
+            message = f"The {role} is not in the context."
+        nearest = f' (nearest: "{excerpt(observation.left)}")' if observation.left else ""
         self.notes.found(
             step,
             (tracker, tracker.broken_at),
             Severity.ERROR if declared else Severity.WARNING,
-            [About("never sent" if declared and not reading.why else "lost", self._subject(tracker, step))],
+            [
+                About(
+                    "never sent" if declared and not observation.why else "lost", self._subject(tracker, step)
+                )
+            ],
             section=tracker.locator.section_name,
             message=message,
             evidence=f'"{excerpt(tracker.record.text)}"{nearest}',
-            hint=_PIN if reading.why else "Put the goal in the prompt: declaring it does not send it.",
-            quotes=[tracker.record.text, reading.left],
+            hint=_PIN if observation.why else "Put the goal in the prompt: declaring it does not send it.",
+            quotes=[tracker.record.text, observation.left],
         )
 
     def _role(self, tracker: Tracker) -> str:
+        """What a message calls the goal."""
         if tracker.record.declared:
             return "declared goal"
         return "opening request" if tracker is self.goals.current[0] else "latest request"
 
     def _subject(self, tracker: Tracker, step: Step) -> str:
-        """An inferred goal goes by its role: which request a trim happens to take differs from run to run."""
-        if not tracker.record.declared:
-            return self._role(tracker)
-        if tracker not in self.subjects:
-            self.subjects[tracker] = statement_subject(tracker.record, step)
-        return self.subjects[tracker]
+        """The goal's subject. For an inferred goal it is the role, since which request is lost varies."""
+        if tracker.record.declared:
+            return self.declared_subject(tracker.record, step.trace)
+        return self._role(tracker)
 
     def _judge_burial(self, step: Step, tracker: Tracker) -> None:
+        """Report a goal that is only mentioned deep in the middle. Inferred goals share one finding."""
         notes, locator, declared = self.notes, tracker.locator, tracker.record.declared
         if depths := self.goals.layout.burial(locator, notes.limit(DEPTH), notes.limit(MIDDLE)):
             notes.found(
                 step,
-                ("buried", declared and tracker),
+                ("buried", tracker if declared else None),
                 Severity.WARNING if declared else Severity.INFO,
                 [About("buried", self._subject(tracker, step))],
                 section=locator.section_name,
@@ -174,4 +189,6 @@ class _Judgement:
             )
 
 
-RULE = Rule("goal-visible", "Is the goal still in view?", EXPLANATION, judge, Severity.ERROR, (DEPTH, MIDDLE))
+RULE = Rule(
+    "goal-visible", "Is the goal still in view?", EXPLANATION, _judge, Severity.ERROR, (DEPTH, MIDDLE)
+)

@@ -25,7 +25,7 @@ class _Largest(NamedTuple):
 
 
 def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
-    budgets = notes.setup.budgets
+    budgets = notes.config.budgets
     for lane in lanes_of(traces):
         reported: dict[Source, _Largest] = {}
         for step in lane:
@@ -52,7 +52,7 @@ def _weigh(
     elif budget.is_share and is_partial and not step.reply.usage:
         notes.unknown(step, "part of the context is not in the trace, and no usage was reported")
     else:
-        is_set = source in notes.setup.budgets
+        is_set = source in notes.config.budgets
         most = f"{100 * budget.most:g}%" if budget.is_share else f"{budget.most:,} tokens"
         verdict = f"over its budget of {most}" if is_set else f"and over {most} crowds out the rest"
         remedy = _REMEDIES.get(source, "Shorten it")

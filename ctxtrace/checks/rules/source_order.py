@@ -11,7 +11,7 @@ _Placed = tuple[Source, Block]
 
 
 def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
-    order = notes.setup.order
+    order = notes.config.order
     for lane in lanes_of(traces) if order else ():
         swap = None
         for step in lane:
@@ -72,7 +72,7 @@ def _report(step: Step, ahead: _Placed, behind: _Placed, notes: RuleResults) -> 
         Severity.ERROR,
         [About("out of order", f"{ahead[0]} ahead of {behind[0]}")],
         section=ahead[1].name,
-        message=f"{ahead[0]} stands ahead of {behind[0]}, but the order is {', '.join(notes.setup.order)}.",
+        message=f"{ahead[0]} stands ahead of {behind[0]}, but the order is {', '.join(notes.config.order)}.",
         evidence='"{}" comes before "{}"'.format(*quotes),
         hint=f"Assemble {behind[0]} before {ahead[0]}, or change the order setting.",
         blocks=[ahead[1]],
