@@ -78,6 +78,7 @@ class StderrHandler(logging.Handler):
         self._next_update = time.monotonic() + _PROGRESS_DELAY
 
     def emit(self, record: logging.LogRecord) -> None:
+        """Print a warning at once. Progress is dropped unless its next update is due."""
         if record.levelno > logging.INFO:
             note(record.getMessage())
         elif time.monotonic() > self._next_update:

@@ -1,4 +1,4 @@
-"""The life of a sentence, as text and as JSON."""
+"""The report of `blame`: the steps at which a text entered, moved, changed and left."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ from ctxtrace.analysis.blame import Blame, Life, Moment
 from ctxtrace.model import Json
 from ctxtrace.report.style import fit, hanging, source_label
 
-_KINDS = {
+_KIND_COLOURS = {
     "written": "magenta",
     "entered": "green",
     "returned": "green",
@@ -17,10 +17,11 @@ _KINDS = {
     "altered": "red",
     "left": "red",
 }
-_QUOTE_LINES = 3
+_MAX_QUOTE_LINES = 3
 
 
 def blame_json(result: Blame) -> dict[str, Json]:
+    """What happened to the text in each trace that holds it, as JSON."""
     traces = [
         {"id": life.trace.id, "moments": list(map(_moment_json, life.moments))} for life in result.lives
     ]
@@ -40,6 +41,7 @@ def _moment_json(moment: Moment) -> dict[str, Json]:
 
 
 def blame_lines(result: Blame, width: int) -> Iterator[Text]:
+    """What happened to the text in each trace that holds it. If none does, the nearest matches."""
     if not result.lives:
         yield from hanging(Text(), f'No context or reply holds "{fit(result.text, 2 * width)}".', width)
         if result.nearest:
@@ -53,6 +55,7 @@ def blame_lines(result: Blame, width: int) -> Iterator[Text]:
 
 
 def _life_lines(life: Life, width: int) -> Iterator[Text]:
+    """What happened to the text in one trace, with a paragraph for each lane."""
     lanes: dict[str, list[Moment]] = {}
     for moment in life.moments:
         lanes.setdefault(moment.step.lane, []).append(moment)
@@ -62,31 +65,35 @@ def _life_lines(life: Life, width: int) -> Iterator[Text]:
             yield Text()
         name = fit(life.trace.id, width // 2)
         yield Text.assemble((name, "bold"), (f"  {fit(f'lane {lane}', width // 2 - 2)}", "dim"))
-        quote = ""
+        last_quote = ""
         for moment in moments:
-            yield from moment_lines(moment, digits, width, quote)
-            quote = moment.quote
+            yield from moment_lines(moment, digits, width, last_quote)
+            last_quote = moment.quote
         if last := life.held_until.get(lane):
             yield from hanging(Text("  "), f"Still there at step {last.number}.", width, "dim")
         elif moments[-1].kind == "left":
             yield from hanging(Text("  "), "It does not come back.", width, "dim")
 
 
-def moment_lines(moment: Moment, digits: int, width: int, quoted: str = "") -> Iterator[Text]:
-    """Words that have just been `quoted` are not repeated."""
+def moment_lines(moment: Moment, digits: int, width: int, last_quote: str = "") -> Iterator[Text]:
+    """One thing that happened to the text: the step and section, the cause, and a quote.
+
+    The step number is padded to `digits`. A quote that equals `last_quote` is not repeated.
+    """
     head = Text.assemble(
         f"  step {moment.step.number:>{digits}}  ",
-        (f"{moment.kind:<9}", f"bold {_KINDS[moment.kind]}"),
+        (f"{moment.kind:<9}", f"bold {_KIND_COLOURS[moment.kind]}"),
         source_label(moment.source),
-        f"  {fit(moment.block.name, width)}" * (moment.block.name != moment.source),
+        "" if moment.block.name == moment.source else f"  {fit(moment.block.name, width)}",
     )
     head.truncate(width, overflow="ellipsis")
     yield head
     indent = len("  step   ") + digits
     yield from hanging(Text(" " * indent), moment.cause[: 4 * width], width, "dim")
-    if moment.quote not in ("", quoted):
-        yield from _quoted(moment.quote, indent, width, "what remains: " * (moment.kind == "left"))
+    if moment.quote not in ("", last_quote):
+        yield from _quoted(moment.quote, indent, width, "what remains: " if moment.kind == "left" else "")
 
 
 def _quoted(quote: str, indent: int, width: int, label: str = "") -> Iterator[Text]:
-    return hanging(Text(" " * indent), f'{label}"{fit(quote, _QUOTE_LINES * (width - indent))}"', width)
+    """A quote in quotation marks, indented, and cut to about `_MAX_QUOTE_LINES` lines."""
+    return hanging(Text(" " * indent), f'{label}"{fit(quote, _MAX_QUOTE_LINES * (width - indent))}"', width)

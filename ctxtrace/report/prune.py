@@ -1,4 +1,4 @@
-"""`prune`: what went, and what stays."""
+"""The report of `prune`: the traces that were removed, and how much is left."""
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
@@ -6,11 +6,12 @@ from datetime import UTC, datetime
 from rich.text import Text
 
 from ctxtrace.model import Json
-from ctxtrace.report.style import counted, fit, table, wrap
+from ctxtrace.report.style import counted, fit, local_time, table, wrapped
 from ctxtrace.workflows.prune import Pruning, Stored
 
 
 def prune_json(result: Pruning, dry_run: bool) -> Json:
+    """The traces that were removed or spared, and the amount that is left, as JSON."""
     return {
         "dry_run": dry_run,
         "removed": list(map(_stored_json, result.removed)),
@@ -29,31 +30,30 @@ def _stored_json(stored: Stored) -> Json:
 
 
 def prune_lines(result: Pruning, dry_run: bool, width: int) -> Iterator[Text]:
+    """How much was removed and how much is left. A dry run first lists what it would remove."""
     if dry_run and result.removed:
         rows = (
-            [
-                fit(", ".join(each.ids), width - 30),
-                datetime.fromtimestamp(each.written).strftime("%Y-%m-%d %H:%M"),
-                _size(each.size),
-            ]
-            for each in result.removed
+            [fit(", ".join(stored.ids), width - 30), local_time(stored.written), _size(stored.size)]
+            for stored in result.removed
         )
         yield from table(["trace", "last written", "size"], rows, right=(2,))
         yield Text()
-    removed = "Would remove" if dry_run else "Removed"
-    text = f"{removed} {_amount(result.removed) if result.removed else 'nothing'}, leaving "
+    verb = "Would remove" if dry_run else "Removed"
+    text = f"{verb} {_amount(result.removed) if result.removed else 'nothing'}, leaving "
     text += f"{counted(result.traces_left, 'trace')} ({_size(result.size_left)})."
     if result.in_use:
         text += f"\nSpared {_amount(result.in_use)} that may still be being written."
-    yield from map(Text, wrap(text, width))
+    yield from wrapped(text, width)
 
 
 def _amount(stored: Sequence[Stored]) -> str:
+    """A count of traces with their size on disk, such as "3 traces (1.2 MB)"."""
     traces, size = sum(len(each.ids) for each in stored), sum(each.size for each in stored)
     return f"{counted(traces, 'trace')} ({_size(size)})"
 
 
 def _size(size: int) -> str:
+    """A number of bytes in decimal units, such as "1.2 MB"."""
     for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
         if size >= scale:
             return f"{size / scale:,.1f} {unit}"

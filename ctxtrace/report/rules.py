@@ -1,5 +1,6 @@
-"""`rules`: what each rule means."""
+"""The report of `rules`: the list of health rules, and the explanation of one."""
 
+import re
 from collections.abc import Iterator
 
 from rich.text import Text
@@ -7,10 +8,11 @@ from rich.text import Text
 from ctxtrace.checks import CHECKLIST, RULES
 from ctxtrace.checks.rule import Rule
 from ctxtrace.model import Json
-from ctxtrace.report.style import hanging, wrap
+from ctxtrace.report.style import hanging, wrap, wrapped
 
 
 def rule_json(rule: Rule) -> Json:
+    """A rule's question, explanation and options, as JSON."""
     options = [
         {"name": each.name, "default": each.default, "meaning": each.meaning} for each in rule.thresholds
     ]
@@ -18,26 +20,28 @@ def rule_json(rule: Rule) -> Json:
 
 
 def rules_lines(width: int) -> Iterator[Text]:
-    for title, listed in (("The checklist, always shown", True), ("Shown when they find something", False)):
+    """Every rule with its question: first the checklist, then the others."""
+    for title, on_list in (("The checklist, always shown", True), ("Shown when they find something", False)):
         yield Text(title, "dim")
         for name, rule in RULES.items():
-            if (name in CHECKLIST) is listed:
+            if (name in CHECKLIST) is on_list:
                 yield from hanging(Text(f"{name:<26}", "bold"), rule.question, width)
         yield Text()
     yield Text("`ctxtrace rules NAME` explains one.", "dim")
 
 
 def rule_lines(rule: Rule, width: int) -> Iterator[Text]:
+    """One rule's explanation, followed by its settings as a TOML table that can be copied."""
     width = min(width, 100)
     yield from hanging(Text(f"{rule.name}  ", "bold"), rule.question, width)
     for paragraph in rule.explanation.split("\n\n"):
         yield Text()
-        for item in paragraph.replace("\n- ", "\0- ").split("\0"):
-            yield from map(Text, wrap(" ".join(item.split()), width))
+        for item in re.split(r"\n(?=- )", paragraph):  # each item of a Markdown list starts a new line
+            yield from wrapped(" ".join(item.split()), width)
     yield from (Text(), Text(f"[rules.{rule.name}]", "bold"))
     settings = {f"{each.name} = {each.default}": each.meaning for each in rule.thresholds}
     settings['# severity = "off"'] = 'Or "error", "warning" or "info", in place of its own.'
     column = max(map(len, settings)) + 2
     for setting, meaning in settings.items():
-        for at, line in enumerate(wrap(meaning, width - column - 2)):
-            yield Text.assemble(("" if at else setting).ljust(column), (f"# {line}", "dim"))
+        for index, line in enumerate(wrap(meaning, width - column - 2)):
+            yield Text.assemble(("" if index else setting).ljust(column), (f"# {line}", "dim"))

@@ -1,4 +1,4 @@
-"""`show`: one context, section by section."""
+"""The report of `show`: one step's context, section by section, and its reply."""
 
 from collections.abc import Iterator
 
@@ -7,15 +7,18 @@ from rich.text import Text
 from ctxtrace.model import Json, Source, Step
 from ctxtrace.report.curve import WindowMap
 from ctxtrace.report.events import origin_lines, step_story
-from ctxtrace.report.style import SOURCE_LOOKS, counted, fit, visible, wrap
+from ctxtrace.report.style import SOURCE_LOOKS, counted, dotted, fit, visible, wrapped
 from ctxtrace.report.tokens import step_json, total_of
 from ctxtrace.report.tokens.overlap import overlap_notes
 
 SHORT_FINGERPRINT = 12
+"""How many characters of a fingerprint are shown."""
 _LONG_DEFINITION = 600
+"""Characters. A longer tool definition is cut to one line."""
 
 
 def context_json(step: Step) -> dict[str, Json]:
+    """A step's figures and sections, and the tags that its trace never matched, as JSON."""
     sections = [
         {"source": section.source, "name": section.name, "tokens": section.tokens, "text": section.text}
         for section in step.sections
@@ -25,18 +28,16 @@ def context_json(step: Step) -> dict[str, Json]:
 
 
 def context_lines(step: Step, width: int, colour: bool) -> Iterator[Text]:
-    """Text is not wrapped, so that it can be searched and copied as it is."""
+    """A step's summary, sections and reply. Their text is not wrapped, so it can be searched and copied."""
     yield Text.assemble((f"{fit(step.trace.id, 60)}@{step.number}", "bold"), (f"  {about(step)}", "dim"))
     yield from (*origin_lines(step.trace, width), *step_story(step, width))
     for name in ("task", "goal"):
         if declared := getattr(step.declared, name):
             yield Text.assemble((f"{name}: ", "dim"), fit(declared, width - 6))
-    yield from (
-        Text.assemble(("constraint: ", "dim"), fit(rule, width - 12))
-        for rule in step.declared.constraints or ()
-    )
+    for constraint in step.declared.constraints or ():
+        yield Text.assemble(("constraint: ", "dim"), fit(constraint, width - 12))
     shares = (f"{source} {tokens:,}" for source, tokens in step.sources.items())
-    yield from map(Text, wrap(" · ".join(shares), width))
+    yield from wrapped(dotted(*shares), width)
     if colour:
         sources = step.block_sources()
         yield WindowMap(sources, step.block_tokens(sources)).line(width, colour)
@@ -49,16 +50,11 @@ def context_lines(step: Step, width: int, colour: bool) -> Iterator[Text]:
         else:
             yield from _text_lines(section.text)
     for block in step.reply.blocks:
-        yield from (
-            Text(),
-            heading(Source.OVERHEAD, block.name, "not input", width, "reply"),
-            *_text_lines(block.text),
-        )
+        yield from (Text(), heading(Source.OVERHEAD, block.name, "not input", width, "reply"))
+        yield from _text_lines(block.text)
     if step.reply.partial:
-        yield from (
-            Text(),
-            Text("The reply is partial: its stream ended before the model had finished.", "yellow"),
-        )
+        yield Text()
+        yield Text("The reply is partial: its stream ended before the model had finished.", "yellow")
     if step.reply.error:
         yield from (Text(), Text(f"The call failed: {fit(step.reply.error, 2000)}", "red"))
     if step.trace.unfound_tags:
@@ -68,12 +64,14 @@ def context_lines(step: Step, width: int, colour: bool) -> Iterator[Text]:
 
 
 def about(step: Step) -> str:
+    """One line of facts on a step, such as "gpt-4o · 1,200 tokens · 3fa9c1d20b7e · 850 ms"."""
     lane = f"lane {fit(step.lane, 24)}" if step.lane != "main" else ""
     facts = lane, fit(step.model or "", 40), f"{total_of(step)} tokens", step.fingerprint[:SHORT_FINGERPRINT]
-    return visible(" · ".join(filter(None, (*facts, _latency(step), "partial" * step.reply.partial))))
+    return visible(dotted(*facts, _latency(step), "partial" if step.reply.partial else ""))
 
 
 def heading(source: Source, name: str, note: str, width: int, label: str = "") -> Text:
+    """The line above a section: "── source name ───── note". A `label` replaces the source's name."""
     label, shade = label or source.value, SOURCE_LOOKS[source][0]
     title = "" if name == label else fit(name, width - len(label) - len(note) - 10) + " "
     line = Text.assemble(("── ", shade), (f"{label} ", f"bold {shade}"), (title, "bold"))
@@ -81,14 +79,17 @@ def heading(source: Source, name: str, note: str, width: int, label: str = "") -
 
 
 def note_lines(note: str, width: int) -> list[Text]:
+    """The line for a note under a section's heading. Nothing if the note is empty."""
     return [Text(fit(f"↳ {note}", width), "italic cyan")] if note else []
 
 
 def _latency(step: Step) -> str:
+    """How long the call took, such as "850 ms" or "2.4 s". Empty if that was not recorded."""
     if not step.call.outcome or (ms := step.call.outcome.ms) is None:
         return ""
     return f"{ms:.0f} ms" if ms < 999.5 else f"{ms / 1000:,.1f} s"
 
 
 def _text_lines(text: str) -> Iterator[Text]:
+    """A text's own lines, made `visible` and not wrapped."""
     return map(Text, visible(text).strip("\n").split("\n"))

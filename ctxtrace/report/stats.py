@@ -1,4 +1,4 @@
-"""`stats`: a few groups side by side, or many one to a row."""
+"""The report of `stats`: a few groups of runs as columns, or many as rows, and the largest shift."""
 
 import shlex
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ from rich.text import Text
 
 from ctxtrace.model import Json, Source
 from ctxtrace.report.curve import short
-from ctxtrace.report.style import fit, hanging, source_label, table, visible, wrap
+from ctxtrace.report.style import fit, hanging, source_label, table, visible, wrapped
 from ctxtrace.report.tokens.cost import dollars
 from ctxtrace.store.find import trace_index
 from ctxtrace.traces.many.read import ref_of
@@ -18,16 +18,24 @@ from ctxtrace.workflows.stats.figures import TEXT, Figures, Group, Shift, larges
 from ctxtrace.workflows.stats.labels import spelled
 
 _NONE = "-"
-_MOST_MEANS = 8
+"""The cell for a figure that a group does not have."""
+_MAX_MEANS = 8
 
 
 class _Measure(NamedTuple):
+    """One figure, such as the cost, formatted for every group."""
+
     label: Text
     cells: list[str]
     """One for each group."""
 
 
+_Topics = dict[str, list[_Measure]]
+"""The measures under each heading. The first heading is empty."""
+
+
 def stats_json(stats: Stats) -> Json:
+    """Each group's figures and the largest shift between groups, as JSON."""
     shift = largest_shift(stats.groups)
     return {
         "by": stats.by,
@@ -69,65 +77,75 @@ def _shift_json(shift: Shift) -> Json:
 
 
 def stats_lines(stats: Stats, width: int) -> Iterator[Text]:
-    every = [group.figures for group in stats.groups]
+    """The groups' figures, side by side if that fits and else one group to a row, then the largest shift."""
+    groups = [group.figures for group in stats.groups]
     names = [_name(group, width) for group in stats.groups]
     key = fit(stats.by, width // 4)
-    sections = {
-        "": [*_overview(every), *_means(every, stats.by)],
-        "share of the text, and tokens a step": list(_sources(every)),
-        "traces with a warning or an error": list(_flagged(every)),
+    topics = {
+        "": [*_overview(groups), *_means(groups, stats.by)],
+        "share of the text, and tokens a step": list(_sources(groups)),
+        "traces with a warning or an error": list(_flagged(groups)),
     }
-    sections = {title: measures for title, measures in sections.items() if measures}
-    lines = list(_side_by_side(key, names, sections)) if len(names) < width // 8 else []
+    topics = {title: measures for title, measures in topics.items() if measures}
+    lines = list(_side_by_side(key, names, topics)) if len(names) < width // 8 else []
     if lines and all(line.cell_len <= width for line in lines):
         yield from lines
     else:
-        yield from _one_to_a_row(key, names, sections, width)
+        yield from _one_to_a_row(key, names, topics, width)
     if shift := largest_shift(stats.groups):
         yield from _shift_lines(shift, width)
     elif sum(group.value is not None for group in stats.groups) > 1:
-        yield from map(Text, wrap("No source's share moves by a point from one group to the next.", width))
+        yield from wrapped("No source's share moves by a point from one group to the next.", width)
     if stats.skipped:
         yield Text(f"Skipped, as reported: {len(stats.skipped):,} that could not be read.", "dim")
 
 
 def _name(group: Group, width: int) -> str:
-    """Long names often differ only at the end."""
-    name, room = "(none)" if group.value is None else fit(spelled(group.value), 500) or '""', width * 2 // 5
+    """A group's name for a table. A long one is cut in the middle: names often differ only at the end."""
+    name = "(none)" if group.value is None else fit(spelled(group.value), 500) or '""'
+    room = width * 2 // 5
     return name if cell_len(name) <= room else fit(name, room - cell_len(name[-6:])) + name[-6:]
 
 
-def _overview(every: Sequence[Figures]) -> Iterator[_Measure]:
+def _overview(groups: Sequence[Figures]) -> Iterator[_Measure]:
+    """The counts, window use, cache hits and cost. A measure that no group has is left out."""
     measures = {
-        "traces": [f"{each.traces:,}" for each in every],
-        "steps": [f"{each.steps:,}" for each in every],
-        "tokens/step": [f"{each.tokens.total() / each.steps:,.0f}" for each in every],
-        "peak window": [_percent(each.peak) for each in every],
-        "cache hits": [_percent(each.hit_rate) for each in every],
-        "cost": [_cost(each, 1) for each in every],
-        "cost/trace": [_cost(each, each.traces) for each in every],
+        "traces": [f"{each.traces:,}" for each in groups],
+        "steps": [f"{each.steps:,}" for each in groups],
+        "tokens/step": [f"{each.tokens.total() / each.steps:,.0f}" for each in groups],
+        "peak window": [_percent(each.peak) for each in groups],
+        "cache hits": [_percent(each.hit_rate) for each in groups],
+        "cost": [_cost(each, 1) for each in groups],
+        "cost/trace": [_cost(each, each.traces) for each in groups],
     }
     return (_Measure(Text(label), cells) for label, cells in measures.items() if set(cells) != {_NONE})
 
 
-def _cost(figures: Figures, among: int) -> str:
-    return dollars(figures.cost / among) + "+" * (figures.priced < figures.steps) if figures.priced else _NONE
+def _cost(figures: Figures, divisor: int) -> str:
+    """A group's cost over `divisor`. A "+" follows it if some steps have no price."""
+    if not figures.priced:
+        return _NONE
+    return dollars(figures.cost / divisor) + ("+" if figures.priced < figures.steps else "")
 
 
-def _means(every: Sequence[Figures], by: str) -> Iterator[_Measure]:
-    means = [each.means for each in every]
-    for key in sorted({key for each in means for key in each} - {by})[:_MOST_MEANS]:
+def _means(groups: Sequence[Figures], by: str) -> Iterator[_Measure]:
+    """The mean of each numeric `meta` value, except the one that the runs are grouped `by`."""
+    means = [each.means for each in groups]
+    for key in sorted({key for each in means for key in each} - {by})[:_MAX_MEANS]:
         values = [each.get(key) for each in means]
         largest = max(abs(value or 0) for value in values)
-        form = ",.0f" if 1000 <= largest < 1e12 else ".2f" if 0.1 <= largest < 1000 else ".3g"
+        form = ".3g"
+        if 0.1 <= largest < 1e12:
+            form = ".2f" if largest < 1000 else ",.0f"
         cells = [_NONE if value is None else format(value, form) for value in values]
         yield _Measure(Text(f"mean {fit(key, 16)}"), cells)
 
 
-def _sources(every: Sequence[Figures]) -> Iterator[_Measure]:
-    sizes = {source: [short(round(each.tokens[source] / each.steps)) for each in every] for source in TEXT}
+def _sources(groups: Sequence[Figures]) -> Iterator[_Measure]:
+    """Each source's share of the text and its tokens in the mean step, the largest source first."""
+    sizes = {source: [short(round(each.tokens[source] / each.steps)) for each in groups] for source in TEXT}
     room = max(len(size) for column in sizes.values() for size in column)
-    shares = [each.shares for each in every]
+    shares = [each.shares for each in groups]
     for source in sorted(TEXT, key=lambda source: -sum(each.get(source, 0) for each in shares)):
         cells = [
             f"{_percent(each[source])} {size:>{room}}" if source in each else _NONE
@@ -137,35 +155,38 @@ def _sources(every: Sequence[Figures]) -> Iterator[_Measure]:
             yield _Measure(source_label(source), cells)
 
 
-def _flagged(every: Sequence[Figures]) -> Iterator[_Measure]:
-    rules = {rule for each in every for rule in each.flagged}
-    for rule in sorted(rules, key=lambda rule: (-sum(each.flagged[rule] for each in every), rule)):
-        yield _Measure(
-            Text(rule), [f"{each.flagged[rule]:,}" if each.flagged[rule] else _NONE for each in every]
-        )
+def _flagged(groups: Sequence[Figures]) -> Iterator[_Measure]:
+    """For each rule, the number of traces with a warning or an error. The most common rule is first."""
+    rules = {rule for each in groups for rule in each.flagged}
+    for rule in sorted(rules, key=lambda rule: (-sum(each.flagged[rule] for each in groups), rule)):
+        cells = [f"{each.flagged[rule]:,}" if each.flagged[rule] else _NONE for each in groups]
+        yield _Measure(Text(rule), cells)
 
 
 def _percent(share: float | None) -> str:
-    return _NONE if share is None else "<1%" if 0 < share <= 0.005 else f"{share:.0%}"
+    """A share as a whole percentage, or "<1%" if it is above zero and would round to zero."""
+    if share is None:
+        return _NONE
+    return "<1%" if 0 < share <= 0.005 else f"{share:.0%}"
 
 
-def _side_by_side(key: str, names: list[str], sections: dict[str, list[_Measure]]) -> Iterator[Text]:
-    rows: list[list[Text | str]] = [[label, *cells] for each in sections.values() for label, cells in each]
+def _side_by_side(key: str, names: list[str], topics: _Topics) -> Iterator[Text]:
+    """One table with a column for each group. `key` is what the runs are grouped by."""
+    rows: list[list[Text | str]] = [[label, *cells] for each in topics.values() for label, cells in each]
     lines = table([key, *names], rows, right=range(1, len(names) + 1))
     head = next(lines)
-    for title, measures in sections.items():
+    for title, measures in topics.items():
         yield Text(title.capitalize(), "bold") if title else head
         yield from (next(lines) for _ in measures)
         yield Text()
 
 
-def _one_to_a_row(
-    key: str, names: list[str], sections: dict[str, list[_Measure]], width: int
-) -> Iterator[Text]:
-    """A section that is too wide goes on in a further table."""
+def _one_to_a_row(key: str, names: list[str], topics: _Topics, width: int) -> Iterator[Text]:
+    """A table for each topic, with a row for each group. Columns that do not fit go in a further table."""
     room = width - max(map(cell_len, (key, *names)))
-    for title, measures in sections.items():
-        yield from [Text(title.capitalize(), "bold")] * bool(title)
+    for title, measures in topics.items():
+        if title:
+            yield Text(title.capitalize(), "bold")
         tables: list[list[_Measure]] = []
         used = room
         for measure in measures:
@@ -178,13 +199,13 @@ def _one_to_a_row(
         for columns in tables:
             rows = zip(names, *(each.cells for each in columns), strict=True)
             shown = (row for row in rows if set(row[1:]) != {_NONE})
-            yield from table(
-                [key, *(c.label.plain for c in columns)], shown, right=range(1, len(columns) + 1)
-            )
+            head = [key, *(measure.label.plain for measure in columns)]
+            yield from table(head, shown, right=range(1, len(head)))
             yield Text()
 
 
 def _shift_lines(shift: Shift, width: int) -> Iterator[Text]:
+    """The source whose share moved most, example traces from both groups, and a `diff` command for two."""
     before, after = map(_percent, shift.shares)
     text = f"{shift.source} {before} -> {after} in {_name(shift.after, width)}"
     text += " ({:,.0f} -> {:,.0f} tokens a step)".format(*shift.tokens)
@@ -196,11 +217,11 @@ def _shift_lines(shift: Shift, width: int) -> Iterator[Text]:
         ref, is_exact = ref_of(place, index)
         typed = visible(shlex.quote(ref or "")).replace("\n", "\\n")
         refs.append(typed if is_exact else None)
-        where = typed if is_exact else fit(place.id, 60) + f" in {typed}" * bool(ref)
+        within = f" in {typed}" if ref else ""
+        where = typed if is_exact else fit(place.id, 60) + within
         name = Text(_name(group, width), "dim")
         name.align("left", room)
-        yield Text.assemble(
-            "  ", name, f"  {_percent(share):>4}  {where}"
-        )  # never cut: it is there to be pasted
+        # The reference is never cut to the width, so that it can be pasted.
+        yield Text.assemble("  ", name, f"  {_percent(share):>4}  {where}")
     if refs[0] and refs[1]:
         yield Text.assemble(("Compare: ", "dim"), f"ctxtrace diff {refs[0]} {refs[1]}")

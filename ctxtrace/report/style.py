@@ -1,14 +1,14 @@
-"""The look that every view shares, and the one way that a trace's text reaches a terminal."""
+"""Text helpers that every report shares. A trace's text reaches a terminal only through these."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 
 from rich.cells import cell_len, chop_cells, set_cell_size
 from rich.text import Text
 
-from ctxtrace.model import Source
+from ctxtrace.model import Source, Step
 
-# Mid tones, legible on light and on dark. The letter stands for the colour where there is none.
 SOURCE_LOOKS = {
     Source.SYSTEM: ("#5f87d7", "S"),
     Source.TOOLS: ("#8787af", "T"),
@@ -25,21 +25,24 @@ SOURCE_LOOKS = {
     Source.OVERHEAD: ("#626262", "."),
     Source.UNSEEN: ("#875f87", "?"),
 }
+"""Each source's colour, a mid tone that is legible on light and dark, and its letter for plain output."""
 
 UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-# GitHub Actions obeys a log line that opens with "::" or holds "##[", and Azure one that holds "##vso[".
+"""A character that must not reach a terminal: a control character, a direction mark or a lone surrogate."""
 _CI_COMMAND = re.compile(r"(?m)^[^\S\n]*:(?=:)|#(?=#(?:vso)?\[)")
+"""The first character of a CI command: "::" at the start of a line or "##[" (GitHub), "##vso[" (Azure)."""
 _WORD = re.compile(r" *[!-\u2e7f]+| *[^ ][，。、；：？！）】」》”]*| +")
+"""What `wrap` keeps together: " word,", or one Chinese character and its closing punctuation, as "好。"."""
 
 
 def visible(text: str) -> str:
-    """Control characters, direction marks and lone surrogates as escapes. Newlines stay."""
-    return UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n")).replace("\t", "    ")
+    """The text with `UNSAFE` characters as escapes, and tabs as four spaces. Newlines stay."""
+    return UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n")).replace("\t", "    ")
 
 
 def inert(text: str, escape: str = "\\x{:02x}") -> str:
     """The text with the first character of each CI command escaped, so that a job's log only shows it."""
-    return _CI_COMMAND.sub(lambda found: found[0][:-1] + escape.format(ord(found[0][-1])), text)
+    return _CI_COMMAND.sub(lambda match: match[0][:-1] + escape.format(ord(match[0][-1])), text)
 
 
 def escape_json(text: str) -> str:
@@ -48,21 +51,21 @@ def escape_json(text: str) -> str:
 
 
 def fit(text: str, width: int) -> str:
-    """On one line, visible, and at most `width` cells."""
-    line = visible(" ".join(text[: 8 * width + 200].split()))
+    """The text made `visible`, put on one line, and cut with "…" to at most `width` cells."""
+    line = visible(" ".join(text[: 8 * width + 200].split()))  # of a huge text, only the start is read
     return line if cell_len(line) <= width else set_cell_size(line, max(width - 1, 0)) + "…"
 
 
 def wrap(text: str, width: int) -> Iterator[str]:
-    """Visible lines of at most `width` cells, broken between words or Chinese characters."""
+    """The text as `visible` lines of at most `width` cells, broken between words or Chinese characters."""
     width = max(width, 8)
     for paragraph in visible(text).split("\n"):
         if len(paragraph) * (1 if paragraph.isascii() else 2) <= width:
             yield paragraph
             continue
         line, used = "", 0
-        for found in _WORD.finditer(paragraph):
-            word = found[0]
+        for match in _WORD.finditer(paragraph):
+            word = match[0]
             if used and used + cell_len(word) > width:
                 yield line
                 line, used, word = "", 0, word.lstrip(" ")
@@ -73,6 +76,11 @@ def wrap(text: str, width: int) -> Iterator[str]:
         yield line
 
 
+def wrapped(text: str, width: int, style: str = "") -> Iterator[Text]:
+    """The lines of `wrap`, each as a `Text` in one style."""
+    return (Text(line, style) for line in wrap(text, width))
+
+
 def hanging(head: Text, text: str, width: int, style: str = "") -> Iterator[Text]:
     """Wrapped text after a head, with its later lines indented under the first."""
     for line in wrap(text, width - head.cell_len):
@@ -80,28 +88,74 @@ def hanging(head: Text, text: str, width: int, style: str = "") -> Iterator[Text
         head = Text(" " * head.cell_len)
 
 
+def spaced(paragraphs: Iterable[Iterable[Text]]) -> Iterator[Text]:
+    """The lines of each paragraph, then a blank line. An empty paragraph gives nothing."""
+    for paragraph in paragraphs:
+        if lines := list(paragraph):
+            yield from (*lines, Text())
+
+
+def dotted(*facts: str) -> str:
+    """The facts that are not empty, joined by " · "."""
+    return " · ".join(filter(None, facts))
+
+
+def model_names(steps: Iterable[Step]) -> str:
+    """The distinct models that the steps name, joined by commas."""
+    return ", ".join(dict.fromkeys(step.model for step in steps if step.model))
+
+
+def title_line(steps: Sequence[Step], width: int, lane_note: str = "") -> Text:
+    """The id of the steps' trace in bold, then their count and models, cut to fit one line."""
+    title = fit(steps[0].trace.id, width // 2)
+    facts = dotted(lane_note, counted(len(steps), "step"), model_names(steps))
+    return Text.assemble((title, "bold"), (f"  {fit(facts, width - cell_len(title) - 2)}", "dim"))
+
+
 def source_label(source: Source) -> Text:
+    """A source's name in its colour."""
     return Text(source, SOURCE_LOOKS[source][0])
 
 
+def plural(number: int, noun: str) -> str:
+    """The noun, with an "s" unless the number is 1."""
+    return noun if number == 1 else f"{noun}s"
+
+
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    """A number and its noun, such as "1 step" or "1,200 tokens"."""
+    return f"{number:,} {plural(number, noun)}"
+
+
+def consecutive_ranges(numbers: Iterable[int]) -> list[tuple[int, int]]:
+    """The first and last of each stretch of consecutive numbers: 1, 2, 3, 7 gives (1, 3) and (7, 7)."""
+    ranges: list[tuple[int, int]] = []
+    for number in sorted(numbers):
+        first = ranges.pop()[0] if ranges and ranges[-1][1] == number - 1 else number
+        ranges.append((first, number))
+    return ranges
+
+
+def local_time(timestamp: float) -> str:
+    """A Unix time in the local time zone, such as "2026-03-01 14:30"."""
+    return datetime.fromtimestamp(timestamp).strftime("%Y-%m-%d %H:%M")
 
 
 def step_span(first: int, last: int) -> str:
+    """A range of steps in words: "step 3" or "steps 3-7"."""
     return f"step {first}" if first == last else f"steps {first}-{last}"
 
 
 def table(
     head: Sequence[str], rows: Iterable[Sequence[Text | str]], right: Iterable[int] = ()
 ) -> Iterator[Text]:
-    """Aligned columns. Cells must be visible already; `right` numbers the columns of figures."""
+    """A table with a dim header. Cells must be `visible` already. `right` lists the right-aligned columns."""
     lines = [[Text(title, "dim") for title in head], *([Text.assemble(cell) for cell in row] for row in rows)]
     widths = [max(cell.cell_len for cell in column) for column in zip(*lines, strict=True)]
-    figures = set(right)
+    right_aligned = set(right)
     for cells in lines:
         for column, (cell, width) in enumerate(zip(cells, widths, strict=True)):
-            cell.align("right" if column in figures else "left", width)
+            cell.align("right" if column in right_aligned else "left", width)
         line = Text("  ").join(cells)
         line.rstrip()
         yield line

@@ -29,7 +29,7 @@ def blame(
         out.lines(blame_lines(result, out.width))
     if not result.lives and any(_has_hidden_text(step) for steps in runs for step in steps):
         note("the model read text that the trace does not hold, and the words may be in that.")
-    raise typer.Exit(0 if result.lives else 1)
+    raise typer.Exit(not result.lives)
 
 
 def _has_hidden_text(step: Step) -> bool:

@@ -18,7 +18,7 @@ def list_traces(
     format: TextOrJson = Format.TEXT,
 ) -> None:
     """List the traces, newest first."""
-    from ctxtrace.report.trace_list import entry_of, listing_json, listing_lines
+    from ctxtrace.report.trace_list import entry_json, entry_of, list_lines
     from ctxtrace.traces import load
 
     out = Output()
@@ -35,6 +35,6 @@ def list_traces(
         note(str(nothing))
         entries = []
     if format is Format.JSON:
-        out.report(traces=listing_json(entries))
+        out.report(traces=list(map(entry_json, entries)))
     elif entries:
-        out.lines(listing_lines(entries, out.width, with_files=bool(tools)))
+        out.lines(list_lines(entries, out.width, with_files=bool(tools)))

@@ -30,8 +30,7 @@ def whatif(
     No model is called: its replies are held fixed. With @N, as far as step N. Exit status 1 if the policy
     would bring a new error or warning.
     """
-    from ctxtrace.report.whatif import whatif_lines
-    from ctxtrace.report.whatif.as_json import whatif_json
+    from ctxtrace.report.whatif import whatif_json, whatif_lines
     from ctxtrace.traces.load import gaps_in
     from ctxtrace.workflows.whatif import try_policy
     from ctxtrace.workflows.whatif.policy import TrimPolicy

@@ -1,4 +1,4 @@
-"""`check`: the checklist and the findings."""
+"""The report of `check`: each trace's checklist and findings."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -7,10 +7,10 @@ from rich.text import Text
 
 from ctxtrace.checks import CHECKLIST, Health
 from ctxtrace.checks.rule import VERDICT_OF, Finding, Severity, Verdict
-from ctxtrace.model import Json, Step
+from ctxtrace.model import Json, Step, Trace
 from ctxtrace.report.check.explain import followed_json, followed_lines
 from ctxtrace.report.events import origin_lines
-from ctxtrace.report.style import counted, fit, hanging, step_span, wrap
+from ctxtrace.report.style import counted, dotted, fit, hanging, spaced, step_span, wrap
 from ctxtrace.traces.load import gaps_in
 
 VERDICT_LOOKS = {
@@ -20,44 +20,53 @@ VERDICT_LOOKS = {
     Verdict.PASS: ("✓", "green"),
     Verdict.SKIP: ("-", "dim"),
 }
-_SPANS_LISTED = 3
-_INFOS_LISTED = 3
-"""For one rule in one trace."""
+"""The mark and the style of each verdict."""
+_MAX_SPANS = 3
+_MAX_INFOS = 3
+"""The most info findings that are listed for one rule in one trace, without `--explain`."""
 
 Results = Sequence[tuple[Health, Sequence[Step]]]
+"""Each checked trace's health, with the steps to report on."""
 
 
 def health_json(health: Health, steps: Sequence[Step], explain: bool = False) -> Json:
+    """A trace's verdicts and findings at these steps, as JSON. `explain` adds its goals and constraints."""
     findings = [finding.as_json() for finding in health.findings_at(steps)]
     report = {"id": health.trace.id, "verdicts": health.verdicts_at(steps), "findings": findings}
     return report | ({"followed": followed_json(health, steps)} if explain else {})
 
 
 def checklist_lines(health: Health, steps: Sequence[Step], width: int) -> Iterator[Text]:
-    """The six, and then each further rule that has an error or a warning."""
+    """A line for each row of `checklist`."""
     for rule, verdict, note in checklist(health, steps):
         head = Text.assemble(verdict_label(verdict), " " * (8 - len(verdict)), f"{rule:<20} ")
         yield from hanging(head, note, width, "dim")
 
 
 def checklist(health: Health, steps: Sequence[Step]) -> Iterator[tuple[str, Verdict, str]]:
+    """Yield (rule, verdict, note) for the checklist's rules, and for others with an error or a warning.
+
+    The note names the steps of those findings, or says why the rule could not judge, or is empty.
+    """
     alarms = [finding for finding in health.findings_at(steps) if finding.severity is not Severity.INFO]
     for rule, verdict in health.verdicts_at(steps).items():
-        own = sorted({(finding.step, finding.last_step) for finding in alarms if finding.rule == rule})
-        if own:
-            more = [f"and {len(own) - _SPANS_LISTED} more"] * (len(own) > _SPANS_LISTED)
-            yield rule, verdict, ", ".join([step_span(*span) for span in own[:_SPANS_LISTED]] + more)
+        spans = sorted({(finding.step, finding.last_step) for finding in alarms if finding.rule == rule})
+        if spans:
+            more = f", and {len(spans) - _MAX_SPANS} more" if len(spans) > _MAX_SPANS else ""
+            yield rule, verdict, ", ".join(step_span(*span) for span in spans[:_MAX_SPANS]) + more
         elif rule in CHECKLIST:
             reasons = filter(None, map(health.notes[rule].unknowns.get, steps))
-            yield rule, verdict, next(reasons, "turned off" * (rule in health.setup.off))
+            yield rule, verdict, next(reasons, "turned off" if rule in health.setup.off else "")
 
 
 def verdict_label(verdict: Verdict) -> Text:
+    """A verdict with its mark, in its colour, such as "✗ fail"."""
     mark, style = VERDICT_LOOKS[verdict]
     return Text(f"{mark} {verdict}", style)
 
 
 def tally(findings: Sequence[Finding]) -> Text:
+    """The count of errors and warnings, such as "1 error, 2 warnings"."""
     counts = Counter(finding.severity for finding in findings)
     parts = [
         Text(counted(counts[severity], severity), VERDICT_LOOKS[VERDICT_OF[severity]][1])
@@ -68,66 +77,84 @@ def tally(findings: Sequence[Finding]) -> Text:
 
 
 def check_lines(results: Results, width: int, explain: bool = False) -> Iterator[Text]:
+    """The whole text report. `explain` adds info findings in full, and the goals and constraints."""
     for health, steps in results:
-        whole = len(steps) == len(health.trace.steps)
-        extent = counted(len(steps), "step") if whole else f"step {steps[0].number}"
+        is_whole = len(steps) == len(health.trace.steps)
+        extent = counted(len(steps), "step") if is_whole else f"step {steps[0].number}"
         yield Text.assemble((fit(health.trace.id, 60), "bold"), (f"  {extent}", "dim"))
         yield from origin_lines(health.trace, width)
         yield from (*checklist_lines(health, steps, width), Text())
-        findings = health.findings_at(steps)
-        for finding in findings:
+        infos = []
+        for finding in health.findings_at(steps):
             if explain or finding.severity is not Severity.INFO:
                 yield from (*finding_lines(finding, width), Text())
-        if not explain and (infos := [found for found in findings if found.severity is Severity.INFO]):
-            yield from (*_info_lines(infos, width), Text())
-        if explain:
-            yield from (*followed_lines(health, steps, width), Text())
+            else:
+                infos.append(finding)
+        yield from spaced([followed_lines(health, steps, width) if explain else _info_lines(infos, width)])
     yield from gap_lines(gaps_of(results), width)
     yield check_tally(results)
 
 
 def check_tally(results: Results) -> Text:
-    findings = [finding for health, steps in results for finding in health.findings_at(steps)]
-    line = Text.assemble(f"{counted(len(results), 'trace')} checked: ", tally(findings))
+    """The report's last line, such as "2 traces checked: 1 error"."""
+    line = Text.assemble(f"{counted(len(results), 'trace')} checked: ", tally(all_findings(results)))
     if gaps_of(results):
         line.append(", but the input is incomplete", "bold red")
     return line
 
 
 def all_findings(results: Results) -> list[Finding]:
+    """The findings at the reported steps of every trace."""
     return [finding for health, steps in results for finding in health.findings_at(steps)]
 
 
+def alarms_in(results: Results) -> Iterator[tuple[Trace, Finding]]:
+    """Every trace's errors, then every trace's warnings, each with its trace."""
+    findings = [(health.trace, finding) for health, steps in results for finding in health.findings_at(steps)]
+    for severity in (Severity.ERROR, Severity.WARNING):
+        yield from ((trace, finding) for trace, finding in findings if finding.severity is severity)
+
+
 def gaps_of(results: Results) -> list[str]:
+    """The reasons why calls or text may be missing from the checked traces."""
     return gaps_in(health.trace for health, _ in results)
 
 
 def gap_lines(gaps: Sequence[str], width: int) -> Iterator[Text]:
-    """Why a gate could not see everything."""
+    """An "incomplete" line for each gap in the input."""
     for gap in gaps:
         yield from hanging(Text("✗ incomplete  ", "bold red"), gap, width)
 
 
 def _info_lines(infos: Sequence[Finding], width: int) -> Iterator[Text]:
-    """Without their evidence, so that they never crowd out an alarm."""
+    """The first few info findings of each rule, without evidence, so as not to crowd out the errors."""
     seen: Counter[str] = Counter()
     for finding in infos:
         seen[finding.rule] += 1
-        if seen[finding.rule] <= _INFOS_LISTED:
-            said = f"{finding.rule}, {step_span(finding.step, finding.last_step)}: {finding.message}"
-            yield from hanging(Text("info ", "dim"), said, width, "dim")
-    if more := sum(max(0, count - _INFOS_LISTED) for count in seen.values()):
+        if seen[finding.rule] <= _MAX_INFOS:
+            yield from hanging(Text("info ", "dim"), finding_summary(finding), width, "dim")
+    if more := sum(max(0, count - _MAX_INFOS) for count in seen.values()):
         yield Text(f"     … and {more:,} more, which --explain shows.", "dim")
 
 
+def finding_summary(finding: Finding) -> str:
+    """A finding in short: "rule, steps 2-4: message"."""
+    return f"{finding.rule}, {step_span(finding.step, finding.last_step)}: {finding.message}"
+
+
 def finding_lines(finding: Finding, width: int) -> Iterator[Text]:
+    """One finding in full: its severity, rule and place, then its message, evidence and hint."""
     style = "dim" if finding.severity is Severity.INFO else VERDICT_LOOKS[VERDICT_OF[finding.severity]][1]
-    where = " · ".join(filter(None, (step_span(finding.step, finding.last_step), finding.section)))
+    where = dotted(step_span(finding.step, finding.last_step), finding.section)
     head = Text.assemble((finding.severity, style), (f" {finding.rule}  ", "bold"))
     yield head.append(fit(where, width - head.cell_len), "dim")
     yield from hanging(Text("  "), finding.message, width)
-    yield from (
-        Text.assemble(("  │ ", style), line) for line in wrap(finding.evidence, width - 4) if finding.evidence
-    )
+    yield from evidence_lines(finding, style, width)
     if finding.hint:
         yield from hanging(Text("  → ", "dim"), finding.hint, width, "dim")
+
+
+def evidence_lines(finding: Finding, style: str, width: int) -> Iterator[Text]:
+    """A finding's evidence behind a bar in `style`. Nothing if it has none."""
+    if finding.evidence:
+        yield from (Text.assemble(("  │ ", style), line) for line in wrap(finding.evidence, width - 4))

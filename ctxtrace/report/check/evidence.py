@@ -1,4 +1,4 @@
-"""From a finding, or a goal or a constraint, to the words in the context that it is about."""
+"""Finds the step, block and words that a finding, goal or constraint is about, for a viewer to jump to."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -10,64 +10,78 @@ from ctxtrace.checks.rule import Finding
 from ctxtrace.model import Block, Step, Trace
 from ctxtrace.report.check.explain import Row
 
-_LEAST = 6
-"""Bytes. A shorter quote could be found anywhere, so it is sought only in the finding's own blocks."""
+_MIN_QUOTE_BYTES = 6
+"""A shorter quote could be found anywhere, so a finding with blocks of its own seeks it only in those."""
 
 
 class Place(NamedTuple):
-    """Somewhere to go: a step, by a number that still holds when the trace has been read again."""
+    """A position in a trace for a viewer to go to: a step, and perhaps a block and words in it."""
 
     step: int
+    """The step's number, which stays valid when the trace is read again."""
     block: Block | None = None
     marked: re.Pattern[str] | None = None
+    """Matches the text to highlight."""
     words: str = ""
-    """What `blame` should offer to follow from here."""
+    """The text that the viewer offers to follow with `blame` from here."""
 
 
 def place_of_row(row: Row, trace: Trace, step: Step) -> Place:
-    """Where it fared worst, on the words that hold it there, or else on those that last did."""
-    first, _, reading = row.worst
-    at = trace.steps[first - 1]
-    if reading.state is Status.VERBATIM and row.followed.at(step):
-        at = step
-    return _found([reading.left, row.followed.text], at, reading.section) or Place(at.number)
+    """Where a goal or constraint first had its worst status, on the words that hold it or last held it.
+
+    One that was always verbatim is shown at the current `step`, if it is followed there.
+    """
+    first, _, observation = row.worst
+    if not (observation.state is Status.VERBATIM and row.followed.at(step)):
+        step = trace.steps[first - 1]
+    return _find_quote([observation.left, row.followed.text], step, observation.section) or Place(step.number)
 
 
 def place_of_finding(finding: Finding, trace: Trace) -> Place:
-    """The section that holds the evidence. Words that were lost are shown where they last stood."""
+    """Where a finding's evidence is. Lost words are shown at the step before, where they last stood.
+
+    If no quote is found, it is the largest of the finding's blocks, or else of its section's.
+    """
     step, section = trace.steps[finding.step - 1], finding.section
-    if found := _found(finding.quotes, step, section, finding.blocks):
-        return found
+    if place := _find_quote(finding.quotes, step, section, finding.blocks):
+        return place
     own = _among(step.blocks, finding.blocks)
     named = [block for block in (*step.entered, *step.blocks) if section in (block.name, block.source)]
     return Place(step.number, max(own or named, key=step.sizes.__getitem__, default=None))
 
 
 def sentence_in(finding: Finding) -> str:
-    """The words that `blame` offers to follow."""
-    return next(filter(_is_telling, finding.quotes), "")
+    """The quote that the viewer offers to follow with `blame`. Empty if the finding has none long enough."""
+    return next(filter(_is_distinctive, finding.quotes), "")
 
 
-def _is_telling(quote: str) -> bool:
-    return len(quote.encode(errors="replace")) >= _LEAST
+def _is_distinctive(quote: str) -> bool:
+    """Whether a quote is long enough to be sought in any block."""
+    return len(quote.encode(errors="replace")) >= _MIN_QUOTE_BYTES
 
 
 def _among(blocks: Iterable[Block], wanted: Sequence[Block]) -> list[Block]:
-    """The blocks that are wanted, or were cut from one that is."""
+    """Those of `blocks` that are in `wanted`, or were cut from a block that is."""
     known = set(wanted)
     return [block for block in blocks if block in known or block.whole in known]
 
 
-def _found(quotes: Sequence[str], step: Step, section: str, holders: Sequence[Block] = ()) -> Place | None:
-    """Where a quote stands. It tries the holders, the named section and the rest, here and a step earlier."""
+def _find_quote(
+    quotes: Sequence[str], step: Step, section: str, holders: Sequence[Block] = ()
+) -> Place | None:
+    """The first place that holds one of the quotes, at this step or else the previous one. None if none does.
+
+    At each step it tries the `holders`, then the blocks of the named section, then all blocks.
+    """
     patterns = {quote: pattern_of(quote) for quote in quotes if quote}
-    telling = list(filter(_is_telling, patterns)) if holders else list(patterns)
-    for own in filter(None, (step, step.previous)):
-        every = list(dict.fromkeys((*own.entered, *own.blocks, *own.reply.blocks)))
+    distinctive = list(filter(_is_distinctive, patterns)) if holders else list(patterns)
+    for searched in filter(None, (step, step.previous)):
+        every = list(dict.fromkeys((*searched.entered, *searched.blocks, *searched.reply.blocks)))
         named = [block for block in every if section in (block.name, block.source)]
-        for blocks, sought in ((_among(every, holders), list(patterns)), (named, telling), (every, telling)):
+        attempts = (_among(every, holders), list(patterns)), (named, distinctive), (every, distinctive)
+        for blocks, sought in attempts:
             for quote in sought:
                 if block := next((block for block in blocks if patterns[quote].search(block.text)), None):
-                    marked = "|".join(patterns[each].pattern for each in dict.fromkeys((quote, *telling)))
-                    return Place(own.number, block, re.compile(marked, patterns[quote].flags), quote)
+                    marked = "|".join(patterns[each].pattern for each in dict.fromkeys((quote, *distinctive)))
+                    return Place(searched.number, block, re.compile(marked, patterns[quote].flags), quote)
     return None

@@ -1,4 +1,4 @@
-"""`check --explain`: each goal and constraint, and its state from step to step."""
+"""The extra report of `check --explain`: each goal and constraint, and its status from step to step."""
 
 from bisect import bisect_left
 from collections import Counter
@@ -12,7 +12,7 @@ from ctxtrace.analysis.tracking.history import BROKEN, History, Span, Status
 from ctxtrace.checks import Health
 from ctxtrace.checks.explain import followed_in
 from ctxtrace.model import Json, Step
-from ctxtrace.report.style import fit, step_span, wrap
+from ctxtrace.report.style import fit, step_span, wrap, wrapped
 
 STATUS_LOOKS = {
     Status.VERBATIM: ("=", "green"),
@@ -22,23 +22,27 @@ STATUS_LOOKS = {
     Status.SUPERSEDED: ("s", "dim"),
     Status.UNKNOWN: ("?", "yellow"),
 }
-_BLANK = ("·", "dim")
-_CHANGED_ROWS = 12
-_STEADY_ROWS = 6
+"""The mark and the style of each status."""
+_NOT_FOLLOWED = ("·", "dim")
+_MAX_CHANGED_ROWS = 12
+_MAX_VERBATIM_ROWS = 6
 _WORST_FIRST = list(Status)
 
 
 class Row(NamedTuple):
+    """One goal or constraint, with the spans of steps over which its status stayed the same."""
+
     followed: History
     spans: list[Span]
 
     @property
     def worst(self) -> Span:
+        """The first span with the worst status."""
         return min(self.spans, key=lambda span: _WORST_FIRST.index(span.reading.state))
 
 
 def rows_by_lane(health: Health, steps: Sequence[Step]) -> Iterator[tuple[str, list[int], list[Row]]]:
-    """Each lane with the numbers of its steps among `steps`, and its rows, the most telling first."""
+    """Yield (lane, the numbers of its steps among `steps`, its sorted rows) for each lane that has rows."""
     numbers: dict[str, list[int]] = {}
     for step in steps:
         numbers.setdefault(step.lane, []).append(step.number)
@@ -51,12 +55,14 @@ def rows_by_lane(health: Health, steps: Sequence[Step]) -> Iterator[tuple[str, l
 
 
 def _rank(row: Row, last_step: int) -> tuple[object, ...]:
+    """The sort key of rows: the broken first and the verbatim last, and then the declared before others."""
     state, has_ended = row.worst.reading.state, row.spans[-1].last < last_step
     concern = state not in BROKEN, state is Status.VERBATIM, not row.followed.declared
     return *concern, _WORST_FIRST.index(state), has_ended, row.followed.rank
 
 
 def followed_json(health: Health, steps: Sequence[Step]) -> Json:
+    """Each goal and constraint with its status over the steps, as JSON."""
     return [
         {
             "kind": followed.kind,
@@ -74,41 +80,43 @@ def followed_json(health: Health, steps: Sequence[Step]) -> Json:
 
 
 def followed_lines(health: Health, steps: Sequence[Step], width: int) -> Iterator[Text]:
+    """For each lane, its goals and constraints, each with a strip of status marks. A legend ends it."""
     lanes = list(rows_by_lane(health, steps))
     if not lanes:
-        yield from (Text(line, "dim") for line in wrap("No goal or constraint was found to follow.", width))
+        yield from wrapped("No goal or constraint was found to follow.", width, "dim")
         return
     for lane, numbers, rows in lanes:
         cells = min(len(numbers), max(8, width // 3))
         scale = f", about {len(numbers) / cells:.0f} to a mark" if len(numbers) >= 1.5 * cells else ""
-        title = f"Goals and constraints{f' in {lane}' * (len(health.trace.lanes) > 1)}"
-        heading = f"{title}: {step_span(numbers[0], numbers[-1])}{scale}"
-        yield from (Text(line, "bold") for line in wrap(heading, width))
+        title = "Goals and constraints" + (f" in {lane}" if len(health.trace.lanes) > 1 else "")
+        yield from wrapped(f"{title}: {step_span(numbers[0], numbers[-1])}{scale}", width, "bold")
         changed = [row for row in rows if row.worst.reading.state is not Status.VERBATIM]
-        shown = changed[:_CHANGED_ROWS] + rows[len(changed) :][:_STEADY_ROWS]
-        for row in shown:
+        verbatim = rows[len(changed) :]
+        for row in changed[:_MAX_CHANGED_ROWS] + verbatim[:_MAX_VERBATIM_ROWS]:
             yield from _row_lines(row, strip(row, numbers, cells), width)
-        folded = Counter(row.worst.reading.state for row in changed[_CHANGED_ROWS:])
+        folded = Counter(row.worst.reading.state for row in changed[_MAX_CHANGED_ROWS:])
         counts = [f"{count:,} more {state}" for state, count in folded.items()]
-        if steady := len(rows[len(changed) + _STEADY_ROWS :]):
-            counts.append(f"{steady:,} more that stayed verbatim")
-        yield from (Text(line, "dim") for line in wrap(f"and {', '.join(counts)}", width) if counts)
+        if len(verbatim) > _MAX_VERBATIM_ROWS:
+            counts.append(f"{len(verbatim) - _MAX_VERBATIM_ROWS:,} more that stayed verbatim")
+        if counts:
+            yield from wrapped(f"and {', '.join(counts)}", width, "dim")
         yield Text()
     yield from legend(width)
 
 
 def strip(row: Row, numbers: Sequence[int], cells: int) -> Text:
-    """One mark for each step, or for the worst of several."""
+    """A row's status over the steps `numbers` as `cells` marks. A mark for several steps shows the worst."""
     states: list[Status | None] = [None] * cells
     for first, last, reading in sorted(row.spans, key=lambda span: -_WORST_FIRST.index(span.reading.state)):
         start, end = (bisect_left(numbers, number) * cells // len(numbers) for number in (first, last))
         states[start : end + 1] = [reading.state] * (end + 1 - start)
-    return Text.assemble(*(STATUS_LOOKS[state] if state else _BLANK for state in states))
+    return Text.assemble(*(STATUS_LOOKS[state] if state else _NOT_FOLLOWED for state in states))
 
 
 def legend(width: int) -> Iterator[Text]:
+    """The key to the status marks, on as many lines as it needs."""
     line = Text()
-    for name, look in (*STATUS_LOOKS.items(), ("not followed", _BLANK)):
+    for name, look in (*STATUS_LOOKS.items(), ("not followed", _NOT_FOLLOWED)):
         entry = Text.assemble(look, (f" {name}", "dim"))
         if line and line.cell_len + 2 + entry.cell_len > width:
             yield line
@@ -118,6 +126,7 @@ def legend(width: int) -> Iterator[Text]:
 
 
 def _row_lines(row: Row, marks: Text, width: int) -> Iterator[Text]:
+    """A row's marks and text, then where it came from, its worst status, and what is left of it."""
     followed, (first, last, reading) = row.followed, row.worst
     indent, room = " " * (marks.cell_len + 2), width - marks.cell_len - 2
     yield Text.assemble(marks, "  ", fit(followed.text, room))
@@ -126,7 +135,8 @@ def _row_lines(row: Row, marks: Text, width: int) -> Iterator[Text]:
     if reading.state in BROKEN and reading.why:
         about += f"; {reading.state} in {reading.why}"
     elif reading.state is not Status.VERBATIM:
-        about += f"; {reading.state} at {step_span(first, last)}" + f". {reading.why}" * bool(reading.why)
+        why = f". {reading.why}" if reading.why else ""
+        about += f"; {reading.state} at {step_span(first, last)}{why}"
     yield from (Text(indent + line, "dim") for line in wrap(" ".join(about.split()), room))
     if reading.left:
         label = {Status.LOST: "nearest", Status.SUPERSEDED: "by"}.get(reading.state, "now")

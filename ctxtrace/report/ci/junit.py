@@ -11,19 +11,21 @@ from ctxtrace.analysis.diff.parameters import ParameterChange
 from ctxtrace.checks import CHECKLIST
 from ctxtrace.checks.rule import Finding, Severity, Verdict
 from ctxtrace.report.check import Results, finding_lines, gaps_of
-from ctxtrace.report.ci import WIDTH
-from ctxtrace.report.diff import breach_lines, looked_past_note, parameter_lines, repeated_lines
+from ctxtrace.report.ci import WIDTH, unstyled
+from ctxtrace.report.diff import breach_lines, change_group_lines, looked_past_note, parameter_lines
 from ctxtrace.report.style import counted, fit, inert
 from ctxtrace.workflows.gate import Gate
 
 _NOT_XML = re.compile("[\ufffe\uffff]")
-"""The other characters that XML forbids are already shown as escapes."""
+"""The characters that XML forbids and that `visible` has not already escaped."""
 
 
 def check_junit(results: Results, failing: Collection[Severity]) -> str:
+    """A suite for each trace and a case for each rule. A case fails if it has a `failing` severity."""
     suites = []
     for health, steps in results:
-        suites.append(suite := Element("testsuite", name=fit(health.trace.id, 200)))
+        suite = Element("testsuite", name=fit(health.trace.id, 200))
+        suites.append(suite)
         by_rule: dict[str, list[Finding]] = {}
         for finding in health.findings_at(steps):
             by_rule.setdefault(finding.rule, []).append(finding)
@@ -44,24 +46,25 @@ def check_junit(results: Results, failing: Collection[Severity]) -> str:
 
 
 def gate_junit(gate: Gate) -> str:
+    """One suite with a case for each pair of traces, which fails if the gate forbids what differs in it."""
     suite = Element("testsuite", name="ctxtrace diff")
-    by_pair: dict[tuple[str | None, ...], list[Change]] = {}
-    for change in gate.diff.changes if gate.policy.forbids_changes else ():
-        by_pair.setdefault(tuple(change.traces), []).append(change)
     parameters: dict[tuple[str | None, ...], list[ParameterChange]] = {}
     for parameter in gate.diff.parameters:
         parameters.setdefault(tuple(parameter.traces), []).append(parameter)
+    by_pair: dict[tuple[str | None, ...], list[Change]] = {}
+    for change in gate.diff.changes:
+        by_pair.setdefault(tuple(change.traces), []).append(change)
     for pair in gate.diff.pairs:
         name = " → ".join(fit(id, 200) for id in dict.fromkeys(pair.ids) if id is not None)
         case = SubElement(suite, "testcase", classname="ctxtrace diff", name=name)
-        changes = by_pair.get(tuple(pair.ids), [])
+        changes = by_pair.get(tuple(pair.ids), []) if gate.policy.forbids_changes else []
         breaches = [breach for breach in gate.breaches if breach.pair is pair]
         reasons = [counted(len(changes), "change")] if changes else []
         reasons += [breach.limit for breach in breaches]
         paragraphs = [breach_lines(breach, WIDTH) for breach in breaches]
-        paragraphs += [repeated_lines([change], gate.diff, WIDTH) for change in changes]
-        if own := parameters.get(tuple(pair.ids)):
-            paragraphs.append(parameter_lines(gate, WIDTH, own))
+        paragraphs += [change_group_lines([change], gate.diff, WIDTH) for change in changes]
+        if changed := parameters.get(tuple(pair.ids)):
+            paragraphs.append(parameter_lines(gate, WIDTH, changed))
             if gate.fails_on_parameters:
                 reasons.append("changed parameters")
         if reasons:
@@ -74,12 +77,15 @@ def gate_junit(gate: Gate) -> str:
 
 
 def _text(paragraphs: Iterable[Iterable[Text]]) -> str:
-    return "\n\n".join("\n".join(line.plain.rstrip(" ") for line in lines) for lines in paragraphs)
+    """The paragraphs as plain text, with a blank line between them."""
+    return "\n\n".join(map(unstyled, paragraphs))
 
 
 def _document(name: str, suites: list[Element], gaps: Sequence[str]) -> str:
+    """The XML of the suites, with their counts filled in. Gaps come first, as a suite of errors."""
     if gaps:
-        suites = [incomplete := Element("testsuite", name="incomplete input"), *suites]
+        incomplete = Element("testsuite", name="incomplete input")
+        suites = [incomplete, *suites]
         for number, gap in enumerate(gaps, 1):
             case = SubElement(incomplete, "testcase", classname="incomplete input", name=f"cause {number}")
             SubElement(case, "error", message=fit(gap, 1_000))

@@ -4,33 +4,34 @@ Escaping would not do: GitHub still makes links and mentions of escaped text.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from rich.text import Text
 
 from ctxtrace.checks import CHECKLIST
-from ctxtrace.checks.rule import Severity, Verdict
-from ctxtrace.report.check import Results, finding_lines, gap_lines, gaps_of, tally
-from ctxtrace.report.ci import WIDTH
+from ctxtrace.checks.rule import Verdict
+from ctxtrace.report.check import Results, alarms_in, all_findings, finding_lines, gap_lines, gaps_of, tally
+from ctxtrace.report.ci import WIDTH, unstyled
 from ctxtrace.report.diff import (
     breach_lines,
+    change_group_lines,
+    divergence_lines,
+    group_repeats,
     looked_past_note,
     parameter_lines,
-    repeated_lines,
-    scope_of,
+    scope_phrase,
     sides_of,
-    story_of,
     tally_of,
-    told_once,
 )
-from ctxtrace.report.diff.summary import among, summary_of, verdict_changes
+from ctxtrace.report.diff.summary import name_traces, summary_of, verdict_changes
 from ctxtrace.report.style import counted, fit, inert
 from ctxtrace.workflows.gate import Gate
 
-MOST_CHARACTERS = 60_000
+_MAX_CHARACTERS = 60_000
 """GitHub refuses a comment of over 65,536."""
-_MOST_ROWS = 30
+_MAX_ROWS = 30
 _UNWRAPPED = 1_000
+"""A width at which a sentence stays on one line."""
 _MARKS = {
     Verdict.FAIL: "❌",
     Verdict.WARN: "⚠️",
@@ -41,34 +42,32 @@ _MARKS = {
 
 
 def check_markdown(results: Results) -> str:
-    found = [(health.trace.id, health.findings_at(steps)) for health, steps in results]
-    every = [finding for _, findings in found for finding in findings]
-    verdicts = sorted(
-        ((health.trace.id, health.verdicts_at(steps)) for health, steps in results),
-        key=lambda row: min(map(list(Verdict).index, row[1].values())),
-    )
-    alarming = {finding.rule for finding in every if finding.severity is not Severity.INFO}
-    rules = [rule for rule in verdicts[0][1] if rule in CHECKLIST or rule in alarming]
+    """A title, a table of verdicts with the worst traces first, and each gap, error and warning."""
+    verdicts = [(health.trace.id, health.verdicts_at(steps)) for health, steps in results]
+    verdicts.sort(key=lambda row: min(map(list(Verdict).index, row[1].values())))
+    alarms, gaps = list(alarms_in(results)), gaps_of(results)
+    rules_shown = {*CHECKLIST, *(finding.rule for _, finding in alarms)}
+    first_id, first_verdicts = verdicts[0]
+    rules = [rule for rule in first_verdicts if rule in rules_shown]
     if len(verdicts) == 1:
-        grid = _table(("Rule", _code(verdicts[0][0])), [(r, _verdict(verdicts[0][1][r])) for r in rules])
+        grid = _table(("Rule", _code(first_id)), [(rule, _verdict(first_verdicts[rule])) for rule in rules])
     else:
-        rows = [(_code(id), *(_verdict(own[rule]) for rule in rules)) for id, own in verdicts[:_MOST_ROWS]]
+        rows = [(_code(id), *(_verdict(row[rule]) for rule in rules)) for id, row in verdicts[:_MAX_ROWS]]
         grid = _table(("Trace", *rules), rows)
-        grid += f"\n\n… and {counted(len(verdicts) - len(rows), 'more trace')}." * (len(verdicts) > len(rows))
-    details = (
-        f"{_code(id)}\n\n" * (len(results) > 1) + _fenced(finding_lines(finding, WIDTH))
-        for severity in (Severity.ERROR, Severity.WARNING)
-        for id, findings in found
-        for finding in findings
-        if finding.severity is severity
-    )
-    title = f"### ctxtrace check: {tally(every).plain} in {counted(len(results), 'trace')}"
-    if gaps := gaps_of(results):
+        if len(verdicts) > _MAX_ROWS:
+            grid += f"\n\n… and {counted(len(verdicts) - _MAX_ROWS, 'more trace')}."
+    details = _gap_blocks(gaps)
+    for trace, finding in alarms:
+        label = f"{_code(trace.id)}\n\n" if len(results) > 1 else ""
+        details.append(label + _fenced(finding_lines(finding, WIDTH)))
+    title = f"### ctxtrace check: {tally(all_findings(results)).plain} in {counted(len(results), 'trace')}"
+    if gaps:
         title += ", but the input is incomplete"
-    return _page([title, grid], [*_gap_blocks(gaps), *details])
+    return _page([title, grid], details)
 
 
 def gate_markdown(gate: Gate) -> str:
+    """A title, the summary table, the changed verdicts, and the details of whatever fails the gate."""
     before, after = map(_code, sides_of(gate, 60))
     heading = [_title(gate), f"{before} → {after}", looked_past_note(gate)]
     asides = _gap_blocks(gate.gaps)
@@ -81,19 +80,22 @@ def gate_markdown(gate: Gate) -> str:
         *heading,
         _table(head, [[str(cell).replace("$", "\\$") for cell in row] for row in rows], "--:"),
         "\n".join(
-            f"- {rule}: {_verdict(old)} → {_verdict(new)} in {_code(among(traces))}"
-            for rule, old, new, traces in verdict_changes(gate)[:_MOST_ROWS]
+            f"- {rule}: {_verdict(old)} → {_verdict(new)} in {_code(name_traces(traces))}"
+            for rule, old, new, traces in verdict_changes(gate)[:_MAX_ROWS]
         ),
     ]
     details = asides + [_fenced(breach_lines(breach, WIDTH)) for breach in gate.breaches]
-    details += [_fenced(story)] if (story := story_of(gate, WIDTH)) else []
-    for changes in told_once(gate.diff.changes) if gate.failed else ():
-        details.append(_fenced(repeated_lines(changes, gate.diff, WIDTH), "diff"))
+    if divergence := divergence_lines(gate, WIDTH):
+        details.append(_fenced(divergence))
+    if gate.failed:
+        groups = group_repeats(gate.diff.changes)
+        details += [_fenced(change_group_lines(group, gate.diff, WIDTH), "diff") for group in groups]
     return _page(opening, details)
 
 
 def _title(gate: Gate) -> str:
-    parts = [tally_of(gate) if gate.diff.changes or gate.breaches else f"no differences{scope_of(gate)}"]
+    """The heading of a diff: whether the gate passes, the count of changes, and why it fails."""
+    parts = [tally_of(gate) if gate.diff.changes or gate.breaches else f"no differences{scope_phrase(gate)}"]
     if gate.breaches:
         parts.append("; fails " + ", ".join(dict.fromkeys(breach.limit for breach in gate.breaches)))
     elif gate.ok and gate.diff.changes:
@@ -106,20 +108,21 @@ def _title(gate: Gate) -> str:
 
 
 def _gap_blocks(gaps: Sequence[str]) -> list[str]:
+    """A fenced code block for each gap in the input."""
     return [_fenced(gap_lines([gap], _UNWRAPPED)) for gap in gaps]
 
 
 def _page(opening: Sequence[str], details: Sequence[str]) -> str:
-    def parts() -> Iterator[str]:
-        room = MOST_CHARACTERS - sum(map(len, opening))
-        yield from filter(None, opening)
-        for shown, detail in enumerate(details):
-            if (room := room - len(detail) - 2) < 0:
-                yield f"… and {len(details) - shown:,} more. The text format has them all."
-                return
-            yield detail
-
-    return inert("\n\n".join(parts()))
+    """Join the opening paragraphs and as many details as fit in a GitHub comment."""
+    parts = list(filter(None, opening))
+    room = _MAX_CHARACTERS - sum(map(len, opening))
+    for shown, detail in enumerate(details):
+        room -= len(detail) + 2
+        if room < 0:
+            parts.append(f"… and {len(details) - shown:,} more. The text format has them all.")
+            break
+        parts.append(detail)
+    return inert("\n\n".join(parts))
 
 
 def _verdict(verdict: Verdict) -> str:
@@ -127,20 +130,23 @@ def _verdict(verdict: Verdict) -> str:
 
 
 def _table(head: Sequence[str], rows: Iterable[Sequence[str]], align: str = "---") -> str:
+    """A Markdown table. `align` is the delimiter of every column but the first."""
     lines = (head, ["---", *[align] * (len(head) - 1)], *rows)
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
 def _code(text: str) -> str:
-    """Parsers differ on an escaped pipe in a table's code span, so there is none."""
+    """The text as a code span. "|" becomes "¦", since parsers differ on an escaped pipe in a table."""
     line = fit(text, 90).replace("|", "¦")
     return f"{_ticks(line, 1)} {line} {_ticks(line, 1)}" if "`" in line or not line else f"`{line}`"
 
 
 def _fenced(lines: Iterable[Text], language: str = "text") -> str:
-    text = "\n".join(line.plain.rstrip(" ") for line in lines)
+    """The lines as a fenced code block."""
+    text = unstyled(lines)
     return f"{_ticks(text, 3)}{language}\n{text}\n{_ticks(text, 3)}"
 
 
 def _ticks(text: str, least: int) -> str:
+    """At least `least` backticks, and more than the text has in a row, so that it cannot close them."""
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])

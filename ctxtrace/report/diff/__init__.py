@@ -1,4 +1,4 @@
-"""A diff as text and as JSON."""
+"""The report of `diff`: a summary of both sides, each change, and each limit that was exceeded."""
 
 import json
 from collections import Counter
@@ -10,20 +10,22 @@ from rich.text import Text
 from ctxtrace.analysis.diff import Change, Diff
 from ctxtrace.analysis.diff.parameters import ParameterChange
 from ctxtrace.model import Json, Source, Step
-from ctxtrace.report.check import gap_lines
+from ctxtrace.report.check import evidence_lines, gap_lines
 from ctxtrace.report.diff.divergence import parting_json, parting_lines
 from ctxtrace.report.diff.edits import edit_lines, text_lines
 from ctxtrace.report.diff.summary import signed, summary_lines
-from ctxtrace.report.style import counted, fit, hanging, source_label, wrap
+from ctxtrace.report.show import SHORT_FINGERPRINT
+from ctxtrace.report.style import consecutive_ranges, counted, fit, hanging, plural, source_label, spaced
 from ctxtrace.workflows.gate import Breach, Gate
 
-_KINDS = {"added": "green", "removed": "red", "edited": "yellow", "moved": "cyan"}
+_KIND_COLOURS = {"added": "green", "removed": "red", "edited": "yellow", "moved": "cyan"}
 _JSON_KEYS = ("kind", "source", "section", "token_delta", "traces", "steps")
-_MOST_SPANS = 4
-_OTHER_FORM = "Their fingerprints differ in form (see show --raw), or in a value that is masked."
+_MAX_RANGES = 4
+_FINGERPRINT_NOTE = "Their fingerprints differ in form (see show --raw), or in a value that is masked."
 
 
 def gate_json(gate: Gate) -> dict[str, Json]:
+    """The whole JSON report of a diff."""
     return {
         "format": 1,
         "identical": gate.diff.identical,
@@ -40,10 +42,11 @@ def gate_json(gate: Gate) -> dict[str, Json]:
 
 
 def gate_lines(gate: Gate, width: int, colour: bool = False) -> Iterator[Text]:
+    """The whole text report of a diff. It lists the changes only if the gate failed."""
     yield from opening_lines(gate, width)
     if gate.failed:
-        for changes in told_once(gate.diff.changes):
-            yield from (Text(), *repeated_lines(changes, gate.diff, width, colour))
+        for changes in group_repeats(gate.diff.changes):
+            yield from (Text(), *change_group_lines(changes, gate.diff, width, colour))
     elif gate.ok and gate.diff.changes:
         yield Text("✓ Within the limits.", "green")
     for breach in gate.breaches:
@@ -53,36 +56,37 @@ def gate_lines(gate: Gate, width: int, colour: bool = False) -> Iterator[Text]:
 
 
 def opening_lines(gate: Gate, width: int) -> Iterator[Text]:
-    result = gate.diff
+    """What comes before the changes: the two sides, their figures, where they diverge, and the counts."""
     before, after = sides_of(gate, width // 2)
-    if not (result.changes or gate.breaches):
-        yield from hanging(
-            Text(), f"No differences{scope_of(gate)} between {before} and {after}.", width, "dim"
-        )
+    if not (gate.diff.changes or gate.breaches):
+        text = f"No differences{scope_phrase(gate)} between {before} and {after}."
+        yield from hanging(Text(), text, width, "dim")
         yield from _aside_lines(gate, width)
-        rows = () if gate.policy.only else (row for pair in result.pairs for row in pair.steps)
-        if not result.looked_past and any(
-            old and new and old.fingerprint != new.fingerprint for old, new in rows
-        ):
-            yield from hanging(Text(), _OTHER_FORM, width, "dim")
+        if not (gate.policy.only or gate.diff.looked_past) and _fingerprints_differ(gate.diff):
+            yield from hanging(Text(), _FINGERPRINT_NOTE, width, "dim")
         return
     yield from hanging(Text("--- ", "red"), before, width, "bold")
     yield from hanging(Text("+++ ", "green"), after, width, "bold")
-    yield from (Text(), *summary_lines(gate, width), Text())
-    if story := story_of(gate, width):
-        yield from (*story, Text())
+    yield from (Text(), *spaced([summary_lines(gate, width), divergence_lines(gate, width)]))
     yield from hanging(Text(), tally_of(gate), width, "bold")
     yield from _aside_lines(gate, width)
 
 
+def _fingerprints_differ(diff: Diff) -> bool:
+    """Whether any two paired steps have different fingerprints."""
+    step_pairs = (steps for pair in diff.pairs for steps in pair.steps)
+    return any(old and new and old.fingerprint != new.fingerprint for old, new in step_pairs)
+
+
 def _aside_lines(gate: Gate, width: int) -> Iterator[Text]:
-    """What differs beside the changes: the parameters, and the values that were looked past."""
+    """The differences that are not changes of context: parameters, and volatile values that were ignored."""
     yield from parameter_lines(gate, width)
     if note := looked_past_note(gate):
         yield from hanging(Text(), note, width, "dim")
 
 
 def looked_past_note(gate: Gate) -> str:
+    """A sentence on how many volatile values the diff ignored. Empty if there were none."""
     if not (number := gate.diff.looked_past):
         return ""
     return f"Looked past {counted(number, 'value')}, such as a clock or a fresh id (see --exact)."
@@ -91,40 +95,47 @@ def looked_past_note(gate: Gate) -> str:
 def parameter_lines(
     gate: Gate, width: int, changes: Sequence[ParameterChange] | None = None
 ) -> Iterator[Text]:
-    """A line for each changed model or parameter, or for the given ones. One in many traces is told once."""
+    """A line for each changed model or parameter, or for those given. Repeats across traces share a line."""
     repeats: dict[str, list[ParameterChange]] = {}
-    for change in gate.diff.parameters if changes is None else changes:
-        said = f"{fit(change.name, 60)}: {_setting(change.before)} → {_setting(change.after)}"
-        repeats.setdefault(said, []).append(change)
+    changes = gate.diff.parameters if changes is None else changes
+    for change in changes:
+        text = f"{fit(change.name, 60)}: {_parameter_value(change.before)} → {_parameter_value(change.after)}"
+        repeats.setdefault(text, []).append(change)
     head = Text("✗ changed ", "bold red") if gate.fails_on_parameters else Text("changed ", "bold yellow")
-    for said, (first, *others) in repeats.items():
+    for text, (first, *others) in repeats.items():
         if len(gate.diff.pairs) > 1:
-            said += f", in {_traces(first, len(others), width // 3)}"
+            text += f", in {_trace_names(first, len(others), width // 3)}"
         elif not gate.diff.of_steps:
-            said += f", in {_steps(first)}"
-        yield from hanging(head, said, width)
+            text += f", in {_step_numbers(first)}"
+        yield from hanging(head, text, width)
 
 
-def _setting(value: Json) -> str:
+def _parameter_value(value: Json) -> str:
+    """A parameter's value on one line. None is "not set"."""
     if value is None:
         return "not set"
     return fit(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), 100)
 
 
-def story_of(gate: Gate, width: int) -> list[Text]:
-    """Where two runs part. Of single steps it would only repeat the changes, and of folders bury them."""
-    result = gate.diff
-    is_worth_telling = gate.failed and len(result.pairs) == 1 and len(result.pairs[0].steps) > 1
-    partings = result.partings if is_worth_telling and not result.only else ()
+def divergence_lines(gate: Gate, width: int) -> list[Text]:
+    """Where two runs first diverge, if the gate failed and all sources of one pair of runs were compared.
+
+    Empty otherwise: for single steps it would only repeat the changes, and for folders it would bury them.
+    """
+    diff = gate.diff
+    is_two_runs = len(diff.pairs) == 1 and len(diff.pairs[0].steps) > 1
+    partings = diff.partings if gate.failed and is_two_runs and not diff.only else ()
     return [line for parting in partings for line in parting_lines(parting, width)]
 
 
 def sides_of(gate: Gate, room: int) -> tuple[str, str]:
-    before, after = (_describe(side.steps, gate.diff.of_steps, room) for side in gate.amounts)
+    """The names of the two sides, such as "run-1 (12 steps)". Each id is cut to `room` cells."""
+    before, after = (_side_name(side.steps, gate.diff.of_steps, room) for side in gate.amounts)
     return before, after
 
 
-def scope_of(gate: Gate) -> str:
+def scope_phrase(gate: Gate) -> str:
+    """What a count of changes covers: " in system, tools", " in the context", or "" for everything."""
     only = [source for source in Source if source in gate.policy.only]
     if only:
         return f" in {', '.join(only)}"
@@ -132,47 +143,49 @@ def scope_of(gate: Gate) -> str:
 
 
 def tally_of(gate: Gate) -> str:
-    kinds = Counter[str](change.kind for change, *_ in told_once(gate.diff.changes))
-    tally = ", ".join(f"{kinds[kind]:,} {kind}" for kind in _KINDS if kinds[kind])
-    return counted(kinds.total(), "change") + scope_of(gate) + f": {tally}" * bool(tally)
+    """The count of distinct changes, such as "3 changes: 1 added, 2 edited"."""
+    kinds = Counter[str](change.kind for change, *_ in group_repeats(gate.diff.changes))
+    tally = ", ".join(f"{kinds[kind]:,} {kind}" for kind in _KIND_COLOURS if kinds[kind])
+    return counted(kinds.total(), "change") + scope_phrase(gate) + (f": {tally}" if tally else "")
 
 
-def told_once(changes: Sequence[Change]) -> list[list[Change]]:
-    """One edit to a shared prompt shows in every trace of a folder."""
+def group_repeats(changes: Sequence[Change]) -> list[list[Change]]:
+    """Group the changes that are the same in several traces, such as one edit to a shared prompt."""
     repeats: dict[Hashable, list[Change]] = {}
     for number, change in enumerate(changes):
         repeats.setdefault(change.identity or number, []).append(change)
     return list(repeats.values())
 
 
-def repeated_lines(
-    changes: Sequence[Change], result: Diff, width: int, colour: bool = False
+def change_group_lines(
+    group: Sequence[Change], diff: Diff, width: int, colour: bool = False
 ) -> Iterator[Text]:
-    """One change, and the traces and the steps that have it."""
-    change, *others = changes
+    """The first change of a group from `group_repeats`, with the traces and the steps that have it."""
+    change, *others = group
     head, *body = change_lines(change, width, colour)
     yield head
-    if not result.of_steps:
-        traces = f"{_traces(change, len(others), width // 3)}, " if len(result.pairs) > 1 else ""
-        note = ", not always with this text" * change.varies
-        yield from hanging(Text("  "), f"in {traces}{_steps(change)}{note}", width, "dim")
+    if not diff.of_steps:
+        traces = f"{_trace_names(change, len(others), width // 3)}, " if len(diff.pairs) > 1 else ""
+        note = ", not always with this text" if change.varies else ""
+        yield from hanging(Text("  "), f"in {traces}{_step_numbers(change)}{note}", width, "dim")
     yield from body
 
 
 def breach_lines(breach: Breach, width: int) -> Iterator[Text]:
+    """One exceeded limit: its name, the trace, the reason, and the evidence if it is a new finding."""
     trace = breach.pair.ids[1] or breach.pair.ids[0] or ""
     yield Text.assemble((f"✗ {breach.limit}  ", "bold red"), (fit(trace, width - 20), "dim"))
     yield from hanging(Text("  "), breach.message, width)
-    if breach.finding and breach.finding.evidence:
-        yield from (Text.assemble(("  │ ", "red"), line) for line in wrap(breach.finding.evidence, width - 4))
+    if breach.finding:
+        yield from evidence_lines(breach.finding, "red", width)
 
 
 def change_lines(change: Change, width: int, colour: bool = True, excerpt: int = 4) -> Iterator[Text]:
-    """A heading, then the text that changed. It leaves out which traces and steps."""
+    """One change: a heading, then its text. Of added or removed text, `excerpt` lines are shown."""
     yield _heading(change, width)
     before, after = change.before, change.after
     if change.kind == "edited" and before and after and before.text == after.text:
-        old, new = (each.name + ", flagged as an error" * each.block.failed for each in (before, after))
+        old, new = (s.name + (", flagged as an error" if s.block.failed else "") for s in (before, after))
         yield from hanging(Text("  "), f"{old} → {new}", width)
     elif change.kind == "edited" and before and after:
         yield from edit_lines(before.block, after.block, change.mask, width, colour)
@@ -186,50 +199,48 @@ def change_lines(change: Change, width: int, colour: bool = True, excerpt: int =
 
 
 def _heading(change: Change, width: int) -> Text:
-    head = Text.assemble((f"{change.kind:<8}", f"bold {_KINDS[change.kind]}"))
-    name, figure = (
-        change.section,
-        f"{signed(change.token_delta)} token{'s' * (abs(change.token_delta) != 1)}",
-    )
+    """A change's first line: its kind, source and section, then its tokens or where it moved to."""
+    head = Text.assemble((f"{change.kind:<8}", f"bold {_KIND_COLOURS[change.kind]}"))
+    name = change.section
+    note = f"{signed(change.token_delta)} {plural(abs(change.token_delta), 'token')}"
     if change.lone_step:
         if None not in change.traces:
             name = f"{counted(len(change.steps), 'whole step')} of lane {change.lone_step.lane}"
-        figure += " in the first" * (len(change.steps) > 1)
+        if len(change.steps) > 1:
+            note += " in the first"
     else:
         head += source_label(change.source) + "  "
     if change.kind == "moved":
-        figure = fit(change.whereabouts, width // 2)
-    head.append(fit(name, max(width - head.cell_len - len(figure) - 2, 8)), "bold").append(
-        f"  {figure}", "dim"
-    )
+        note = fit(change.whereabouts, width // 2)
+    head.append(fit(name, max(width - head.cell_len - len(note) - 2, 8)), "bold").append(f"  {note}", "dim")
     head.truncate(width, overflow="ellipsis")
     return head
 
 
-def _describe(steps: Sequence[Step], of_steps: bool, room: int) -> str:
+def _side_name(steps: Sequence[Step], is_one_step: bool, room: int) -> str:
+    """A side's name: "run-1@3 (3fa9c1d20b7e)", "run-1 (12 steps)" or "4 traces (30 steps)"."""
     traces = list(dict.fromkeys(step.trace for step in steps))
     name = fit(traces[0].id, room) if len(traces) == 1 else counted(len(traces), "trace")
-    if of_steps:
-        from ctxtrace.report.show import SHORT_FINGERPRINT
-
+    if is_one_step:
         return f"{name}@{steps[0].number} ({steps[0].fingerprint[:SHORT_FINGERPRINT]})"
     return f"{name} ({counted(len(steps), 'step')})"
 
 
-def _traces(change: Change | ParameterChange, more: int, room: int) -> str:
+def _trace_names(change: Change | ParameterChange, more: int, room: int) -> str:
+    """The traces that have a change, such as "old → new (and 2 more traces)"."""
     names = " → ".join(fit(name, room) for name in dict.fromkeys(change.traces) if name is not None)
-    return names + f" (and {counted(more, 'more trace')})" * bool(more)
+    return f"{names} (and {counted(more, 'more trace')})" if more else names
 
 
-def _steps(change: Change | ParameterChange) -> str:
-    before, after = (_spans([number for pair in change.steps if (number := pair[side])]) for side in (0, 1))
+def _step_numbers(change: Change | ParameterChange) -> str:
+    """The steps that have a change, such as "steps 2-4", or "step 2 → 3" if the sides' numbers differ."""
+    before = _ranges([old for old, _ in change.steps if old])
+    after = _ranges([new for _, new in change.steps if new])
     numbers = f"{before} → {after}" if before and after and before != after else before or after
-    return f"step{'s' * (len(change.steps) > 1)} {numbers}"
+    return f"{plural(len(change.steps), 'step')} {numbers}"
 
 
-def _spans(numbers: Sequence[int]) -> str:
-    spans: list[tuple[int, int]] = []
-    for number in sorted(numbers):
-        spans.append((spans.pop()[0] if spans and spans[-1][1] == number - 1 else number, number))
-    words = [f"{first}-{last}" if first < last else str(first) for first, last in spans]
-    return ", ".join(words if len(words) <= _MOST_SPANS else [*words[: _MOST_SPANS - 1], "…", words[-1]])
+def _ranges(numbers: Sequence[int]) -> str:
+    """Numbers as ranges, such as "1-3, 7". Of many ranges, only the first few and the last are given."""
+    words = [f"{first}-{last}" if first < last else str(first) for first, last in consecutive_ranges(numbers)]
+    return ", ".join(words if len(words) <= _MAX_RANGES else [*words[: _MAX_RANGES - 1], "…", words[-1]])

@@ -1,4 +1,4 @@
-"""The inside of a change: its text as - and + lines, with the changed words marked."""
+"""The text of one change in `diff`, as - and + lines with the changed words marked."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -14,86 +14,96 @@ from ctxtrace.report.style import counted, hanging, visible, wrap
 from ctxtrace.text.volatile import Volatile
 from ctxtrace.text.word_diff import Segment, segments
 
-COLOURS = {"-": "red", "+": "green", " ": "dim"}
-
-_MOST_HUNKS = 12
-_MOST_LINES = 8
-_MOST_COUNTED = 1_000
-_MOST_TWINS = 3
-_MOST_PARTS = 200  # of a hunk, which is more than its lines can show
-_MOST_READ = 5_000  # characters of one part, likewise
+_SIGN_COLOURS = {"-": "red", "+": "green"}
+_MAX_HUNKS = 12
+"""The most hunks, or changed JSON paths, that one edit shows."""
+_MAX_LINES = 8
+"""The most lines for one side of a hunk."""
+_MAX_PATHS_COUNTED = 1_000
+_MAX_LOOK_ALIKES = 3
+_MAX_PARTS, _MAX_PART_LENGTH = 200, 5_000
+"""The segments in one hunk, and the characters read of each. Both are more than its lines can show."""
 _MARKED = "reverse"
-_CONTEXT = 28  # characters either side of a change; half as many in Chinese
+"""The style of changed words."""
+_CONTEXT = 28
+"""Unchanged characters shown on each side of a change. Text that is not ASCII gets half as many."""
 
 
 @dataclass
 class _Hunk:
-    """Changes close together, and a little of the unchanged text round them."""
+    """Changes that lie close together, with a little unchanged text before and after them."""
 
     line: int
+    """The line of the new text at which it starts."""
     leads: list[str]
-    """On either side: they may differ in a timestamp."""
+    """The text before it, in the old and the new version. The two may differ in a volatile value."""
     body: list[Segment] = field(default_factory=list)
     tails: Sequence[str] = ("", "")
+    """The text after it, in the old and the new version."""
 
 
-def text_lines(sign: str, text: str, width: int, most: int) -> Iterator[Text]:
-    """The start of a text that came or went whole."""
-    start = text[: most * width * 2]
+def text_lines(sign: str, text: str, width: int, max_lines: int) -> Iterator[Text]:
+    """The first lines of a text that was added (`sign` is "+") or removed ("-") as a whole."""
+    start = text[: max_lines * width * 2]
     shown = "\n".join(filter(str.strip, start.splitlines())) or start.translate(SPACES) or "(empty)"
-    yield from _signed(sign, Text(visible(unhide(shown))), width, most, len(text) - len(start))
+    yield from _signed_lines(sign, Text(visible(unhide(shown))), width, max_lines, len(text) - len(start))
 
 
 def edit_lines(
-    before: Block, after: Block, mask: Volatile, width: int, colour: bool = True
+    before: Block, after: Block, volatile: Volatile, width: int, colour: bool = True
 ) -> Iterator[Text]:
-    """Without `colour`, a row of ^ under a line marks its changed words."""
-    for line in _edit_lines(before, after, mask, width):
+    """The lines that show how a block was edited. Without `colour`, a row of ^ marks the changed words."""
+    for line in _edit_lines(before, after, volatile, width):
         yield line
         if not colour and (carets := _carets(line)):
             yield Text(carets)
 
 
-def _edit_lines(before: Block, after: Block, mask: Volatile, width: int) -> Iterator[Text]:
-    values = list(islice(value_changes(before, after, mask), _MOST_COUNTED + 1))
-    for value in values[:_MOST_HUNKS]:
-        yield from _value_lines(value, mask, width)
-    if len(values) > _MOST_HUNKS:
-        more = counted(len(values) - _MOST_HUNKS, "more path")
-        yield _note(f"… and {more if len(values) <= _MOST_COUNTED else 'many more paths'}")
+def _edit_lines(before: Block, after: Block, volatile: Volatile, width: int) -> Iterator[Text]:
+    """The edit path by path if both blocks are JSON and differ in value, and otherwise word by word."""
+    values = list(islice(value_changes(before, after, volatile), _MAX_PATHS_COUNTED + 1))
+    for value in values[:_MAX_HUNKS]:
+        yield from _value_lines(value, volatile, width)
+    if len(values) > _MAX_HUNKS:
+        more = counted(len(values) - _MAX_HUNKS, "more path")
+        yield _note(f"… and {more if len(values) <= _MAX_PATHS_COUNTED else 'many more paths'}")
     if not values:
         old, new, endings = without_line_endings(before.text, after.text)
         if endings:
             yield from hanging(Text("  "), endings, width, "yellow")
-        yield from _word_lines(old, new, mask, width)
+        yield from _word_lines(old, new, volatile, width)
 
 
-def _value_lines(value: ValueChange, mask: Volatile, width: int) -> Iterator[Text]:
+def _value_lines(value: ValueChange, volatile: Volatile, width: int) -> Iterator[Text]:
+    """One changed JSON value: its path, then its old and new text."""
     yield from (Text(f"  {line}", "cyan") for line in wrap(unhide(value.path[:400]), width - 2))
     if value.old is not None and value.new is not None:
-        yield from _word_lines(value.old, value.new, mask, width)
+        yield from _word_lines(value.old, value.new, volatile, width)
     else:
-        yield from text_lines("-" if value.old else "+", value.old or value.new or "", width, _MOST_LINES)
+        yield from text_lines("-" if value.old else "+", value.old or value.new or "", width, _MAX_LINES)
 
 
-def _word_lines(old: str, new: str, mask: Volatile, width: int) -> Iterator[Text]:
-    hunks = list(islice(_hunks(segments(old, new, mask)), _MOST_HUNKS + 1))
-    numbered = new.count("\n") >= _MOST_LINES
-    for number, hunk in enumerate(hunks[:_MOST_HUNKS]):
+def _word_lines(old: str, new: str, volatile: Volatile, width: int) -> Iterator[Text]:
+    """The hunks of a word diff, each as - lines and + lines. In a long text each has its line number."""
+    hunks = list(islice(_hunks(segments(old, new, volatile)), _MAX_HUNKS + 1))
+    numbered = new.count("\n") >= _MAX_LINES
+    for number, hunk in enumerate(hunks[:_MAX_HUNKS]):
         if numbered or number:
             yield _note(f"line {hunk.line:,}" if numbered else "…")
         for side, sign in enumerate("-+"):
-            if text := _side(hunk, side, COLOURS[sign]):
-                unread = sum(max(len(part.new if side else part.old) - _MOST_READ, 0) for part in hunk.body)
-                yield from _signed(sign, text, width, _MOST_LINES, unread)
-        twins = dict.fromkeys(note for part in hunk.body for note in look_alikes(part.old, part.new))
-        for note in islice(twins, _MOST_TWINS):
+            if text := _side_text(hunk, side, _SIGN_COLOURS[sign]):
+                lengths = (len(part.new if side else part.old) for part in hunk.body)
+                unread = sum(max(length - _MAX_PART_LENGTH, 0) for length in lengths)
+                yield from _signed_lines(sign, text, width, _MAX_LINES, unread)
+        notes = dict.fromkeys(note for part in hunk.body for note in look_alikes(part.old, part.new))
+        for note in islice(notes, _MAX_LOOK_ALIKES):
             yield from hanging(Text("  "), note, width, "yellow")
-    if len(hunks) > _MOST_HUNKS:
+    if len(hunks) > _MAX_HUNKS:
         yield _note("… and more edits" + (f", from line {hunks[-1].line:,} on" if numbered else ""))
 
 
 def _hunks(parts: Iterable[Segment]) -> Iterator[_Hunk]:
+    """Group a word diff's segments into hunks. Changes share one if a little text on one line parts them."""
     hunk, line = _Hunk(1, ["", ""]), 1
     between = None
     for part in parts:
@@ -103,18 +113,19 @@ def _hunks(parts: Iterable[Segment]) -> Iterator[_Hunk]:
             between, hunk.tails = None, ("", "")
             continue
         texts = part.old, part.new
-        hunk.tails = [_context(text.partition("\n")[0], leading=False) for text in texts]
-        if 0 < len(hunk.body) < _MOST_PARTS and "\n" not in part.new and len(part.new) <= 2 * _CONTEXT:
+        hunk.tails = [_trim_context(text.partition("\n")[0], leading=False) for text in texts]
+        if 0 < len(hunk.body) < _MAX_PARTS and "\n" not in part.new and len(part.new) <= 2 * _CONTEXT:
             between = part
             continue
         if hunk.body:
             yield hunk
-        hunk = _Hunk(line, [_context(text.rpartition("\n")[2], leading=True) for text in texts])
+        hunk = _Hunk(line, [_trim_context(text.rpartition("\n")[2], leading=True) for text in texts])
     if hunk.body:
         yield hunk
 
 
-def _context(text: str, leading: bool) -> str:
+def _trim_context(text: str, leading: bool) -> str:
+    """Cut unchanged text to the few words next to a change. `leading` text comes before the change."""
     near = text[::-1] if leading else text  # so that the end next to the change comes first
     room = _CONTEXT if near[: _CONTEXT // 2].isascii() else _CONTEXT // 2
     if len(near) > room + 4:
@@ -123,27 +134,28 @@ def _context(text: str, leading: bool) -> str:
     return near[::-1] if leading else near
 
 
-def _side(hunk: _Hunk, side: int, colour: str) -> Text:
+def _side_text(hunk: _Hunk, side: int, colour: str) -> Text:
+    """The old (`side` 0) or new (1) text of a hunk, with changed words marked. Whole lines are not marked."""
     first, *others = hunk.body
     words, lead, tail = first.old + first.new, hunk.leads[side], hunk.tails[side]
     is_whole_lines = (words[0] == "\n" and not tail) or (words[-1] == "\n" and not lead)
-    if is_whole_lines and words.strip() and not (others or (first.old and first.new)):
-        return Text(visible(unhide((first.new if side else first.old)[:_MOST_READ].strip("\n"))))
+    only_adds_or_removes = not (others or (first.old and first.new))
+    if is_whole_lines and words.strip() and only_adds_or_removes:
+        return Text(visible(unhide((first.new if side else first.old)[:_MAX_PART_LENGTH].strip("\n"))))
     text = Text(visible(lead))
     for part in hunk.body:
         words, other = (part.new, part.old) if side else (part.old, part.new)
         if part.changed:
             ends_line = part is hunk.body[-1] and not tail
-            text.append(
-                visible(revealed(words[:_MOST_READ], other[:_MOST_READ], ends_line)), f"{_MARKED} {colour}"
-            )
+            shown = revealed(words[:_MAX_PART_LENGTH], other[:_MAX_PART_LENGTH], ends_line)
+            text.append(visible(shown), f"{_MARKED} {colour}")
         else:
             text.append(visible(words))
     return text.append(visible(tail))
 
 
 def _carets(line: Text) -> str:
-    """Nothing if all of the line changed, or none of it."""
+    """A row of ^ to go under the marked words of a line. Empty if all of the line is marked, or none."""
     row, plain = "", line.plain
     for start, end, style in line.spans:
         if _MARKED in str(style):
@@ -151,12 +163,13 @@ def _carets(line: Text) -> str:
     return row if row.count("^") < cell_len(plain[2:].strip('",')) else ""
 
 
-def _signed(sign: str, text: Text, width: int, most: int, unread: int = 0) -> Iterator[Text]:
+def _signed_lines(sign: str, text: Text, width: int, max_lines: int, unread: int = 0) -> Iterator[Text]:
+    """Wrapped text with `sign` before each line, then a count of the rest, `unread` characters included."""
     plain, done = text.plain, 0
-    for line in islice(wrap(plain[: (most + 1) * width].removesuffix("\n"), width - 2), most):
+    for line in islice(wrap(plain[: (max_lines + 1) * width].removesuffix("\n"), width - 2), max_lines):
         start = plain.index(line, done)
         done = start + len(line)
-        shown = Text.assemble(f"{sign} ", text[start:done] if line else "", style=COLOURS[sign])
+        shown = Text.assemble(f"{sign} ", text[start:done] if line else "", style=_SIGN_COLOURS[sign])
         shown.rstrip()
         yield shown
     if rest := len(plain[done:].strip()) + unread:
@@ -164,4 +177,5 @@ def _signed(sign: str, text: Text, width: int, most: int, unread: int = 0) -> It
 
 
 def _note(words: str) -> Text:
+    """A dim, indented line between the - and + lines."""
     return Text(f"  {words}", "dim")

@@ -1,4 +1,4 @@
-"""One run as one page that needs nothing else: no ctxtrace, no server and no network."""
+"""The HTML page of `export`: one run in one file that needs no ctxtrace, server or network."""
 
 from base64 import b64encode
 from hashlib import sha256
@@ -13,10 +13,11 @@ from ctxtrace.report.style import fit
 
 STYLES = ("page.css", "panes.css")
 SCRIPTS = ("run.js", "text.js", "curve.js", "panes.js", "step.js", "health.js", "page.js")
-"""Joined in this order, they make one module."""
+"""The scripts are joined in this order into one module, so they share their top-level names."""
 
 
 def page(trace: Trace, opening: Step | None = None) -> str:
+    """The page for a trace. It opens at the step `opening`, or else at the first step of the main lane."""
     style, script = _read(*STYLES), _read(*SCRIPTS)
     policy = (
         f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; img-src data:; "
@@ -33,8 +34,10 @@ def page(trace: Trace, opening: Step | None = None) -> str:
 
 
 def _read(*names: str) -> str:
+    """The text of these files of this package, joined."""
     return "\n".join(files(__name__).joinpath(name).read_text("utf-8") for name in names)
 
 
 def _digest(source: str) -> str:
+    """The hash by which the page's content security policy allows one inline script or style."""
     return f"'sha256-{b64encode(sha256(source.encode()).digest()).decode()}'"

@@ -1,4 +1,4 @@
-"""What each step changed, and the changed words of each edit."""
+"""The page's data on what each step changed, with a word diff of each edit."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -11,48 +11,56 @@ from ctxtrace.report.diff.invisible import revealed, without_line_endings
 from ctxtrace.text.volatile import Volatile
 from ctxtrace.text.word_diff import segments
 
-_MOST_PARTS = 400
+_MAX_PARTS = 400
+"""The most segments of one word diff."""
 _CONTEXT = 160
+"""Characters kept at each end of a long unchanged stretch."""
 _LONGEST_CHANGE = 1_000
-"""Characters kept at each end of a stretch. The whole texts are in the page already."""
+"""Characters kept at each end of a long changed stretch. The whole texts are in the page already."""
 
 
 class Changes:
+    """Lists the changes at each step of a trace, and collects each distinct edit once in `edits`."""
+
     def __init__(self, trace: Trace) -> None:
         self._keys = Keys(fresh_values(trace.steps))
         self.edits: list[list[tuple[str, str]]] = []
-        """Stretches of text, each "same", "del", "ins", or a "note" on what is left out."""
-        self._edits: dict[tuple[str, str], int] = {}
+        """Word diffs, as (kind, text) pairs. The kind is "same", "del", "ins", or "note" for a remark."""
+        self._edit_numbers: dict[tuple[str, str], int] = {}
 
     def at(self, step: Step) -> Json:
-        """Kind, place in the previous step, place in this one, tokens, and the edit or where it moved to."""
+        """The changes since the previous step, each as [kind, old index, new index, tokens].
+
+        An edit ends with its index in `edits`, and a move with where it went.
+        """
         if not (before := step.previous):
             return []
         if step.appended is not None:
             added = enumerate(step.appended, len(before.blocks))
-            return [["added", None, at, step.sizes[block]] for at, block in added]
+            return [["added", None, index, step.sizes[block]] for index, block in added]
         changes = gather([(before, step)], [step.trace.id] * 2, self._keys, None)
-        # What is new comes first: it is what the model now has in place of the rest.
+        # Removals come last: what the model has at this step matters more.
         changes.sort(key=lambda change: change.kind == "removed")
-        return [
-            [change.kind, *change.places, change.token_delta, *self._detail(change)] for change in changes
-        ]
+        return [[each.kind, *each.places, each.token_delta, *self._detail(each)] for each in changes]
 
     def _detail(self, change: Change) -> list[Json]:
+        """The last item of a change, in a list: a move's whereabouts or an edit's index. Else empty."""
         if not (change.before and change.after):
             return []
         if change.kind == "moved":
             return [change.whereabouts]
-        if (texts := (change.before.text, change.after.text)) not in self._edits:
-            self._edits[texts] = len(self.edits)
-            self.edits.append([part for part in self._marked(*texts, change.mask) if part[1]])
-        return [self._edits[texts]]
+        texts = change.before.text, change.after.text
+        if texts not in self._edit_numbers:
+            self._edit_numbers[texts] = len(self.edits)
+            self.edits.append([part for part in self._word_diff(*texts, change.mask) if part[1]])
+        return [self._edit_numbers[texts]]
 
-    def _marked(self, old: str, new: str, mask: Volatile) -> Iterator[tuple[str, str]]:
+    def _word_diff(self, old: str, new: str, volatile: Volatile) -> Iterator[tuple[str, str]]:
+        """The (kind, text) pairs of one edit. Some texts may be empty."""
         old, new, endings = without_line_endings(old, new)
         yield "note", endings
-        parts = segments(old, new, mask)
-        for part in islice(parts, _MOST_PARTS):
+        parts = segments(old, new, volatile)
+        for part in islice(parts, _MAX_PARTS):
             if not part.changed:
                 yield from _shortened("same", part.new, _CONTEXT)
                 continue
@@ -65,6 +73,7 @@ class Changes:
 
 
 def _shortened(kind: str, text: str, kept: int) -> list[tuple[str, str]]:
+    """A stretch as (kind, text) pairs. A long one is cut to `kept` characters at each end and a note."""
     if len(text) <= 3 * kept:
         return [(kind, text)]
     gap = f"{len(text) - 2 * kept:,} {'unchanged' if kind == 'same' else 'more'} characters"

@@ -1,4 +1,7 @@
-"""A run's contexts in the room of its distinct content: each text and each section once."""
+"""The page's data on contexts, packed so that each distinct text and section is stored once.
+
+`run.js` unpacks it.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
@@ -8,40 +11,43 @@ from rapidfuzz.distance import Postfix, Prefix
 from ctxtrace.model import Block, Json, Source, Step
 from ctxtrace.text.sequences import gaps, matches
 
-_WORTH_SHARING = 100
-"""Characters."""
+_MIN_SHARED = 100
+"""Characters that a text must share with an earlier one to be stored as a difference from it."""
 
 
 class Contents:
-    """Steps must be given in call order."""
+    """Numbers the distinct texts and sections of a trace. Its steps must be given in call order."""
 
     def __init__(self) -> None:
         self.texts: list[Json] = []
-        """A string, or [an earlier text, how much of its start, what comes between, how much of its end]."""
+        """Each is a string, or [an earlier text's number, shared start length, middle, shared end length]."""
         self.sections: list[tuple[Source, str, int, int, int]] = []
-        """Source, name, text, estimated tokens, and the first step that has it."""
-        self._texts: dict[str, int] = {}
+        """Each is (source, name, text number, estimated tokens, the first step that has it)."""
+        self._text_numbers: dict[str, int] = {}
         self._last_whole: dict[str, str] = {}
-        self._sections: dict[tuple[Source, str, int, int], int] = {}
+        """By section name, the last text that was stored in full."""
+        self._section_numbers: dict[tuple[Source, str, int, int], int] = {}
         self._numbering: dict[int, Callable[[Block], int]] = {}
+        """A cached `_section_number` for each table of block sizes, by the table's `id`."""
         self._requests: dict[Step, list[int]] = {}
-        self._now = 0
+        self._step_number = 0
 
     def context(self, step: Step) -> Json:
-        """Its sections by number, with [start, length] for each run of the previous step's."""
-        before, self._now = step.previous, step.number
+        """A step's section numbers, with [start, length] for each stretch copied from the previous step."""
+        before, self._step_number = step.previous, step.number
         if before and step.appended is not None and step.sizes is before.sizes:
             return [[0, len(before.blocks)], *self.numbers(step, step.appended)]
-        old, new = self.numbers(before, before.blocks) if before else [], self.numbers(step, step.blocks)
+        old = self.numbers(before, before.blocks) if before else []
+        new = self.numbers(step, step.blocks)
         common = matches(old, new)
-        runs: list[Json] = []
-        for at, (_, gained) in enumerate(gaps(common, len(old), len(new))):
-            runs += new[gained.start : gained.stop]
-            runs += [[match.a, match.size] for match in common[at : at + 1]]
-        return runs
+        parts: list[Json] = []
+        for index, (_, gained) in enumerate(gaps(common, len(old), len(new))):
+            parts += new[gained.start : gained.stop]
+            parts += [[match.a, match.size] for match in common[index : index + 1]]  # none after the last gap
+        return parts
 
     def requests(self, step: Step) -> list[int]:
-        """The places of the sections that are `user` at this step. Earlier requests are `history`."""
+        """The indexes of the sections that are `user` at this step. Earlier requests are `history`."""
         known = self._requests[step.previous] if step.previous and step.appended is not None else []
         start = len(step.blocks) - len(step.to_scan)
         if new := [at for at, block in enumerate(step.to_scan, start) if block.source is Source.USER]:
@@ -50,34 +56,41 @@ class Contents:
         return known
 
     def numbers(self, step: Step, blocks: Sequence[Block]) -> list[int]:
+        """The section number of each block, with its size at `step`. New sections are added."""
         if (sizes := id(step.sizes)) not in self._numbering:
-            self._numbering[sizes] = cache(partial(self._section, step))
+            self._numbering[sizes] = cache(partial(self._section_number, step))
         return list(map(self._numbering[sizes], blocks))
 
-    def _section(self, sized_by: Step, block: Block) -> int:
-        section = block.source, block.name, self._text(block), sized_by.sizes[block]
-        if section not in self._sections:
-            self._sections[section] = len(self.sections)
-            self.sections.append((*section, self._now))
-        return self._sections[section]
+    def _section_number(self, sized_by: Step, block: Block) -> int:
+        """A block's index in `sections`, with its tokens as at `sized_by`. It is added if it is new."""
+        section = block.source, block.name, self._text_number(block), sized_by.sizes[block]
+        if section not in self._section_numbers:
+            self._section_numbers[section] = len(self.sections)
+            self.sections.append((*section, self._step_number))
+        return self._section_numbers[section]
 
-    def _text(self, block: Block) -> int:
-        if block.text not in self._texts:
-            self._texts[block.text] = len(self.texts)
-            self.texts.append(self._stored(block.text, block.name))
-        return self._texts[block.text]
+    def _text_number(self, block: Block) -> int:
+        """The index of a block's text in `texts`. It is added if it is new."""
+        if block.text not in self._text_numbers:
+            self._text_numbers[block.text] = len(self.texts)
+            self.texts.append(self._packed(block.text, block.name))
+        return self._text_numbers[block.text]
 
-    def _stored(self, text: str, name: str) -> Json:
-        """A long prompt with a clock in it is a new text at every step, and nearly all of it is old."""
-        like = self._last_whole.get(name, "")
-        head = Prefix.similarity(like, text)
-        tail = min(Postfix.similarity(like, text), min(len(like), len(text)) - head)
-        if head + tail < max(_WORTH_SHARING, len(text) // 2):
+    def _packed(self, text: str, name: str) -> Json:
+        """A text as an item of `texts`: whole, or as a difference from the last whole one of its name.
+
+        A long prompt with a clock in it is a new text at every step, and nearly all of it is old.
+        """
+        base = self._last_whole.get(name, "")
+        head = Prefix.similarity(base, text)
+        tail = min(Postfix.similarity(base, text), min(len(base), len(text)) - head)
+        if head + tail < max(_MIN_SHARED, len(text) // 2):
             self._last_whole[name] = text
             return text
         end = len(text) - tail
-        return [self._texts[like], _script_length(text[:head]), text[head:end], _script_length(text[end:])]
+        return [self._text_numbers[base], _js_length(text[:head]), text[head:end], _js_length(text[end:])]
 
 
-def _script_length(text: str) -> int:
+def _js_length(text: str) -> int:
+    """A text's length as JavaScript counts it, in UTF-16 code units."""
     return len(text.encode("utf-16-le", "surrogatepass")) // 2

@@ -1,11 +1,12 @@
-// The stacked curve of one lane, with its events above and its findings below.
+// Draws one lane's tokens as stacked bars, with marks for its events above and for its findings below.
 
 const PLOT = { left: 44, top: 26, height: 170, widestBar: 160 };
-const HEADROOM = 1.5; // how far above the highest bar the window is still drawn
+const HEADROOM = 1.5; // the window is drawn only if it is at most this many times the highest bar
 let layout = null;
 
 const highest = (numbers) => numbers.reduce((a, b) => Math.max(a, b), 0);
 
+// Draws the cursor and the legend, and the rest only if the lane, the width or the scale has changed.
 function drawCurve() {
   const { lane } = view.step;
   const { steps } = lane;
@@ -46,6 +47,7 @@ function drawCurve() {
   drawLegend();
 }
 
+// Rounds up to 1, 2 or 5 times a power of ten: 340 gives 500.
 function roundUp(number) {
   const power = 10 ** Math.floor(Math.log10(number));
   return power * [1, 2, 5, 10].find((factor) => factor * power >= number);
@@ -64,7 +66,7 @@ function grid() {
   ]);
 }
 
-// Each source is painted from its upper edge down to the axis, the highest first, so that no seam shows.
+// A path for each source. Each is filled down to the axis, the highest first, so that no seam shows.
 function layers() {
   const { steps, pitch, x, y } = layout;
   const levels = steps.map(() => 0);
@@ -81,6 +83,7 @@ function layers() {
   return paths.reverse();
 }
 
+// The line at the context window's size. `limits` has a size for each step, or 0 where none is drawn.
 function windowLine(limits) {
   const { x, y } = layout;
   const first = limits.findIndex(Boolean);
@@ -96,7 +99,7 @@ function windowLine(limits) {
   ];
 }
 
-// Where marks crowd, the rarest come first: a clock in the prompt must not hide a compaction.
+// The marks above the bars. Where they crowd the rarest win, so a clock in the prompt cannot hide a compaction.
 function eventMarks() {
   const { steps, x, eventful } = layout;
   const byMark = Map.groupBy(
@@ -111,6 +114,7 @@ function eventMarks() {
   );
 }
 
+// Lines under the steps at which findings hold: one row for errors, and one for warnings.
 function findingMarks() {
   const { lane, pitch, x, y } = layout;
   return ["error", "warning"].map((severity, row) => {
@@ -124,6 +128,7 @@ function findingMarks() {
   });
 }
 
+// The step numbers under the axis, as many as fit.
 function numbers() {
   const { steps, pitch, x, y } = layout;
   const every = roundUp(Math.max(1, (10 * String(run.steps.length).length + 14) / pitch));
@@ -158,7 +163,7 @@ function drawLegend() {
   );
 }
 
-// Where steps are thinner than a mark, pointing near an event's mark means that event.
+// The step under the pointer. Near an event's mark it is that event's step, since a bar can be thinner.
 function stepUnder(event) {
   const { steps, pitch, eventful } = layout;
   const { left, top } = $("curve").getBoundingClientRect();

@@ -1,26 +1,29 @@
-"""All that the page shows, worked out here so that its script has only to draw."""
+"""All the data that the page shows, worked out here so that its script has only to draw."""
 
+from ctxtrace.analysis.events import events_at
 from ctxtrace.analysis.metrics.cost import bill_at
 from ctxtrace.analysis.metrics.subagents import branches_of
 from ctxtrace.analysis.metrics.window import window_at
 from ctxtrace.checks import check
 from ctxtrace.model import Json, Step, Trace
-from ctxtrace.report.events import origin_lines, step_story
+from ctxtrace.report.events import EVENT_MARKS, origin_lines
 from ctxtrace.report.export import labels_of, time_of
 from ctxtrace.report.html.changes import Changes
 from ctxtrace.report.html.contents import Contents
 from ctxtrace.report.html.health import health_data
 from ctxtrace.report.show import SHORT_FINGERPRINT
-from ctxtrace.report.style import SOURCE_LOOKS, UNSAFE, counted
+from ctxtrace.report.style import SOURCE_LOOKS, UNSAFE, counted, fit, model_names
 from ctxtrace.report.tokens import total_of
 from ctxtrace.report.tokens.cost import dollars
 
 _ONE_LINE = 400
+"""The width of a line on the page, in cells. The browser wraps it further."""
 
 
 def page_data(trace: Trace, opening: Step | None) -> Json:
+    """The JSON that the page embeds. `opening` is the step to show first."""
     contents, changes, health = Contents(), Changes(trace), check(trace)
-    steps = [_step(step, contents, changes) for step in trace.steps]
+    steps = [_step_data(step, contents, changes) for step in trace.steps]
     return {
         "id": trace.id,
         "facts": _facts(trace),
@@ -46,11 +49,12 @@ def page_data(trace: Trace, opening: Step | None) -> Json:
 
 
 def _facts(trace: Trace) -> list[str]:
+    """The facts in the page's header: steps, models and peak, and the cost and start time if known."""
     steps, began = trace.steps, time_of(trace.steps[0])
     bills = [bill.total for bill in map(bill_at, steps) if bill]
     facts = (
         counted(len(steps), "step"),
-        ", ".join(dict.fromkeys(step.model for step in steps if step.model)),
+        model_names(steps),
         f"peak {total_of(max(steps, key=lambda step: step.total))} tokens",
         f"about {dollars(sum(bills))}" if len(bills) == len(steps) else "",
         f"{began[:10]} {began[11:16]} UTC" if began else "",
@@ -58,8 +62,8 @@ def _facts(trace: Trace) -> list[str]:
     return list(filter(None, facts))
 
 
-def _step(step: Step, contents: Contents, changes: Changes) -> Json:
-    """What is empty is left out."""
+def _step_data(step: Step, contents: Contents, changes: Changes) -> Json:
+    """One step's data. Empty members are left out, to keep the page small."""
     reply = step.reply
     members = {
         "context": contents.context(step),
@@ -76,6 +80,6 @@ def _step(step: Step, contents: Contents, changes: Changes) -> Json:
         "window": window_at(step),
         "model": step.model,
         "fingerprint": step.fingerprint[:SHORT_FINGERPRINT],
-        "events": [line.plain.split(" ", 1) for line in step_story(step, _ONE_LINE)],
+        "events": [[EVENT_MARKS[kind][0], fit(text, _ONE_LINE - 2)] for kind, text in events_at(step)],
     }
     return {"total": step.total} | {key: value for key, value in members.items() if value}

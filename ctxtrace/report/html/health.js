@@ -1,8 +1,9 @@
-// The checklist, the findings, and how each goal and constraint stood from step to step.
+// Draws the checklist, the findings, and the status of each goal and constraint from step to step.
 
 const SHOWN = { findings: 8, followed: 6 };
 const markOf = (finding) => ({ error: run.marks.fail, warning: run.marks.warn, info: "i" })[finding.severity];
 
+// Goes to a finding's first step, and opens its section or else that step's changes.
 function showFinding(finding) {
   const tab = finding.place === null && stepAt(finding.step).previous ? "changes" : "context";
   go(stepAt(finding.step), { tab, place: finding.place, pattern: patternOf(finding.words) });
@@ -40,6 +41,7 @@ function drawFindings() {
   fill($("findings"), some(run.findings, draw, most), !run.findings.length && el("p.empty", "None."));
 }
 
+// The row of one goal or constraint. Its `follow` method updates it for the current step.
 function followedRow({ kind, text, declared, origin, states }) {
   const { steps } = view.step.lane;
   const share = (count) => `${(100 * count) / steps.length}%`;
@@ -83,6 +85,7 @@ function drawFollowed() {
   );
 }
 
+// Updates the findings and the goal and constraint rows for the current step.
 function markHealth() {
   for (const finding of run.findings) if (finding.node) pressed(finding.node, holdsAt(finding, view.step));
   for (const row of $("followed").querySelectorAll(".statement")) row.follow();

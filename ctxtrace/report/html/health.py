@@ -1,6 +1,4 @@
-"""The checklist, the findings, and the goals and constraints, for the page."""
-
-from itertools import groupby
+"""The page's data on health: the checklist, the findings, and the goals and constraints."""
 
 from ctxtrace.checks import RULES, Health, lacks_text
 from ctxtrace.checks.rule import Finding
@@ -8,17 +6,22 @@ from ctxtrace.model import Json, Trace
 from ctxtrace.report.check import VERDICT_LOOKS, checklist, tally
 from ctxtrace.report.check.evidence import place_of_finding
 from ctxtrace.report.check.explain import STATUS_LOOKS, followed_json
+from ctxtrace.report.style import consecutive_ranges
 
 
 def health_data(health: Health) -> dict[str, Json]:
+    """The health members of the page's data.
+
+    A finding's "spells" are the [first, last] ranges of positions in its lane at which it holds.
+    """
     steps = health.trace.steps
-    spells: dict[Finding, list[list[int]]] = {}
+    spells: dict[Finding, list[tuple[int, int]]] = {}
     for lane in health.trace.lanes.values():
-        held: dict[Finding, list[int]] = {}
-        for at, step in enumerate(lane):
+        positions: dict[Finding, list[int]] = {}
+        for position, step in enumerate(lane):
             for finding in health.findings_at([step]):
-                held.setdefault(finding, []).append(at)
-        spells |= {finding: _spells(places) for finding, places in held.items()}
+                positions.setdefault(finding, []).append(position)
+        spells |= {finding: consecutive_ranges(positions[finding]) for finding in positions}
     return {
         "tally": tally(health.findings).plain,
         "lacks_text": lacks_text(health.trace),
@@ -35,14 +38,11 @@ def health_data(health: Health) -> dict[str, Json]:
     }
 
 
-def _spells(places: list[int]) -> list[list[int]]:
-    """The first and the last of each unbroken stretch of places in a lane."""
-    stretches = ([at for _, at in own] for _, own in groupby(enumerate(places), lambda x: x[1] - x[0]))
-    return [[own[0], own[-1]] for own in stretches]
-
-
 def _evidence(finding: Finding, trace: Trace) -> dict[str, Json]:
-    """The place of the section that it speaks of, and the words to mark. A loss shows in the changes."""
+    """The index of the section that a finding is about, and the words to highlight.
+
+    The index is None if the section is not in the context of the finding's step, as after a loss.
+    """
     place, blocks = place_of_finding(finding, trace), trace.steps[finding.step - 1].blocks
     is_here = place.step == finding.step and place.block in blocks
     return {"place": blocks.index(place.block) if is_here else None, "words": place.words}

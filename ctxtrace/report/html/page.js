@@ -1,8 +1,8 @@
-// Moving about: keys, clicks, the search box and the link in the address.
+// Handles navigation (keys, clicks, the search box and the address's fragment), and starts the page.
 
 const TABS = ["context", "changes", "reply"];
 
-// A `pattern` marks a finding's words for one view; after that the search box decides again.
+// Shows a step. A `pattern` highlights a finding's words until the next call; by default the search box does.
 function go(step, { tab = view.tab, place = null, pattern = patternOf($("search").value) } = {}) {
   if (!step) return;
   const isNewLane = step.lane !== view.step?.lane;
@@ -24,6 +24,7 @@ function go(step, { tab = view.tab, place = null, pattern = patternOf($("search"
   view.linking = setTimeout(link, 150);
 }
 
+// Writes the current step and tab into the address, as "#step=7&view=changes".
 function link() {
   const tab = TABS.indexOf(view.tab) > 0 ? `&view=${view.tab}` : "";
   history.replaceState(null, "", `#step=${view.step.number}${tab}`);
@@ -55,7 +56,7 @@ function drawHeader() {
     labels,
   );
   fill($("origin"), run.origin);
-  // Without text most rules cannot judge, so finding nothing is no pass.
+  // Without text most rules cannot judge, so a run with no findings has not passed.
   if (run.lacks_text && !alarms.length) fill($("tally"), "text not checked").className = "unknown";
   else fill($("tally"), run.tally).className = alarms[0]?.severity ?? "pass";
 }
@@ -68,7 +69,8 @@ function showShares(shares) {
   go(view.step);
 }
 
-// An event that recurs step after step, such as a sliding window, is one stop.
+// Goes to the next (`by` is 1) or previous (-1) step at which an event, an error or a warning begins.
+// An event that recurs step after step, such as a sliding window, counts once.
 function jump(by) {
   const marksAt = (step) => step?.events.map(([mark]) => mark) ?? [];
   const isNews = (step) => marksAt(step).some((mark) => !marksAt(stepAt(step.previous)).includes(mark));

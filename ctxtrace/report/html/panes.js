@@ -1,8 +1,9 @@
-// What the tabs hold: a step's sections, changes and reply, and the hits of a search.
+// Builds the contents of the tabs: a step's sections, changes and reply, and the hits of a search.
 
 const ROWS = { whole: 40, first: 5, last: 15, changes: 40, hits: 50, opened: 6 };
 const BADGES = { added: "new", edited: "edited", moved: "moved" };
 
+// The summary line of a section's row: source, name, badges, a preview of the text, and an amount.
 function heading({ section, source }, badges, amount, label = source) {
   const text = textOf(section);
   const hit = view.pattern ? text.search(view.pattern) : -1;
@@ -16,7 +17,7 @@ function heading({ section, source }, badges, amount, label = source) {
   ];
 }
 
-// A row whose body is made when it is first opened.
+// A collapsible row. Its body is built when it is first opened.
 function fold(source, head, body, isOpen, onToggle) {
   const row = tinted(el("details.row", el("summary", head)), source);
   const open = () => row.children.length > 1 || row.append(body());
@@ -44,7 +45,7 @@ function contextPane(context) {
     return row;
   };
   if (context.length <= ROWS.whole) return context.map(draw);
-  // The start, the end and what was asked for, with a button for each stretch in between.
+  // Of a long context, show the start, the section at `view.place` and the end, with buttons for the rest.
   const end = context.length - ROWS.last;
   const sought = view.place >= ROWS.first && view.place < end ? view.place : end;
   const stretches = [
@@ -98,7 +99,7 @@ function replyPane() {
   ];
 }
 
-// Each text that holds the words, at the step that first has it.
+// Lists each distinct text that matches the search, with the first step that has it.
 function searchPane() {
   const seen = new Set();
   const hits = sections.filter((section) => {

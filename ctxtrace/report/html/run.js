@@ -1,4 +1,5 @@
-// The run, unpacked from what data.py and contents.py wrote, and what the reader has chosen to see.
+// Unpacks the data that data.py and contents.py wrote into `run`. `view` is what the reader has chosen to see.
+// A step's `at` is its index in its lane, and a `place` is an index in a step's context.
 
 const $ = (id) => document.getElementById(id);
 const run = JSON.parse($("data").textContent);
@@ -21,10 +22,12 @@ for (const lane of run.lanes) {
 }
 for (const finding of run.findings) finding.lane = stepAt(finding.step).lane;
 
+// Whether a finding applies at a step. Its `spells` are ranges of `at`.
 const holdsAt = (finding, step) =>
   finding.lane === step.lane && finding.spells.some(([first, last]) => first <= step.at && step.at <= last);
 const alarms = run.findings.filter((finding) => finding.severity !== "info");
 
+// A section's text. It is stored whole, or as the start and end of another text with a new middle.
 function textOf(section) {
   const stored = run.texts[section.text];
   if (typeof stored === "string") return stored;
@@ -33,9 +36,10 @@ function textOf(section) {
   return like.slice(0, head) + middle + like.slice(like.length - tail);
 }
 
-// Every so many steps keep their sections, so that no jump unpacks a whole lane again.
+// One step in this many caches its section numbers, so that a jump never unpacks a whole lane again.
 const KEPT_EVERY = 32;
 
+// The section numbers of a step's context, rebuilt from the nearest earlier step that has them cached.
 function numbersOf(step) {
   const pending = [];
   for (; step && !step.numbers; step = stepAt(step.previous)) pending.push(step);
@@ -48,7 +52,7 @@ function numbersOf(step) {
   return numbers;
 }
 
-// As Step.sections: a source's sections share out that source's tokens.
+// A step's sections, each with its source and its share of that source's tokens, like Step.sections in Python.
 function contextOf(step) {
   const requests = new Set(step.requests);
   const wholes = {};

@@ -1,4 +1,4 @@
-// One step: its heading, the map of its window, and its tabs.
+// Draws the current step: its heading, the map of its context, and its tabs.
 
 function drawHeading() {
   const { step } = view;
@@ -21,7 +21,7 @@ function drawHeading() {
   );
 }
 
-// Sections too thin to tell apart are drawn as one with their neighbours of the same source.
+// Draws the context as one bar. A section too thin to see is merged with the next of the same source.
 function drawMap(context) {
   const whole = context.reduce((sum, entry) => sum + entry.tokens, 0) || 1;
   const width = $("map").clientWidth;

@@ -1,4 +1,4 @@
-// Elements and words. A trace's text becomes text nodes here, and is never read as markup.
+// Helpers that format text and build elements. A trace's text becomes text nodes here, and never markup.
 
 const UNSAFE = new RegExp(run.unsafe, "gu");
 const CHARACTERS_SHOWN = 20000;
@@ -20,6 +20,7 @@ const counted = (number, noun) => `${figure(number)} ${noun}${number === 1 ? "" 
 const stepSpan = (first, last) => (first === last ? `step ${first}` : `steps ${first}–${last}`);
 const totalOf = (step) => `${step.estimated ? "~" : ""}${figure(step.total)} tokens`;
 
+// Replaces a node's children. Arrays are flattened, strings are made visible, and falsy children are left out.
 function fill(node, ...children) {
   const content = document.createDocumentFragment();
   for (const child of children.flat(Infinity)) {
@@ -29,7 +30,7 @@ function fill(node, ...children) {
   return node;
 }
 
-// el("p.quiet", "words", [more, children]); a child that is false or missing is left out.
+// Makes an HTML element from a tag with classes, and children as for `fill`: el("p.quiet", "words", [more]).
 function el(name, ...children) {
   const [tag, ...classes] = name.split(".");
   const node = document.createElement(tag);
@@ -37,6 +38,7 @@ function el(name, ...children) {
   return fill(node, children);
 }
 
+// Makes an SVG element.
 function shape(tag, attributes, ...children) {
   const node = document.createElementNS($("curve").namespaceURI, tag);
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
@@ -51,12 +53,13 @@ function pressed(node, is) {
   return node;
 }
 
+// Gives a node a source's colour, as the CSS variable --source.
 function tinted(node, source) {
   node.style.setProperty("--source", run.colours[source]);
   return node;
 }
 
-// The first of many items, and a button for more.
+// Draws at most `most` items, then a button that draws more.
 function some(items, draw, most, from = 0) {
   const rest = items.length - from - most;
   const showMore = (event) =>
@@ -68,7 +71,7 @@ function some(items, draw, most, from = 0) {
   ];
 }
 
-// Case and spacing do not count.
+// A pattern that finds the words in any case and spacing: "a+b" matches "A + B". Null if they are blank.
 function patternOf(words) {
   const parts = words.slice(0, 300).match(/\w+|\S/gu);
   return (
@@ -78,12 +81,13 @@ function patternOf(words) {
 
 const isHit = (text) => view.pattern !== null && text.search(view.pattern) >= 0;
 
-// A slice that does not cut a surrogate pair in two.
+// A slice of a text that does not cut a surrogate pair in two.
 function cut(text, start, end) {
   const edge = (at) => (at > 0 && text.codePointAt(at - 1) > 0xffff ? at + 1 : Math.max(0, at));
   return text.slice(edge(start), edge(end));
 }
 
+// A text as a list of strings and <mark> elements, with a mark for each match of `view.pattern`.
 function marked(text) {
   const parts = [];
   let done = 0;
@@ -95,7 +99,7 @@ function marked(text) {
   return [...parts, text.slice(done)];
 }
 
-// A long text is shown a page at a time, from the page that holds the marked words.
+// A box that shows a text. A long one is shown a page at a time, starting near the first match.
 function textBox(text) {
   const box = el("div.text");
   const show = (start) => {

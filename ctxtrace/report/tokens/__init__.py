@@ -1,4 +1,4 @@
-"""`tokens`: where a trace's tokens come from."""
+"""The report of `tokens`: which sources fill each step's context, and what that costs."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -13,25 +13,18 @@ from ctxtrace.analysis.metrics.window import WARN_AT, steps_left, window_at
 from ctxtrace.model import Json, Source, Step, Trace
 from ctxtrace.report.curve import Curve, sparkline, swatch
 from ctxtrace.report.events import event_lines, event_marks, lane_lines, origin_lines
-from ctxtrace.report.style import SOURCE_LOOKS, counted, fit, hanging, source_label, table, wrap
+from ctxtrace.report.style import counted, hanging, source_label, spaced, table, title_line, wrapped
 from ctxtrace.report.tokens.cache import cache_lines, reuse_json
-from ctxtrace.report.tokens.cost import (
-    Bills,
-    carried_json,
-    carried_lines,
-    cost_json,
-    cost_lines,
-    dollars,
-    run_cost_json,
-)
+from ctxtrace.report.tokens.cost import Bills, carried_lines, cost_json, cost_lines, dollars, run_cost_json
 from ctxtrace.report.tokens.overlap import overlap_json, overlap_lines
 
-MOST_ROWS = 12
-MOST_LANES = 4
+_MAX_STEP_ROWS = 12
+_MAX_LANES_DRAWN = 4
 _CURVE_HEIGHT = 8
 
 
 def tokens_json(trace: Trace, steps: Sequence[Step]) -> Json:
+    """A trace's lanes, and the tokens and cost of the given steps, as JSON."""
     lanes = [
         {
             "name": name,
@@ -47,14 +40,14 @@ def tokens_json(trace: Trace, steps: Sequence[Step]) -> Json:
         "id": trace.id,
         "origin": trace.run.origin.as_json(),
         "lanes": lanes,
-        "steps": [step_json(step) | _economy_json(step, bills) for step in steps],
-        "cost": run_cost_json(bills, loads),
-        "carried": [carried_json(section, bills) for load in loads for section in load.sections],
+        "steps": [step_json(step) | _window_and_cost_json(step, bills) for step in steps],
+        **run_cost_json(bills, loads),
         "overlap": overlap_json(trace),
     }
 
 
 def step_json(step: Step) -> dict[str, Json]:
+    """A step's token counts and events as JSON. `show` and `export` give these too."""
     usage = step.reply.usage
     return {
         "step": step.number,
@@ -70,127 +63,125 @@ def step_json(step: Step) -> dict[str, Json]:
     }
 
 
-def _economy_json(step: Step, bills: Bills) -> dict[str, Json]:
+def _window_and_cost_json(step: Step, bills: Bills) -> dict[str, Json]:
     window = window_at(step)
     room = {"window": window, "steps_left": window and steps_left(step, window)}
     return room | {"cost": cost_json([bills[step]])} | reuse_json(step)
 
 
 def total_of(step: Step) -> str:
-    """A `~` marks an estimate."""
+    """A step's tokens, such as "1,200", or "~1,200" if the provider did not report them."""
     return f"{'' if step.reply.usage else '~'}{step.total:,}"
 
 
-def tokens_lines(chosen: Sequence[tuple[Trace, Sequence[Step]]], width: int, colour: bool) -> Iterator[Text]:
-    for trace, steps in chosen:
+def tokens_lines(traces: Sequence[tuple[Trace, Sequence[Step]]], width: int, colour: bool) -> Iterator[Text]:
+    """The text report on the given steps of each trace."""
+    for trace, steps in traces:
         yield from _trace_lines(trace, steps, width, colour)
     note = "~ marks a total that the provider did not report. Every split is an estimate."
-    yield from (Text(line, "dim") for line in wrap(note, width))
+    yield from wrapped(note, width, "dim")
 
 
 def _lanes(trace: Trace, steps: Sequence[Step]) -> list[list[Step]]:
-    chosen = set(steps)
-    return [own for lane in trace.lanes.values() if (own := [step for step in lane if step in chosen])]
+    """The given steps grouped by lane, in the order of `trace.lanes`."""
+    wanted = set(steps)
+    lanes = ([step for step in lane if step in wanted] for lane in trace.lanes.values())
+    return list(filter(None, lanes))
 
 
 def _trace_lines(trace: Trace, steps: Sequence[Step], width: int, colour: bool) -> Iterator[Text]:
+    """A report on the first lane and on the next few that have several steps, then a table of all lanes."""
     lanes, bills = _lanes(trace, steps), {step: bill_at(step) for step in steps}
-    for lane in [lanes[0], *(lane for lane in lanes[1:MOST_LANES] if len(lane) > 1)]:
-        models = ", ".join(dict.fromkeys(step.model for step in lane if step.model))
-        about = [f"lane {lane[0].lane}" * (len(lanes) > 1), counted(len(lane), "step"), models]
-        title = Text(fit(trace.id, width // 2), "bold")
-        yield Text.assemble(
-            title, (f"  {fit(' · '.join(filter(None, about)), width - title.cell_len - 2)}", "dim")
-        )
-        yield from (*(origin_lines(trace, width) if lane is lanes[0] else ()), Text())
-        yield from _spaced(*_lane_paragraphs(lane, bills, width, colour))
+    for lane in [lanes[0], *(lane for lane in lanes[1:_MAX_LANES_DRAWN] if len(lane) > 1)]:
+        yield title_line(lane, width, f"lane {lane[0].lane}" if len(lanes) > 1 else "")
+        if lane is lanes[0]:
+            yield from origin_lines(trace, width)
+        yield from (Text(), *spaced(_lane_paragraphs(lane, bills, width, colour)))
     if len(lanes) > 1:
-        yield from _spaced(lane_lines(trace), cost_lines("Run     ", steps, bills, width))
-
-
-def _spaced(*paragraphs: Iterable[Text]) -> Iterator[Text]:
-    for paragraph in paragraphs:
-        if lines := list(paragraph):
-            yield from (*lines, Text())
+        yield from spaced([lane_lines(trace), cost_lines("Run     ", steps, bills, width)])
 
 
 def _lane_paragraphs(
     lane: Sequence[Step], bills: Bills, width: int, colour: bool
 ) -> Iterator[Iterable[Text]]:
+    """The paragraphs of one lane's report, in order. Some may be empty."""
     load, window, curve = load_of(lane, bills), window_at(lane[-1]), Curve(lane, width)
-    limit = round(WARN_AT * window) if window and len(lane) > 1 else 0
-    limit *= curve.reaches(limit)
+    limit = 0
     if len(lane) > 1:
+        if window and curve.reaches(round(WARN_AT * window)):
+            limit = round(WARN_AT * window)
         yield (*curve.bars(_CURVE_HEIGHT, colour, limit), *curve.axis(curve.marked(event_marks(lane))))
-    yield _by_source(lane, load, width, colour)
-    yield _by_step(lane, bills, width)
+    yield _source_table(lane, load, width, colour)
+    yield _step_table(lane, bills, width)
     yield event_lines(lane, width)
-    yield (
-        *(_window_lines(lane[-1], window, limit, width) if window else ()),
-        *cost_lines("Cost    ", lane, bills, width),
-        *cache_lines(lane, width),
-    )
+    window_lines = _window_lines(lane[-1], window, limit > 0, width) if window else ()
+    yield (*window_lines, *cost_lines("Cost    ", lane, bills, width), *cache_lines(lane, width))
     yield carried_lines(load, bills, width)
     yield overlap_lines(lane, width)
 
 
-def _window_lines(step: Step, window: int, limit: int, width: int) -> Iterator[Text]:
+def _window_lines(step: Step, window: int, limit_is_drawn: bool, width: int) -> Iterator[Text]:
+    """How full the window is at a step, and how many more steps would fit."""
     text = f"{step.total / window:.0%} of {window:,}"
     if (left := steps_left(step, window)) is not None:
         text += f"; {counted(left, 'step')} left at this growth"
-    return hanging(Text("Window  ", "bold"), f"{text}." + f" ┄ marks {WARN_AT:.0%}." * bool(limit), width)
+    text += f". ┄ marks {WARN_AT:.0%}." if limit_is_drawn else "."
+    return hanging(Text("Window  ", "bold"), text, width)
 
 
-def _by_source(lane: Sequence[Step], load: Load, width: int, colour: bool) -> Iterator[Text]:
-    """From the top of the stack down, as the curve shows them."""
+def _source_table(lane: Sequence[Step], load: Load, width: int, colour: bool) -> Iterator[Text]:
+    """A table of each source's tokens, share and cost. The rows are in the order of the curve's layers."""
     has_prices = any(load.costs.values())
-    sampled = Curve(lane, min(width - 48 - 10 * has_prices, 55)).shown
+    other_columns_width = 58 if has_prices else 48
+    sampled = Curve(lane, min(width - other_columns_width, 55)).shown
     rows: list[list[Text | str]] = []
     for source in reversed(Source):
         series = [step.sources.get(source, 0) for step in lane]
         if any(series):
-            spark = Text(
-                sparkline([step.sources.get(source, 0) for step in sampled]), SOURCE_LOOKS[source][0]
-            )
+            spark = sparkline([step.sources.get(source, 0) for step in sampled], source)
             figures = (f"{tokens:,}" for tokens in (series[0], max(series), series[-1]))
-            share, cost = f"{series[-1] / max(1, lane[-1].total):.0%}", dollars(load.costs[source])
-            rows.append([swatch(source, colour), spark, *figures, share, *[cost] * has_prices])
-    tail = ["share", *["cost"] * has_prices]
+            share = f"{series[-1] / max(1, lane[-1].total):.0%}"
+            cost = [dollars(load.costs[source])] if has_prices else []
+            rows.append([swatch(source, colour), spark, *figures, share, *cost])
+    tail = ["share", "cost"] if has_prices else ["share"]
     if len(lane) == 1:
         return table(("source", "tokens", *tail), ([row[0], *row[4:]] for row in rows), right=range(1, 4))
     return table(("source", "curve", "first", "peak", "last", *tail), rows, right=range(2, 7))
 
 
-def _by_step(lane: Sequence[Step], bills: Bills, width: int) -> Iterator[Text]:
+def _step_table(lane: Sequence[Step], bills: Bills, width: int) -> Iterator[Text]:
+    """A table of the lane's first and last steps and those that changed most, without its empty columns."""
     by_interest = sorted(lane, key=lambda step: (step not in (lane[0], lane[-1]), -abs(_growth(step))))
-    shown = sorted(by_interest[:MOST_ROWS], key=lambda step: step.number)
+    shown = sorted(by_interest[:_MAX_STEP_ROWS], key=lambda step: step.number)
     is_cacheable = any(step.total >= SHORTEST_CACHED for step in lane)
+    reuses = [reuse_at(step) if is_cacheable else None for step in shown]
     columns = {
         "step": [str(step.number) for step in shown],
         "tokens": [total_of(step) for step in shown],
         "change": [f"{_growth(step):+,}" if step.previous else "" for step in shown],
-        "reusable": [
-            f"{own.reusable:,}" if is_cacheable and (own := reuse_at(step)) else "" for step in shown
-        ],
+        "reusable": [f"{reuse.reusable:,}" if reuse else "" for reuse in reuses],
         "cached": [f"{step.reply.usage.cached:,}" if step.reply.usage else "" for step in shown],
-        "cost": [dollars(bill.total) if (bill := bills[step]) else "" for step in shown],
+        "cost": [dollars(bill.total) if bill else "" for bill in map(bills.get, shown)],
     }
     columns = {title: cells for title, cells in columns.items() if any(cells)}
     room = width - sum(max(map(len, (title, *cells))) + 2 for title, cells in columns.items())
-    rows = zip(*columns.values(), (_movers(step, room) for step in shown), strict=True)
+    rows = zip(*columns.values(), (_largest_changes(step, room) for step in shown), strict=True)
     yield from table([*columns, "mostly"], rows, right=range(len(columns)))
     if len(shown) < len(lane):
-        yield Text(
-            f"The {len(shown)} steps of {len(lane):,} that changed most. --format json has all.", "dim"
-        )
+        note = f"The {len(shown)} steps of {len(lane):,} that changed most. --format json has all."
+        yield Text(note, "dim")
 
 
 def _growth(step: Step) -> int:
+    """The change in tokens since the previous step, or 0 for the first of a lane."""
     return step.total - step.previous.total if step.previous else 0
 
 
-def _movers(step: Step, width: int) -> Text:
-    """The sources that account for the step's change, or for a first step's size."""
+def _largest_changes(step: Step, width: int) -> Text:
+    """Up to three sources that changed most at a step, such as "tool_results +900, history +120".
+
+    For the first step of a lane they are its largest sources. One at or under a tenth of the top is left out.
+    """
     before = step.previous.sources if step.previous else {}
     changes = {source: step.sources.get(source, 0) - before.get(source, 0) for source in Source}
     largest = max(map(abs, changes.values()))
