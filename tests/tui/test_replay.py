@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import json
 
 import pytest
@@ -7,7 +8,7 @@ from viewing import SIZES, act, replay, screens, settled, styled_lines, until
 
 import ctxtrace
 from ctxtrace.tui.app import Viewer
-from ctxtrace.tui.widgets.document import laid_out
+from ctxtrace.tui.widgets.document import Layout, laid_out
 from ctxtrace.tui.widgets.pager import HIT, fixed
 
 BUDGET = "The total must stay under 5,000 euros."
@@ -170,6 +171,21 @@ def test_a_long_chinese_section_scrolls_to_its_end_and_to_a_hit():
     )
     assert "第 0 行" in top and "第 24 行" in lower and "第 4999 行" in end
     assert "第 3137 行" in hit
+
+
+def test_closing_a_replay_frees_the_texts_that_it_laid_out():
+    def is_kept():
+        gc.collect()
+        return any(type(each) is Layout and each.text == "Read once." for each in gc.get_objects())
+
+    async def drive():
+        async with Viewer(replay(recorded("Read once."))).run_test() as pilot:
+            await settled(pilot)
+            assert is_kept()
+            await act(pilot, "escape")
+            assert not is_kept()
+
+    asyncio.run(drive())
 
 
 def test_json_is_indented_and_code_is_highlighted():

@@ -22,7 +22,7 @@ from ctxtrace.tui.replay.data import ReplayData
 from ctxtrace.tui.replay.outline import Entry, Outline, group_lines
 from ctxtrace.tui.replay.sections import Reader, Sections
 from ctxtrace.tui.widgets.canvas import Canvas, Lines
-from ctxtrace.tui.widgets.document import Layout, laid_out, layout_of
+from ctxtrace.tui.widgets.document import Layout, laid_out
 from ctxtrace.tui.widgets.pager import Item
 from ctxtrace.tui.widgets.picker import Picker
 from ctxtrace.tui.work import later
@@ -142,7 +142,7 @@ class ContextPane(Vertical):
         head, block = Item(self._head(entry)), self._block(entry)
 
         def laid() -> tuple[Layout, int]:
-            layout = layout_of(block) if block else laid_out(_request_text(outline.step))
+            layout = self._study.layout_of(block) if block else laid_out(_request_text(outline.step))
             return layout, layout.first_hit(marked)
 
         def show(found: tuple[Layout, int]) -> None:

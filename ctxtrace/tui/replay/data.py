@@ -1,5 +1,7 @@
 """All that the replay needs to know of a whole trace, worked out once, off the UI thread."""
 
+from functools import lru_cache
+
 from rich.text import Text
 
 from ctxtrace.analysis.metrics.reply_overlap import overlaps
@@ -10,6 +12,7 @@ from ctxtrace.model import Trace
 from ctxtrace.report.check import VERDICT_LOOKS
 from ctxtrace.report.check.explain import rows_by_lane
 from ctxtrace.report.events import event_marks
+from ctxtrace.tui.widgets.document import layout_of
 
 
 class ReplayData:
@@ -23,6 +26,7 @@ class ReplayData:
         self.events = event_marks(trace.steps)
         self.branches = branches_of(trace)
         self.overlaps = overlaps(trace)
+        self.layout_of = lru_cache(maxsize=16)(layout_of)
         self.followed = {
             lane: (numbers, rows) for lane, numbers, rows in rows_by_lane(self.health, trace.steps)
         }

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -59,7 +59,6 @@ class Layout(NamedTuple):
         return islice(text.divide(cuts[1:]), 1, None, 2)
 
 
-@lru_cache(maxsize=16)
 def layout_of(block: Block) -> Layout:
     return laid_out(block.text, _language_of(block))
 
