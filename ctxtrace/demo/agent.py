@@ -62,7 +62,7 @@ def _serve(task: Task, release: Release, history: list[Json], tools: world.Tools
             while failed:
                 parts = {"history": history, "retrieve": passages}
                 context = {
-                    "system": world.RULES,
+                    "system": world.SYSTEM_PROMPT,
                     "tools": world.TOOLS,
                     "profile": task.profile,
                     "summary": summary,

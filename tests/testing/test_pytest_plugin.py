@@ -12,8 +12,8 @@ import ctxtrace
 from ctxtrace import dump_context
 
 def ask(question="Hello", id=None):
-    rules = os.environ.get("RULES", "Be brief.")
-    dump_context(id, [{"role": "system", "content": rules}, {"role": "user", "content": question}])
+    prompt = os.environ.get("SYSTEM_PROMPT", "Be brief.")
+    dump_context(id, [{"role": "system", "content": prompt}, {"role": "user", "content": question}])
 """
 ONE = """
 def test_one(context_snapshot):
@@ -49,7 +49,7 @@ def test_missing_then_written_then_changed(project, monkeypatch):
     assert not project.folder.exists()
     project("--ctxtrace-update").stdout.fnmatch_lines(["*baselines written*", "*test_one.json", "*1 passed*"])
     project().assert_outcomes(passed=1)
-    monkeypatch.setenv("RULES", "Be kind.")
+    monkeypatch.setenv("SYSTEM_PROMPT", "Be kind.")
     changed = project()
     changed.assert_outcomes(failed=1)
     changed.stdout.fnmatch_lines(["edited*system*", "*kind*", "To accept it:*--ctxtrace-update*"])
@@ -166,13 +166,13 @@ def test_one(context_snapshot, policy):
     with context_snapshot(**POLICIES[policy]):
         ask()
 """
-    monkeypatch.setenv("RULES", "Current time: 2026-03-01 09:00:00")
+    monkeypatch.setenv("SYSTEM_PROMPT", "Current time: 2026-03-01 09:00:00")
     project("--ctxtrace-update", code=code)
-    monkeypatch.setenv("RULES", "Current time: 2026-03-02 10:00:00")
+    monkeypatch.setenv("SYSTEM_PROMPT", "Current time: 2026-03-02 10:00:00")
     project("--ctxtrace-update").stdout.fnmatch_lines(
         ["*written*", "*-exact.json", "", "*5 passed*"], consecutive=True
     )
-    monkeypatch.setenv("RULES", "Answer at length, and give three examples with every answer. " * 3)
+    monkeypatch.setenv("SYSTEM_PROMPT", "Answer at length, and give three examples with every answer. " * 3)
     project("-v").stdout.fnmatch_lines(
         ["*plain] FAILED*", "*exact] FAILED*", "*only] PASSED*", "*growth] FAILED*", "*findings] PASSED*"]
     )

@@ -111,6 +111,6 @@ def test_the_rules_that_have_no_case(rule, trace, source, words):
     assert own == source and words in highlighted
 
 
-def test_blame_offers_an_altered_rule_as_it_was_first_said():
+def test_blame_offers_an_altered_constraint_as_it_was_first_said():
     ((finding, *_),) = landings(*case("zh-numeral-altered-in-summary"))
     assert sentence_in(finding) == "装修总价不超过八万元。"

@@ -21,7 +21,9 @@ KEYS: list[BindingType] = [
     Binding("shift+tab", "turn(-1)", show=False, tooltip="The previous pane"),
     *(Binding(str(key), f"pane('{pane}')", show=False) for key, pane in enumerate(PANES, 1)),
     Binding("slash", "search", "Search", tooltip="Search this step and the whole run"),
-    Binding("b", "blame", "Blame", tooltip="Blame: follow the chosen section, hit or rule through the run"),
+    Binding(
+        "b", "blame", "Blame", tooltip="Blame: follow the chosen section, hit or constraint through the run"
+    ),
     Binding("p", "pin", show=False, tooltip="Pin this step, to see other steps' changes from it"),
     Binding("percent_sign", "shares", show=False, tooltip="The curve in tokens, or in shares"),
     Binding("z", "zoom", show=False, tooltip="Hide or show the curve"),

@@ -63,7 +63,8 @@ def _followed(row: Row, numbers: Sequence[int], step: Step, width: int) -> Itera
     marks.stylize("reverse", here, here + 1)
     reading = row.followed.at(step)
     state = Text.assemble((reading.state, STATUS_LOOKS[reading.state][1])) if reading else Text()
-    kind = (f"  {row.followed.kind if row.followed.kind == 'goal' else 'rule'} ", "dim")
-    yield spread(Text.assemble(marks, kind, fit(row.followed.text, width)), state, width)
+    kind = f"  {row.followed.kind} "
+    yield spread(Text.assemble(marks, (kind, "dim"), fit(row.followed.text, width)), state, width)
     if reading and reading.left:
-        yield Text(" " * (cells + 7) + fit(f"↳ {reading.left}", width - cells - 7), "dim")
+        indent = cells + len(kind)
+        yield Text(" " * indent + fit(f"↳ {reading.left}", width - indent), "dim")
