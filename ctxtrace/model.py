@@ -4,13 +4,15 @@ Public: Trace.id/steps, Step.number/lane/model/fingerprint/sections, Section.sou
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from itertools import accumulate, islice, pairwise
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 Json = Any
+JsonPath = tuple[str | int, ...]
+"""The keys and indexes that lead to a place in a JSON value."""
 Shape = Literal["request", "parts", "bare"]
 _T = TypeVar("_T")
 
@@ -115,6 +117,28 @@ class Outcome:
     error: str | None = None
     ms: float | None = None
     partial: bool = False
+
+
+@dataclass(slots=True)
+class Parameters:
+    """What a request asks for besides its context, in the same words for every format."""
+
+    api: Literal["chat", "responses", "gemini"] = "chat"
+    """The family of request formats. `chat` is any that has a list of `messages`."""
+    max_output: int = 0
+    """The most tokens that the reply may have; 0 if no limit is given."""
+    must_call_tool: bool = False
+    tool_to_call: str | None = None
+    thinking: bool | None = None
+    """Whether thinking is switched on or off; None if the request does not say."""
+    keeps_reasoning: bool = False
+    """The request asks that reasoning from earlier turns is shown to the model again."""
+    previous_reply: str | None = None
+    """The id of the reply that this call continues, when the server holds the history."""
+    conversation: str | None = None
+    """The id of a conversation that the server holds."""
+    cached_content: str | None = None
+    """The id of content that the server holds and puts before the context."""
 
 
 @dataclass(eq=False, slots=True)
@@ -239,7 +263,16 @@ class Block:
     low_detail: bool = False
     """An image that the request asks the model to see small."""
     key: int = 0
-    """Equal for blocks that say the same in the same voice."""
+    """Equal for blocks that have the same kind and say the same."""
+    piece: Piece | None = None
+    """The piece that it was read from. None for a block of a reply."""
+    path: JsonPath = ()
+    """Leads from the piece's value to the string that holds the text.
+
+    If the text is no single string there (JSON, joined parts, an image), it leads to the part that holds it.
+    """
+    start: int = 0
+    """Where the text starts in that string. It ends at `start + len(text)`."""
 
     @property
     def kind(self) -> tuple[Source, str]:
@@ -247,6 +280,10 @@ class Block:
         if self.source in (Source.USER, Source.HISTORY):
             return Source.HISTORY, self.role
         return self.source, self.name if self.source in (Source.TOOL_CALLS, Source.TOOL_RESULTS) else ""
+
+    def cut(self, start: int, end: int, **changes: Any) -> "Block":
+        """A copy that holds only `text[start:end]` and knows where that lies in the piece."""
+        return replace(self, text=self.text[start:end], start=self.start + start, **changes)
 
     @property
     def as_given(self) -> "Block":
@@ -298,6 +335,7 @@ class Step:
     call: Call
     blocks: Sequence[Block]
     reply: Reply
+    parameters: Parameters
     lane: str = "main"
     previous: "Step | None" = None
     """The step that this one continues; None for the first of a lane."""

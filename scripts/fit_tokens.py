@@ -71,7 +71,7 @@ def amounts(step):
         framing.add(block)
         if not (block.opaque or (block.source is Source.REASONING and at < step.reasoning_from)):
             terms.update(text_terms(block, family))
-    terms.update(framing.terms(step.call))
+    terms.update(framing.terms(step.parameters))
     row = np.zeros(len(COSTS))
     for term, amount in terms.items():
         if (at := column(family.name, term)) is not None:

@@ -1,10 +1,28 @@
-"""Bedrock Converse."""
+"""Amazon Bedrock: Converse, and the envelope that InvokeModel puts around a model's own format."""
 
-from ctxtrace.model import Block, Json, Source, Usage
+from base64 import b64decode
+
+from ctxtrace.model import Block, Call, Json, Parameters, Source
 from ctxtrace.providers import blocks
+from ctxtrace.providers.deltas import Fragments, StreamReader, merge, parsed_arguments
+from ctxtrace.providers.provider import HAS_INPUT, HAS_MESSAGES, Output, Provider, Route
+from ctxtrace.values.encode import decode
+
+EVENTS = frozenset(
+    {"messageStart", "contentBlockStart", "contentBlockDelta", "contentBlockStop", "messageStop", "metadata"}
+)
 
 
-def part(value: Json, role: str) -> list[Block] | None:
+def _read_parameters(call: Call, found: Parameters) -> None:
+    match call.frame:
+        case {"inferenceConfig": {"maxTokens": int(limit)} | {"max_tokens": int(limit)}}:
+            found.max_output = limit
+    match call.frame:
+        case {"toolConfig": {"toolChoice": {"any": _} | {"tool": _}}}:
+            found.must_call_tool = True
+
+
+def _read_part(value: Json, role: str) -> list[Block] | None:
     match value:
         case {"toolUse": {"name": name} as call}:
             found = blocks.tool_call(name, call.get("input", {}), call.get("toolUseId"))
@@ -26,16 +44,87 @@ def part(value: Json, role: str) -> list[Block] | None:
     return None
 
 
-def tool(value: Json) -> list[Block] | None:
+def _read_tool(value: Json) -> list[Block] | None:
     match value:
         case {"toolSpec": dict(spec)} | {"systemTool": dict(spec)}:
             return blocks.definition(spec)
     return None
 
 
-def reply(body: Json) -> tuple[Json, Usage | None] | None:
+def _read_output(body: Json) -> Output | None:
     match body:
         case {"output": {"message": message}}:
             paths = "inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens", "outputTokens"
-            return message, blocks.usage(body.get("usage"), *paths, inclusive=False)
+            return Output(message, blocks.usage(body.get("usage"), *paths, inclusive=False))
     return None
+
+
+def unwrapped(event: dict[str, Json]) -> Json:
+    """The model's own event, which InvokeModel streams as base64 inside a `chunk`."""
+    return decode(b64decode(event["chunk"]["bytes"]))
+
+
+class _ConverseStream(StreamReader):
+    """The events of ConverseStream, each an object with its name as the one key."""
+
+    def __init__(self) -> None:
+        self._body: dict[str, Json] = {}
+        self._blocks: dict[int, dict[str, Json]] = {}
+
+    @staticmethod
+    def claims(event: dict[str, Json]) -> bool:
+        return any(name in event for name in ("messageStart", "contentBlockStart", "contentBlockDelta"))
+
+    def add(self, event: dict[str, Json]) -> None:
+        match event:
+            case {"contentBlockDelta": {"delta": delta}} | {"contentBlockStart": {"start": delta}}:
+                fields = event.get("contentBlockDelta") or event["contentBlockStart"]
+                block = self._blocks.setdefault(fields.get("contentBlockIndex", 0), {})
+                merge(block, _in_place(delta), ("text", "input"))
+            case {"messageStop": dict(fields)} | {"metadata": dict(fields)}:
+                self._body |= {key: value for key, value in fields.items() if key != "p"}  # padding
+                self.stopped |= "messageStop" in event
+                self.over = self.stopped and "usage" in self._body
+
+    def body(self) -> dict[str, Json]:
+        content = [_finished(block) for block in self._blocks.values()]
+        return {"output": {"message": {"role": "assistant", "content": content}}} | self._body
+
+
+def _in_place(delta: dict[str, Json]) -> dict[str, Json]:
+    """A delta in the shape of the block that it adds to."""
+    match delta:
+        case {"reasoningContent": dict(thought)} if "redactedContent" not in thought:
+            return {"reasoningContent": {"reasoningText": thought}}
+        case {"toolResult": list(content)}:
+            return {"toolResult": {"content": content}}
+        case {"citation": citation}:
+            return {"citations": [citation]}
+    return delta
+
+
+def _finished(block: dict[str, Json]) -> dict[str, Json]:
+    """A streamed block in the shape that Converse gives without streaming."""
+    match block:
+        case {"toolUse": dict(call)}:
+            given = call.get("input", {})
+            return {
+                "toolUse": call | {"input": parsed_arguments(given) if type(given) is Fragments else given}
+            }
+        case {"citations": citations}:
+            content = [{"text": block.get("text", "")}]
+            return {"citationsContent": {"content": content, "citations": citations}}
+    return block
+
+
+PROVIDER = Provider(
+    routes=[
+        Route("converse converse-stream", r"/model/(.+)/[\w-]+", HAS_INPUT),
+        Route("invoke invoke-with-response-stream", r"/model/(.+)/[\w-]+", HAS_MESSAGES),
+    ],
+    read_parameters=_read_parameters,
+    read_output=_read_output,
+    streams=[_ConverseStream],
+    read_part=_read_part,
+    read_tool=_read_tool,
+)

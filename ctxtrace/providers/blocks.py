@@ -1,9 +1,11 @@
-"""The kinds of block that every format has, whatever it calls them."""
+"""Makes the kinds of block that every format has. Each maker returns a list, which may be empty."""
 
 import json
+from collections.abc import Iterator
 from hashlib import sha256
 
-from ctxtrace.model import Block, Json, Media, Source, Usage
+from ctxtrace.model import Block, Json, JsonPath, Media, Source, Usage
+from ctxtrace.providers import keys
 from ctxtrace.values.media import description, swapped
 from ctxtrace.values.text import as_json
 
@@ -16,33 +18,42 @@ _MEDIA = {
         inlineData inline_data fileData file_data""",
 }
 _MEDIA_TYPES = {kind: label for label, kinds in _MEDIA.items() for kind in kinds.split()}
-_MARKERS = ("cache_control", "prompt_cache_breakpoint")
+_LABEL_KEYS = {"type", "role", "name", *keys.IDS}
+_DEEPEST_TEXT = 6
+"""Keys from a piece to its text at the most, as in `content[0].toolResult.content[0].text`."""
+_MOST_TOKENS = 1e12
+"""A usage figure beyond this is nonsense."""
 
 
 def said(role: str, text: str) -> list[Block]:
+    """Plain text in a message of this role."""
     name = "system prompt" if role == "system" else role
     return [Block(_SOURCE_OF_ROLE.get(role, Source.HISTORY), name, text, role)] if text else []
 
 
 def reasoning(text: Json) -> list[Block]:
+    """The model's reasoning, or a stand-in if there is no text because it came encrypted."""
     if text and isinstance(text, str):
         return [Block(Source.REASONING, "reasoning", text, "assistant")]
     return [Block(Source.REASONING, "reasoning", "[encrypted reasoning]", "assistant", opaque=True)]
 
 
 def withheld(source: Source, what: str) -> list[Block]:
+    """A stand-in for text that the model read and the trace does not hold."""
     return [Block(source, what, f"[{what}]", opaque=True, withheld=True)]
 
 
 def definition(spec: Json, name: Json = None) -> list[Block]:
+    """A tool's definition or an output schema. Without `name` it goes by its own name, or else its type."""
     spec = unmarked(spec)
     match spec:
-        case {"name": str(own)} | {"type": str(own)}:
-            name = name or own
+        case {"name": str(given)} | {"type": str(given)}:
+            name = name or given
     return [Block(Source.TOOLS, str(name or "tool"), as_json(spec), data=spec)]
 
 
 def tool_call(name: Json, arguments: Json, call_id: Json) -> list[Block]:
+    """A call of a tool. Its text is the arguments, which may come as JSON or as a string."""
     text = arguments if isinstance(arguments, str) else as_json(arguments)
     try:
         data = json.loads(text)
@@ -52,10 +63,10 @@ def tool_call(name: Json, arguments: Json, call_id: Json) -> list[Block]:
 
 
 def tool_result(content: Json, call_id: Json, name: Json = None, failed: bool = False) -> list[Block]:
-    """The result's text as one block, then any images. Its call names it, once the two are linked."""
+    """A tool's result as one block of text, followed by any images. It is named later, after its call."""
     parts = [part for part in listed(content) if not is_cache_point(part)]
     texts = [text for text in map(_text_in, parts) if text is not None]
-    attached = [block for part in parts for block in media("tool", part)]
+    attached = attachments(parts)
     if content is None or isinstance(content, str):
         text = content or ""
     elif parts and len(texts) + len(attached) == len(parts):
@@ -68,16 +79,41 @@ def tool_result(content: Json, call_id: Json, name: Json = None, failed: bool = 
     return [result, *attached]
 
 
+def attachments(parts: Json) -> list[Block]:
+    """The images and files among the parts of a tool's result."""
+    return [block for part in listed(parts) for block in media("tool", part)]
+
+
 def served(found: list[Block], by_provider: bool = True) -> list[Block]:
+    """Marks whether these calls and results belong to a tool that the provider runs."""
     for block in found:
         block.served = by_provider
     return found
 
 
 def signed(found: list[Block], signature: Json) -> list[Block]:
+    """Marks whether these blocks came with a signature."""
     for block in found:
         block.signed = bool(signature)
     return found
+
+
+def placed(found: list[Block], part: Json, path: JsonPath = ()) -> list[Block]:
+    """Gives each block that was read from `part` its path. `path` leads from the piece to `part`."""
+    paths = dict(_strings_in(part, path))
+    for block in found:
+        block.path = paths.get(block.text, path)
+    return found
+
+
+def _strings_in(value: Json, path: JsonPath) -> Iterator[tuple[str, JsonPath]]:
+    """Each string near the top of the value that could be a block's text, with its path."""
+    if isinstance(value, str):
+        yield value, path
+    elif isinstance(value, dict | list) and len(path) < _DEEPEST_TEXT:
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            if key not in _LABEL_KEYS:
+                yield from _strings_in(item, (*path, key))
 
 
 def media(role: str, part: Json) -> list[Block]:
@@ -110,14 +146,18 @@ def media(role: str, part: Json) -> list[Block]:
 def usage(
     counts: Json, input: str, cached: str, written: str, output: str, *, inclusive: bool
 ) -> Usage | None:
-    """Figures by dotted path. `inclusive` says whether the format's input already holds the cached tokens."""
+    """Reads a reply's token counts. None if it has none.
+
+    Each figure is named by a dotted path into `counts`, or by several with spaces between them, of which the
+    first that is present is used. `inclusive` says whether the input figure includes the cached tokens.
+    """
 
     def figure(paths: str) -> int | None:
         for path in paths.split():
             value = counts
             for key in path.split("."):
                 value = value.get(key) if isinstance(value, dict) else None
-            if isinstance(value, int | float) and 0 <= value < 1e12:
+            if isinstance(value, int | float) and 0 <= value < _MOST_TOKENS:
                 return int(value)
         return None
 
@@ -128,16 +168,34 @@ def usage(
 
 
 def unmarked(value: Json) -> Json:
+    """The value without its cache marker, which the model does not read."""
     if isinstance(value, dict):
-        return {key: item for key, item in value.items() if key not in _MARKERS}
+        return {key: item for key, item in value.items() if key not in keys.CACHE_MARKERS}
     return value
 
 
 def listed(value: Json) -> list[Json]:
-    return value if isinstance(value, list) else [] if value is None else [value]
+    """The value as a list, for fields that hold one item, a list of them or null."""
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
+
+
+def objects_in(value: Json) -> list[dict[str, Json]]:
+    """The JSON objects in a field that holds one item, a list of them or null."""
+    return [item for item in listed(value) if isinstance(item, dict)]
+
+
+def parts_at(message: dict[str, Json], key: str) -> list[tuple[JsonPath, Json]]:
+    """Each item of a message's field, with its path."""
+    value = message.get(key)
+    if isinstance(value, list):
+        return [((key, index), item) for index, item in enumerate(value)]
+    return [] if value is None else [((key,), value)]
 
 
 def _text_in(item: Json) -> str | None:
+    """The text of one part of a tool's result. None if the part is something else."""
     match item:
         case {"type": "text" | "input_text" | "output_text", "text": str(text)}:
             return text
@@ -149,4 +207,5 @@ def _text_in(item: Json) -> str | None:
 
 
 def is_cache_point(value: Json) -> bool:
+    """Whether the value is Bedrock's cache marker, which is an item of its own in a list."""
     return isinstance(value, dict) and value.keys() == {"cachePoint"}

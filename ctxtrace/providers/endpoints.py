@@ -1,25 +1,20 @@
-"""Which requests are model calls."""
+"""Tells from a URL's path whether a request is a model call."""
 
 import re
 from typing import NamedTuple
 from urllib.parse import unquote
 
-# The body has its say too: an application may have a /responses route of its own, and /invoke also embeds.
-_CONVERSATION = re.compile(rb'"(?:messages|max_tokens_to_sample)"\s*:')
-_ANY_REQUEST = re.compile(rb'"(?:model|messages|input|contents|prompt|promptVariables|cachedContent)"\s*:')
-_ENDPOINTS = {
-    "completions": (r"(?:/deployments/([^/]+))?/chat/completions", _CONVERSATION),
-    "responses": (r"(?:/deployments/([^/]+))?/responses", _ANY_REQUEST),
-    "messages": (r"/v1/messages", _CONVERSATION),
-    "generateContent streamGenerateContent": (r"/(?:models|tunedModels|endpoints)/([^:]+):\w+", _ANY_REQUEST),
-    "rawPredict streamRawPredict": (r"/models/(?!count-tokens:)([^/:]+):\w+", _CONVERSATION),
-    "converse converse-stream": (r"/model/(.+)/[\w-]+", _ANY_REQUEST),
-    "invoke invoke-with-response-stream": (r"/model/(.+)/[\w-]+", _CONVERSATION),
+from ctxtrace.providers import PROVIDERS
+
+# Every request of the application is looked up, so most must be turned away by one dictionary lookup.
+_ROUTES = {
+    word: route for provider in PROVIDERS for route in provider.routes for word in route.last_words.split()
 }
-_BY_LAST_WORD = {word: endpoint for words, endpoint in _ENDPOINTS.items() for word in words.split()}
 
 
 class Endpoint(NamedTuple):
+    """A path to which model calls are posted."""
+
     path: str
     model: str
     """The model or deployment that the path names, if any."""
@@ -28,8 +23,9 @@ class Endpoint(NamedTuple):
 
 
 def endpoint_at(path: str) -> Endpoint | None:
+    """None if no provider takes model calls at this path."""
     path = path.rstrip("/")
-    known = _BY_LAST_WORD.get(path.rpartition("/")[2].rpartition(":")[2])
-    if known and (found := re.search(known[0] + "$", path)):
-        return Endpoint(path, unquote(found[1]) if found.lastindex else "", known[1])
+    route = _ROUTES.get(path.rpartition("/")[2].rpartition(":")[2])
+    if route and (found := re.search(route.path + "$", path)):
+        return Endpoint(path, unquote(found[1]) if found.lastindex else "", route.body)
     return None

@@ -2,11 +2,34 @@
 
 import re
 
-from ctxtrace.model import Block, Json, Usage
+from ctxtrace.model import Block, Call, Json, Parameters
 from ctxtrace.providers import blocks
+from ctxtrace.providers.deltas import (
+    StreamReader,
+    merge,
+    without_nulls,
+)
+from ctxtrace.providers.provider import HAS_INPUT, Output, Provider, Route
+
+_MODEL_PATH = r"/(?:models|tunedModels|endpoints)/([^:]+):\w+"
+_CHUNK_KEYS = frozenset({"candidates", "usageMetadata", "promptFeedback"})
+_TEXT_PART_KEYS = frozenset({"text", "thought", "thoughtSignature"})
 
 
-def part(value: Json, role: str) -> list[Block] | None:
+def _read_parameters(call: Call, found: Parameters) -> None:
+    if "contents" in call.fields:
+        found.api = "gemini"
+    match (
+        call.frame.get("generationConfig") or call.frame.get("generation_config") or call.frame.get("config")
+    ):
+        case {"maxOutputTokens": int(limit)} | {"max_output_tokens": int(limit)}:
+            found.max_output = limit
+    match call.frame:
+        case {"cachedContent": str(name)} | {"cached_content": str(name)}:
+            found.cached_content = name
+
+
+def _read_part(value: Json, role: str) -> list[Block] | None:
     match value := _camel_case(value):
         case {"functionCall": {"name": name} as call}:
             found = blocks.tool_call(name, call.get("args") or {}, call.get("id"))
@@ -14,9 +37,7 @@ def part(value: Json, role: str) -> list[Block] | None:
         case {"functionResponse": {"name": name} as result}:
             response = result.get("response")
             failed = isinstance(response, dict) and bool(response.get("error"))
-            attached = [
-                block for item in blocks.listed(result.get("parts")) for block in blocks.media("tool", item)
-            ]
+            attached = blocks.attachments(result.get("parts"))
             return blocks.tool_result(_unwrapped(response), result.get("id"), name, failed) + attached
         case {"executableCode": {"code": code} as call}:
             return blocks.served(blocks.tool_call("code_execution", code, call.get("id")))
@@ -31,7 +52,7 @@ def part(value: Json, role: str) -> list[Block] | None:
     return None
 
 
-def tool(value: Json) -> list[Block] | None:
+def _read_tool(value: Json) -> list[Block] | None:
     match _camel_case(value):
         case {"functionDeclarations": list(specs)}:
             return [block for spec in specs for block in blocks.definition(spec)]
@@ -40,7 +61,7 @@ def tool(value: Json) -> list[Block] | None:
     return None
 
 
-def reply(body: Json) -> tuple[Json, Usage | None] | None:
+def _read_output(body: Json) -> Output | None:
     match body := _camel_case(body):
         case {"candidates": [{"content": dict(content)}, *_]}:
             message: Json = content | {"role": "model"}
@@ -49,11 +70,11 @@ def reply(body: Json) -> tuple[Json, Usage | None] | None:
         case _:
             return None
     paths = "promptTokenCount", "cachedContentTokenCount", "", "candidatesTokenCount"
-    return message, blocks.usage(_camel_case(body.get("usageMetadata")), *paths, inclusive=True)
+    return Output(message, blocks.usage(_camel_case(body.get("usageMetadata")), *paths, inclusive=True))
 
 
 def _unwrapped(response: Json) -> Json:
-    """A response must be an object, so a tool's text comes under one customary key."""
+    """A tool's text without the object, such as `{"output": ...}`, that Gemini requires around it."""
     match response:
         case {"output": str(text)} | {"result": str(text)} | {"content": str(text)} if len(response) == 1:
             return text
@@ -64,3 +85,54 @@ def _camel_case(value: Json) -> Json:
     if not isinstance(value, dict):
         return value
     return {re.sub("_(.)", lambda found: found[1].upper(), key): item for key, item in value.items()}
+
+
+class _Stream(StreamReader):
+    """Each chunk is a whole response that holds the next parts and the usage so far."""
+
+    def __init__(self) -> None:
+        self._body: dict[str, Json] = {}
+        self._candidates: dict[int, dict[str, Json]] = {}
+
+    @staticmethod
+    def claims(event: dict[str, Json]) -> bool:
+        return not _CHUNK_KEYS.isdisjoint(event)
+
+    def add(self, event: dict[str, Json]) -> None:
+        self._body |= without_nulls(event)
+        for chunk in event.get("candidates") or ():
+            candidate = self._candidates.setdefault(chunk.get("index") or 0, {})
+            candidate |= {key: value for key, value in without_nulls(chunk).items() if key != "content"}
+            for part in (chunk.get("content") or {}).get("parts") or ():
+                content = candidate.setdefault("content", {"role": "model", "parts": []})
+                _add_part(content["parts"], without_nulls(part))
+        reasons = [one.get("finishReason") or one.get("finish_reason") for one in self._candidates.values()]
+        self.stopped = all(reasons) if reasons else "blockReason" in self._body.get("promptFeedback", ())
+
+    def body(self) -> dict[str, Json]:
+        return self._body | ({"candidates": list(self._candidates.values())} if self._candidates else {})
+
+
+def _add_part(parts: list[Json], part: dict[str, Json]) -> None:
+    if part == {"text": ""}:
+        return
+    if not (parts and _continues(parts[-1], part)):
+        parts.append({})
+    merge(parts[-1], part, ("text",))
+
+
+def _continues(last: dict[str, Json], part: dict[str, Json]) -> bool:
+    """Whether `part` is more of the last text, which ends at a signature or where a thought ends."""
+    are_text = all("text" in each and _TEXT_PART_KEYS.issuperset(each) for each in (last, part))
+    are_alike = bool(last.get("thought")) == bool(part.get("thought"))
+    return are_text and are_alike and "thoughtSignature" not in last
+
+
+PROVIDER = Provider(
+    routes=[Route("generateContent streamGenerateContent", _MODEL_PATH, HAS_INPUT)],
+    read_parameters=_read_parameters,
+    read_output=_read_output,
+    streams=[_Stream],
+    read_part=_read_part,
+    read_tool=_read_tool,
+)

@@ -1,16 +1,37 @@
 """OpenAI Chat Completions, with what compatible hosts and LangChain add to it."""
 
-from ctxtrace.model import Block, Json, Usage
+from ctxtrace.model import Block, Call, Json, Parameters
 from ctxtrace.providers import blocks
+from ctxtrace.providers.deltas import StreamReader, merge
+from ctxtrace.providers.provider import HAS_MESSAGES, Output, Provider, Route
+
+_JOINED = frozenset(
+    "content refusal reasoning reasoning_content arguments input text summary data transcript".split()  # noqa: SIM905
+)
+"""The keys whose strings arrive in fragments."""
+
+
+def _read_parameters(call: Call, found: Parameters) -> None:
+    """Anthropic and the Responses API use several of these words too."""
+    match call.frame:
+        case {"max_tokens": int(limit)} | {"max_completion_tokens": int(limit)}:
+            found.max_output = limit
+        case {"maxOutputTokens": int(limit)} | {"maxTokens": int(limit)}:  # as JavaScript SDKs spell it
+            found.max_output = limit
+    match call.frame.get("tool_choice"):
+        case str(kind) | {"type": str(kind)}:
+            found.must_call_tool = kind in ("any", "required", "tool", "function", "custom")
+    match call.frame.get("tool_choice") or call.frame.get("function_call"):
+        case {"name": str(name)} | {"function": {"name": str(name)}}:
+            found.tool_to_call = name
 
 
 def reasoning_in(message: dict[str, Json]) -> list[Block]:
-    """Gateways give the signatures in a list beside the text."""
-    details = blocks.listed(message.get("reasoning_details") or message.get("thinking_blocks"))
-    details = [detail for detail in details if isinstance(detail, dict)]
+    """The reasoning that stands beside a message's content. Gateways list its signatures apart."""
+    details = blocks.objects_in(message.get("reasoning_details") or message.get("thinking_blocks"))
     found = _thoughts(message, details)
     blocks.signed(found[:1], any(item.get("signature") or item.get("data") for item in details))
-    return found
+    return blocks.placed(found, message) if found else []
 
 
 def _thoughts(message: dict[str, Json], details: list[dict[str, Json]]) -> list[Block]:
@@ -22,49 +43,138 @@ def _thoughts(message: dict[str, Json], details: list[dict[str, Json]]) -> list[
 
 
 def calls_in(message: dict[str, Json]) -> list[Block]:
+    """The tool calls that stand beside a message's content."""
     found = []
-    for call in blocks.listed(message.get("tool_calls")) + blocks.listed(message.get("function_call")):
+    for path, call in (*blocks.parts_at(message, "tool_calls"), *blocks.parts_at(message, "function_call")):
         match call:
             case {"function": dict(spec)} | {"custom": dict(spec)} | dict(spec):
                 given: Json = next((spec[key] for key in ("arguments", "args", "input") if key in spec), {})
-                found += blocks.signed(
-                    blocks.tool_call(spec.get("name"), given, call.get("id")), _is_signed(call)
-                )
+                read = blocks.tool_call(spec.get("name"), given, call.get("id"))
+                found += blocks.placed(blocks.signed(read, _is_signed(call)), call, path)
     return found
 
 
 def _is_signed(call: dict[str, Json]) -> bool:
-    """Gemini's signature, as Google's own endpoint and LiteLLM carry it."""
+    """Whether the call has Gemini's signature, as Google's compatible endpoint or LiteLLM carries it."""
     match call:
-        case {"extra_content": {"google": dict(extra)}} | {"provider_specific_fields": dict(extra)} if (
-            extra.get("thought_signature")
-        ):
-            return True
+        case {"extra_content": {"google": dict(extra)}} | {"provider_specific_fields": dict(extra)}:
+            if extra.get("thought_signature"):
+                return True
     return "__thought__" in str(call.get("id"))
 
 
-def tool(value: Json) -> list[Block] | None:
+def _read_tool(value: Json) -> list[Block] | None:
     match value:
         case {"function": dict(spec)} | {"custom": dict(spec)}:
             return blocks.definition(spec)
     return None
 
 
-def reply(body: Json) -> tuple[Json, Usage | None] | None:
+def _read_output(body: Json) -> Output | None:
     match body:
-        case {"choices": [{"message": dict(own)}, *_]}:
-            message: Json = own | {"role": "assistant"}
+        case {"choices": [{"message": dict(given)}, *_]}:
+            message: Json = given | {"role": "assistant"}
         case {"choices": [{"text": str(text)}, *_]}:
             message = {"role": "assistant", "content": text}
         case {"choices": _} | {"usage": {"prompt_tokens": _}}:
             message = None
-        case {"type": "ai", "usage_metadata": counts}:
+        case {"type": "ai", "usage_metadata": counts}:  # LangChain's message
             paths = "input_token_details.cache_read", "input_token_details.cache_creation"
-            return body, blocks.usage(counts, "input_tokens", *paths, "output_tokens", inclusive=True)
+            return Output(body, blocks.usage(counts, "input_tokens", *paths, "output_tokens", inclusive=True))
         case _:
             return None
     cached = "prompt_tokens_details.cached_tokens prompt_cache_hit_tokens cached_tokens"
     written = "prompt_tokens_details.cache_write_tokens"
-    return message, blocks.usage(
-        body.get("usage"), "prompt_tokens", cached, written, "completion_tokens", inclusive=True
-    )
+    names = "prompt_tokens", cached, written, "completion_tokens"
+    return Output(message, blocks.usage(body.get("usage"), *names, inclusive=True))
+
+
+class _Stream(StreamReader):
+    """Chat chunks, each with a delta for one or more choices."""
+
+    def __init__(self) -> None:
+        self._body: dict[str, Json] = {}
+        self._choices: dict[int, _Choice] = {}
+
+    @staticmethod
+    def claims(event: dict[str, Json]) -> bool:
+        match event:
+            case {"choices": [{"delta": _}, *_]} | {"object": "chat.completion.chunk"} | {"choices": []}:
+                return True
+        return False
+
+    def add(self, event: dict[str, Json]) -> None:
+        self._body |= {key: value for key, value in event.items() if value}
+        for chunk in event.get("choices") or ():
+            index = int(chunk.get("index") or 0)
+            if index not in self._choices:
+                self._choices[index] = _Choice()
+            self._choices[index].add(chunk)
+            if chunk.get("finish_reason"):
+                self.stopped = all(choice.fields.get("finish_reason") for choice in self._choices.values())
+
+    def body(self) -> dict[str, Json]:
+        choices = [self._choices[index].body() for index in sorted(self._choices)]
+        body: dict[str, Json] = self._body | {"object": "chat.completion", "choices": choices}
+        body.pop("obfuscation", None)  # padding
+        match body:
+            case {"x_groq": {"usage": usage}} | {"choices": [{"usage": dict(usage)}, *_]}:
+                body.setdefault("usage", usage)
+        return body
+
+
+class _Choice:
+    """One of the alternative replies in a stream."""
+
+    def __init__(self) -> None:
+        self.fields: dict[str, Json] = {}
+        self._message: dict[str, Json] = {"role": "assistant", "content": None}
+        self._parts: list[Json] = []
+        self._calls: dict[int | None, dict[str, Json]] = {}
+
+    def add(self, chunk: dict[str, Json]) -> None:
+        rest = dict(chunk)
+        delta = dict(rest.pop("delta", None) or ())
+        merge(self.fields, rest)
+        for call in delta.pop("tool_calls", None) or ():
+            self._add_call(dict(call))
+        for detail in delta.pop("reasoning_details", None) or ():
+            _continue(self._message.setdefault("reasoning_details", []), detail)
+        if isinstance(delta.get("content"), list):  # Mistral's thinking
+            for part in delta.pop("content"):
+                _continue(self._parts, part)
+        merge(self._message, delta, _JOINED)
+
+    def body(self) -> dict[str, Json]:
+        message = dict(self._message)
+        if self._parts:
+            text = message["content"]
+            message["content"] = self._parts + ([{"type": "text", "text": text}] if text else [])
+        return self.fields | {"message": message}
+
+    def _add_call(self, delta: dict[str, Json]) -> None:
+        """Adds to a tool call, or starts one. Some hosts give no index, or the same one to every call."""
+        index = delta.pop("index", None)
+        call, call_id = self._calls.get(index, {}), delta.get("id")
+        is_named = (delta.get("function") or {}).get("name")
+        is_another = call_id != call.get("id") if call_id else index is None
+        if index not in self._calls or (is_named and is_another):
+            call = self._calls[index] = {}
+            self._message.setdefault("tool_calls", []).append(call)
+        merge(call, delta, _JOINED)
+
+
+def _continue(items: list[Json], delta: dict[str, Json]) -> None:
+    """Adds the delta to the last item if it is more of that, or else starts an item. `data` comes whole."""
+    if "data" in delta or not items or any(items[-1].get(key) != delta.get(key) for key in ("type", "index")):
+        items.append({})
+    merge(items[-1], delta, _JOINED)
+
+
+PROVIDER = Provider(
+    routes=[Route("completions", r"(?:/deployments/([^/]+))?/chat/completions", HAS_MESSAGES)],
+    read_parameters=_read_parameters,
+    read_output=_read_output,
+    streams=[_Stream],
+    read_tool=_read_tool,
+)

@@ -1,16 +1,44 @@
-"""A tool's definition, whichever request format spelt it."""
+"""Reads a tool's definition or an output schema, whichever request format spelled it."""
 
 from ctxtrace.model import Block, Json, Source
 
-_SCHEMA_KEYS = ("input_schema", "inputSchema", "parametersJsonSchema", "parameters_json_schema")
+OUTPUT_SCHEMA = "output schema"
+"""The name of the block that holds the schema which a reply must follow."""
+
+_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema", "parameters_json_schema")
+_ONLY_IN_TOOLS = {*_SCHEMA_KEYS[:3], "functionDeclarations", "function_declarations", "toolSpec"}
 
 
 def is_definition(block: Block) -> bool:
+    """Whether the block is a tool's definition or an output schema, with its JSON in `data`."""
     return block.source is Source.TOOLS and isinstance(block.data, dict)
 
 
+def is_tool_schema(value: Json) -> bool:
+    """Whether a value in a part named `tools` defines a tool, and is not a tool's result."""
+    match value:
+        case {"type": "function"} | {"name": str(), "description": str()}:
+            return "id" not in value
+    return isinstance(value, dict) and not _ONLY_IN_TOOLS.isdisjoint(value)
+
+
+def is_described(spec: dict[str, Json]) -> bool:
+    """Whether the application wrote a description or a schema. A provider's own tools have neither."""
+    return "name" in spec and any(key in spec for key in ("description", *_SCHEMA_KEYS))
+
+
+def is_deferred(spec: dict[str, Json]) -> bool:
+    """Whether the model is shown this tool only after it has searched for it."""
+    return bool(spec.get("defer_loading"))
+
+
+def has_openapi_schema(spec: dict[str, Json]) -> bool:
+    """Whether Gemini reads the tool's schema as OpenAPI, and not as JSON Schema."""
+    return "parameters" in spec
+
+
 def plain_definition(spec: dict[str, Json]) -> dict[str, Json]:
-    """With its schema under `parameters`, and without the `type` that only says that it is a function."""
+    """The definition with its schema under `parameters`, and without `"type": "function"`."""
     plain = {key: value for key, value in spec.items() if (key, value) != ("type", "function")}
     for key in _SCHEMA_KEYS:
         if key in plain and "parameters" not in plain:
@@ -18,3 +46,13 @@ def plain_definition(spec: dict[str, Json]) -> dict[str, Json]:
             is_wrapped = isinstance(schema, dict) and list(schema) == ["json"]  # as Bedrock has it
             plain["parameters"] = schema["json"] if is_wrapped else schema
     return plain
+
+
+def plain_output_schema(spec: dict[str, Json]) -> dict[str, Json] | None:
+    """An output format without its provider's wrapping. None if it asks for any JSON and has no schema."""
+    match spec:
+        case {"type": "json_object"}:
+            return None
+        case {"json_schema": dict(inner)} | {"structure": {"jsonSchema": dict(inner)}}:
+            return inner
+    return spec

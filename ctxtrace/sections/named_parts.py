@@ -1,10 +1,11 @@
 """The pieces of named parts, whose names say what their source is."""
 
-from ctxtrace import providers
 from ctxtrace.model import Block, Json, Source
 from ctxtrace.names import plain_name, source_named
 from ctxtrace.pieces.privacy.no_content import STUB
-from ctxtrace.providers.blocks import media
+from ctxtrace.providers.blocks import media, placed
+from ctxtrace.providers.read import as_message, read_item, read_tool, read_turn
+from ctxtrace.providers.tool_schemas import is_tool_schema
 from ctxtrace.values.text import name_of, text_of
 
 GOAL_PARTS = ("goal", "目标", "任务目标")
@@ -20,10 +21,10 @@ def asks(part: str) -> bool:
 def read_part(part: str, value: Json, has_request: bool) -> list[Block]:
     source = source_named(part) or Source.OTHER
     if source is Source.TOOLS:
-        if providers.is_tool_schema(value):
-            return providers.read_tool(value)
+        if is_tool_schema(value):
+            return read_tool(value)
         source = Source.TOOL_RESULTS
-    if providers.as_message(value) is None and not providers.read_item(value):
+    if as_message(value) is None and not read_item(value):
         if (attached := media(_ROLES.get(source, ""), value)) and attached[0].media:
             attached[0].source, attached[0].part = source, part
             return attached
@@ -33,8 +34,8 @@ def read_part(part: str, value: Json, has_request: bool) -> list[Block]:
         block = Block(
             source, part if STUB.match(name) else name, text, _ROLES.get(source, ""), part, data=data
         )
-        return [block] if value is not None and (text or source is Source.TOOL_RESULTS) else []
-    blocks = providers.read_turn(value, "user")
+        return placed([block], value) if value is not None and (text or source is Source.TOOL_RESULTS) else []
+    blocks = read_turn(value, "user")
     for block in blocks:
         if source is Source.HISTORY:
             if block.source is Source.USER and has_request:

@@ -3,7 +3,6 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import pairwise
 
 from ctxtrace.model import Block, Source
@@ -72,7 +71,7 @@ def passages_of(block: Block) -> Iterator[tuple[Block, str]]:
         words = _SEPARATOR.sub("", words + "\n").strip()
         number = _NUMBER.match(words) or _LISTED.match(words)
         words = words[number.end() :] if number else _INDEX.sub(r"\1", words)
-        passage = replace(block, text=text[start:end], opens=block.opens and not start)
+        passage = block.cut(start, end, opens=block.opens and not start)
         yield (passage, heading.strip() + words) if block.whole or starts[1:] else (block, text)
 
 

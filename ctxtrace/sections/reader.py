@@ -5,12 +5,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, starmap
 
-from ctxtrace import providers
-from ctxtrace.model import SETUP, Block, Call, Json, Piece, Prefix, Reply, Run, Source
+from ctxtrace.model import SETUP, Block, Call, Json, Parameters, Piece, Prefix, Reply, Run, Source
 from ctxtrace.names import plain_name
 from ctxtrace.pieces.rebuild import fields_of
 from ctxtrace.pieces.slots import SLOT_OF
 from ctxtrace.providers import blocks
+from ctxtrace.providers.openai_responses import can_be_continued
+from ctxtrace.providers.read import (
+    read_output_schema,
+    read_parameters,
+    read_prompt,
+    read_reply,
+    read_system,
+    read_tool,
+    read_turn,
+)
 from ctxtrace.sections import named_parts
 from ctxtrace.sections.passages import passages_of
 from ctxtrace.sections.scratchpad import calls_in
@@ -36,9 +45,10 @@ class ContextReader:
         self._calls_by_id: dict[str, Block] = {}
         self._held_by_server: dict[str, list[Block]] = {}
 
-    def read(self, call: Call) -> tuple[Sequence[Block], Reply]:
+    def read(self, call: Call) -> tuple[Sequence[Block], Reply, Parameters]:
+        parameters = read_parameters(call)
         if isinstance(call.pieces, Prefix):
-            return self._thread(call, id(call.pieces.items)), self._reply(call)
+            return self._thread(call, id(call.pieces.items)), self._reply(call), parameters
         named = call.shape == "parts"
         has_request = named and any(
             count != 0 and named_parts.asks(part) for part, count in call.fields.items()
@@ -49,18 +59,18 @@ class ContextReader:
             found = self._field((named, field, has_request), pieces)
             (turns if named or SLOT_OF.get(field) == "messages" else setup).extend(found)
         reply = self._reply(call)
-        held = _held_under(call.frame)
+        held = parameters.previous_reply or parameters.conversation or parameters.cached_content
         if held:
             what = blocks.withheld(Source.HISTORY, "history held by the server")
             turns = (self._held_by_server.get(held) or [_set_key(what[0])]) + turns
-        if reply.id and reply.id.startswith("resp"):
+        if reply.id and can_be_continued(reply.id):
             self._held_by_server[reply.id] = turns + reply.blocks
-        if held and call.frame.get("conversation"):
+        if held and parameters.conversation:
             self._held_by_server[held] = turns + reply.blocks
-        return setup + turns, reply
+        return setup + turns, reply, parameters
 
     def _reply(self, call: Call) -> Reply:
-        reply = providers.read_reply(call.outcome)
+        reply = read_reply(call.outcome)
         reply.blocks = [  # cut as it will be in the next context, so that it is known again there
             cut
             for block in reply.blocks
@@ -109,7 +119,7 @@ class ContextReader:
         if found:
             found[0].opens = True
         for block in found:
-            block.unstored = piece.unstored
+            block.piece, block.unstored = piece, piece.unstored
         self._calls_by_id.update(
             (block.call_id, block) for block in found if block.source is Source.TOOL_CALLS
         )
@@ -157,20 +167,14 @@ def _read_value(place: _Place, value: Json) -> list[Block]:
     named, field, has_request = place
     if named:
         return named_parts.read_part(field, value, has_request)
-    match SLOT_OF.get(field), value:
-        case "tools", _:
-            return providers.read_tool(value)
-        case "schema", {"type": "text"}:
-            return []
-        case "schema", _:
-            return blocks.definition(value, "output schema")
-        case "system", {"parts": content}:  # whatever role Gemini's instruction claims
-            return providers.read_turn(content, "system")
-        case "system", _:
-            return providers.read_turn(value, "system")
-        case _, {"id": _} if field == "prompt":
-            return blocks.withheld(Source.SYSTEM, "prompt held by the server")
-    return providers.read_turn(value, "user")
+    match SLOT_OF.get(field):
+        case "tools":
+            return read_tool(value)
+        case "schema":
+            return read_output_schema(value)
+        case "system":
+            return read_system(value)
+    return read_prompt(value) if field == "prompt" else read_turn(value, "user")
 
 
 def _respan(block: Block, span: Span, end: int) -> Block:
@@ -179,9 +183,9 @@ def _respan(block: Block, span: Span, end: int) -> Block:
         source, role = (block.source if block.is_request else Source.USER), "user"
     elif span.source is Source.HISTORY or span.role:
         role = span.role
-    text, opens = block.text[span.start : end], block.opens and not span.start
-    return replace(
-        block, source=source, name=span.name, text=text, role=role, opens=opens, data=None, whole=block
+    opens = block.opens and not span.start
+    return block.cut(
+        span.start, end, source=source, name=span.name, role=role, opens=opens, data=None, whole=block
     )
 
 
@@ -204,18 +208,6 @@ def _call_answered(result: Block, before: list[Block]) -> Block | None:
         elif block.call and result.name in ("", block.name) and (not block.whole or block.opens):
             answered += 1
     return calls[-1 - answered] if answered < len(calls) else None
-
-
-def _held_under(frame: dict[str, Json]) -> str | None:
-    match frame:
-        case (
-            {"previous_response_id": str(name)}
-            | {"conversation": str(name) | {"id": str(name)}}
-            | {"cachedContent": str(name)}
-            | {"cached_content": str(name)}
-        ):
-            return name
-    return None
 
 
 def _set_key(block: Block, words: str | None = None) -> Block:

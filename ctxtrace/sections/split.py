@@ -72,12 +72,10 @@ def turns_of(transcript: Block) -> list[tuple[Block, str]]:
     """
     text, speakers = transcript.text, list(_SPEAKER.finditer(transcript.text))
     edges = [speaker.start() for speaker in speakers] + [len(text)]
-    turns = (
-        [(replace(transcript, text=text[: edges[0]]), text[: edges[0]])] if edges[0] or not speakers else []
-    )
+    turns = [(transcript.cut(0, edges[0]), text[: edges[0]])] if edges[0] or not speakers else []
     for speaker, end in zip(speakers, edges[1:], strict=True):
         role = "user" if speaker[1] else "assistant"
-        turn = replace(transcript, name=role, role=role, text=text[speaker.start() : end], part="")
+        turn = transcript.cut(speaker.start(), end, name=role, role=role, part="")
         turns.append((turn, text[speaker.end() : end].rstrip()))
     match turns[-2:]:
         case [(asked, words), (cue, "")] if asked.is_request and cue.role == "assistant":

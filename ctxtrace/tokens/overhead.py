@@ -3,31 +3,30 @@
 from collections import defaultdict
 from string import ascii_uppercase, digits, punctuation
 
-from ctxtrace.model import Block, Call, Json, Source
+from ctxtrace.model import Block, Parameters, Source
 from ctxtrace.pieces.privacy.no_content import STUB
+from ctxtrace.providers.tool_schemas import OUTPUT_SCHEMA, is_deferred, is_definition, plain_output_schema
 from ctxtrace.tokens.count import count, count_unstored
 from ctxtrace.tokens.families import Family, Terms
 from ctxtrace.tokens.schemas import schema_text, tool_text
 
-OUTPUT_SCHEMA = "output schema"
 _CLASSES = {"digit": digits, "symbol": punctuation, "capital": ascii_uppercase, "newline": "\n"}
 _CLASS_OF = bytes(
     next((at for at, members in enumerate(_CLASSES.values(), 1) if chr(byte) in members), 0)
     for byte in range(256)
 )
-_FORCING = {"any", "required", "tool", "function", "custom"}
 
 
 def text_terms(block: Block, family: Family) -> Terms:
     """Those of a block's own text. Vocabularies differ most in how they cut what is not a plain word."""
     counter = count_unstored if block.unstored else count
-    if _is_definition(block):
+    if is_definition(block):
         if block.name == OUTPUT_SCHEMA:
             kind, (text, terms) = "schema_text", schema_text(block.data, family.schema)
         else:
             kind, (text, terms) = "definition", tool_text(block.data, family.tools)
             terms["tool"] = 1
-        if block.data.get("defer_loading"):
+        if is_deferred(block.data):
             return {}
         return terms | {kind: counter(text, family.vocabulary) * family.ratio}
     terms = {"text": counter(block.text, family.vocabulary) * family.ratio}
@@ -51,11 +50,11 @@ class Framing:
 
     def add(self, block: Block) -> None:
         terms, source = self._terms, block.source
-        if _is_definition(block):
+        if is_definition(block):
             if block.name != OUTPUT_SCHEMA:
                 terms["tools"] = 1
                 terms["late_tools"] += block.opens and not block.part and "message" in terms
-            elif self._family.schema != "enforced" and block.data.get("type") != "json_object":
+            elif self._family.schema != "enforced" and plain_output_schema(block.data) is not None:
                 terms["schema"] = 1
             return
         if source is Source.TOOL_CALLS and not block.whole:
@@ -70,39 +69,15 @@ class Framing:
             terms["system" if block.role == "system" else "message"] += 1
         self._last = source
 
-    def terms(self, call: Call) -> Terms:
-        terms, frame = dict(self._terms), call.frame
+    def terms(self, parameters: Parameters) -> Terms:
+        terms = dict(self._terms)
         if "tools" in terms:
-            terms["forced"] = forced = _tool_choice(frame) in _FORCING
-            terms["preamble"] = self._family.preamble[forced]
-            match frame.get("tool_choice") or frame.get("function_call"):
-                case {"name": str(name)} | {"function": {"name": str(name)}}:
-                    terms["forced_name"] = count(name, self._family.vocabulary)
-            terms["chat_tools"] = "input" not in call.fields
+            terms["forced"] = parameters.must_call_tool
+            terms["preamble"] = self._family.preamble[parameters.must_call_tool]
+            terms["forced_name"] = count(parameters.tool_to_call or "", self._family.vocabulary)
+            terms["chat_tools"] = parameters.api != "responses"
         if "schema" in terms:
-            terms["chat_schema"] = "input" not in call.fields
-        match frame.get("additionalModelRequestFields") or frame:
-            case {"thinking": {"type": "enabled"}}:
-                terms["thinking"] = 1
+            terms["chat_schema"] = parameters.api != "responses"
+        if parameters.thinking:
+            terms["thinking"] = 1
         return terms
-
-
-def keeps_reasoning(family: Family, call: Call) -> bool:
-    """Whether reasoning from before the latest request is billed again."""
-    match call.frame:
-        case {"reasoning": {"context": "all_turns"}}:
-            return True
-    return family.keeps_reasoning
-
-
-def _is_definition(block: Block) -> bool:
-    return block.source is Source.TOOLS and isinstance(block.data, dict)
-
-
-def _tool_choice(frame: dict[str, Json]) -> str:
-    match frame:
-        case {"tool_choice": str(kind) | {"type": str(kind)}}:
-            return kind
-        case {"toolConfig": {"toolChoice": dict(choice)}}:
-            return str(next(iter(choice), ""))
-    return ""

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator
 
 from ctxtrace.model import Json
+from ctxtrace.providers.tool_schemas import has_openapi_schema, plain_definition, plain_output_schema
 from ctxtrace.values.text import as_json
 
-_PARAMETERS = """parameters input_schema inputSchema parametersJsonSchema parameters_json_schema""".split()  # noqa: SIM905
 _ENFORCED = ("additionalProperties", "required")
 """OpenAI holds a reply to these while it is decoded, and does not show them."""
 _NAMED = ("properties", "$defs", "definitions")
@@ -19,26 +19,23 @@ _DEEPEST = 12
 def tool_text(spec: dict[str, Json], style: str) -> tuple[str, dict[str, float]]:
     """A function's text, and the terms that stand for the markup round it where that is not public."""
     name, description = str(spec.get("name", "")), str(spec.get("description") or "")
-    parameters = _object(next((spec[key] for key in _PARAMETERS if key in spec), None))
-    parameters = _object(parameters.get("json", parameters))
+    parameters = _object(plain_definition(spec).get("parameters"))
     if style == "typescript":
         argument = f"_: {_notes(parameters)}{_Types(parameters).of(parameters)}"
         argument *= bool(parameters.get("properties"))
         return f"{_comment(description)}type {name} = ({argument}) => any;\n\n", {}
     if style in ("values", "openapi"):
-        if style == "openapi" and "parameters" not in spec:
+        if style == "openapi" and not has_openapi_schema(spec):
             parameters = {}
         return _values({"name": name, "description": description, "parameters": parameters})
     return as_json({"description": description, "name": name, "parameters": parameters}), {}
 
 
-def schema_text(spec: dict[str, Json], style: str) -> tuple[str, dict[str, float]]:
+def schema_text(output_format: dict[str, Json], style: str) -> tuple[str, dict[str, float]]:
     """The same for an output schema. There is no text where the provider only enforces it."""
-    if style == "enforced" or spec.get("type") == "json_object":
+    spec = plain_output_schema(output_format)
+    if style == "enforced" or spec is None:
         return "", {}
-    match spec:
-        case {"json_schema": dict(inner)} | {"structure": {"jsonSchema": dict(inner)}}:
-            spec = inner
     schema = spec.get("schema", spec)
     if style == "openapi":  # which Google's SDKs write with types in capitals; JSON Schema is only enforced
         return _values({"parameters": schema}) if str(spec.get("type")).isupper() else ("", {})

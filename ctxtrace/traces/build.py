@@ -1,8 +1,9 @@
 """Builds a `Trace` from a `Run`: sections, lanes, declarations and token totals."""
 
 from ctxtrace.model import Run, Step, Trace
+from ctxtrace.providers.read import model_of
 from ctxtrace.sections.reader import ContextReader
-from ctxtrace.traces.declarations import add_declarations, model_named
+from ctxtrace.traces.declarations import add_declarations
 from ctxtrace.traces.lanes import chains_of, name_lanes
 from ctxtrace.traces.privacy import masked_run
 from ctxtrace.traces.token_totals import add_totals
@@ -14,8 +15,8 @@ def interpret(run: Run) -> Trace:
     reader = ContextReader(run)
     trace = Trace(run.id, [], run, [])
     for number, call in enumerate(run.calls, 1):
-        blocks, reply = reader.read(call)
-        trace.steps.append(Step(number, trace, call, blocks, reply, model=model_named(call)))
+        blocks, reply, parameters = reader.read(call)
+        trace.steps.append(Step(number, trace, call, blocks, reply, parameters, model=model_of(call)))
     trace.unfound_tags = reader.tags.unfound
     lanes = chains_of(trace.steps)
     add_declarations(lanes)

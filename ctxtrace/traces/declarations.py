@@ -7,19 +7,14 @@ from dataclasses import replace
 from ctxtrace.model import Call, Options, Run, Step
 from ctxtrace.names import plain_name
 from ctxtrace.pieces.rebuild import fields_of
+from ctxtrace.providers.read import model_of
 from ctxtrace.sections.named_parts import CONSTRAINT_PARTS, GOAL_PARTS
 from ctxtrace.values.text import text_of
 
 
-def model_named(call: Call) -> str | None:
-    """By the dump, the request or its URL."""
-    names = call.options.model, call.frame.get("model"), call.frame.get("modelId"), call.model
-    return next((name for name in names if name and isinstance(name, str)), None)
-
-
 def main_model(run: Run) -> str | None:
     """The one that most calls went to."""
-    models = Counter(filter(None, (call.declared("model") or model_named(call) for call in run.calls)))
+    models = Counter(filter(None, (call.declared("model") or model_of(call) for call in run.calls)))
     return max(models, key=models.__getitem__, default=None)
 
 

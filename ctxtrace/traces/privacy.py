@@ -14,7 +14,8 @@ from ctxtrace.pieces.privacy import Keeper, no_content
 from ctxtrace.pieces.privacy.masking import MARKER
 from ctxtrace.pieces.rebuild import fields_of
 from ctxtrace.pieces.slots import SLOT_OF
-from ctxtrace.providers import folded_stream
+from ctxtrace.providers.keys import PREVIOUS_REPLY
+from ctxtrace.providers.streams import folded_stream
 from ctxtrace.store import find
 from ctxtrace.values.encode import encode
 
@@ -137,7 +138,7 @@ class _Filter:
         return Piece(value, unstored=piece.unstored or not self._keeper.content)
 
     def _frame(self, frame: dict[str, Json]) -> Json:
-        return self._linked(frame, no_content.of_frame, "previous_response_id")
+        return self._linked(frame, no_content.of_frame, PREVIOUS_REPLY)
 
     def _outcome(self, outcome: Outcome) -> Outcome:
         # A stream's chunks are joined first, since a value to mask may be split between two of them.

@@ -13,7 +13,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from ctxtrace.model import TURNS, Block, Call, Reply, Run, Source
+from ctxtrace.model import TURNS, Block, Call, Parameters, Reply, Run, Source
 from ctxtrace.sections.reader import ContextReader
 from ctxtrace.sections.split import turns_of
 
@@ -74,23 +74,22 @@ class GistReader:
 
     def read(self, call: Call) -> list[Gist]:
         """One gist, or two if the user's message holds a transcript, which may or may not be the history."""
-        context, reply = self._reader.read(call)
+        context, reply, parameters = self._reader.read(call)
         blocks = [block for block in context if block.source not in (Source.TOOLS, Source.REASONING)]
         if call.shape == "parts":  # the request may be named before the history
             blocks.sort(key=lambda block: block.source is Source.USER and bool(block.part))
         unpacked = _unpacked(blocks)
         readings = [blocks] if unpacked == blocks else [unpacked, blocks]
-        return [self._gist(call, reading, reply) for reading in readings]
+        return [self._gist(parameters, reading, reply) for reading in readings]
 
-    def _gist(self, call: Call, blocks: list[Block], reply: Reply) -> Gist:
+    def _gist(self, parameters: Parameters, blocks: list[Block], reply: Reply) -> Gist:
         start = end = _end_of_answers(blocks)
         while start and blocks[start - 1].role == "assistant":
             start -= 1
         latest, before_latest = self._last_message(blocks)
         answered, before_answered = self._last_message(blocks[:start])
         recalled = self._text(filter(_is_recalled, blocks))
-        previous_response = call.frame.get("previous_response_id")
-        previous_response = previous_response if isinstance(previous_response, str) else None
+        previous_response = parameters.previous_reply
         answer = self._text(blocks[start:end])
         answers = sum(block.role == "assistant" for block in blocks)
         history = answers, before_answered, answered.request, answer, recalled, previous_response
@@ -108,7 +107,7 @@ class GistReader:
             shown=(self._text(around), recalled, latest.whole),
             history=hash(history) if answer or recalled or previous_response else None,
             previous_response=previous_response,
-            conversation=_conversation_of(call),
+            conversation=parameters.conversation,
             unstored=any(block.unstored for block in blocks),
         )
 
@@ -226,10 +225,3 @@ def _is_recalled(block: Block) -> bool:
     return not block.opaque and (
         block.source is Source.SUMMARY or (block.source is Source.HISTORY and not block.role)
     )
-
-
-def _conversation_of(call: Call) -> str | None:
-    match call.frame:
-        case {"conversation": str(name) | {"id": str(name)}}:
-            return name
-    return None

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ctxtrace.model import Block, Lack, Source, Step, apportion
-from ctxtrace.tokens.overhead import Framing, keeps_reasoning
+from ctxtrace.tokens.overhead import Framing
 from ctxtrace.tokens.sizes import Sizes
 
 _WITHHELD_KEPT = 8
@@ -86,7 +86,7 @@ class _Ledger:
 
     def count(self, step: Step) -> None:
         tally = self._read(step)
-        framing = max(0, round(self.sizes.family.tokens(tally.framing.terms(step.call))))
+        framing = max(0, round(self.sizes.family.tokens(tally.framing.terms(step.parameters))))
         step.sizes, step.withheld, step.reasoning_from = self.sizes, tally.withheld, tally.reasoning_from
         step.estimated = total = max(framing, sum(self._sources(tally, framing).values()))
         if step.reply.usage:
@@ -99,7 +99,7 @@ class _Ledger:
         step.sources = sources
 
     def _read(self, step: Step) -> Tally:
-        blocks, keeps = step.appended, keeps_reasoning(self.sizes.family, step.call)
+        blocks, keeps = step.appended, self.sizes.family.keeps_reasoning or step.parameters.keeps_reasoning
         self._size_reasoning(step)
         if blocks is None or self._tally is None or self._tally.keeps_reasoning != keeps:
             blocks, self._tally, self._is_grown = step.blocks, Tally(self.sizes, keeps), False
@@ -123,7 +123,7 @@ class _Ledger:
                 framing.add(block)
             shown = sum(self.sizes[block] for block in reply.blocks)
             shown += round(
-                self.sizes.family.tokens({**framing.terms(step.call), "request": 0, "thinking": 0})
+                self.sizes.family.tokens({**framing.terms(step.parameters), "request": 0, "thinking": 0})
             )
             self.sizes[new[-1]] += max(0, reply.usage.output - shown)
 

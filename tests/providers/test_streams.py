@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from streams import EVENTS, FIRST_WORD, Stream, aws, candidate, chunk, sse
 
 from ctxtrace.model import Outcome, Usage
-from ctxtrace.providers import read_reply
+from ctxtrace.providers.read import read_reply
 from ctxtrace.providers.streams import Folder, fold_bytes, fold_events
 
 

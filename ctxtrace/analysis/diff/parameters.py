@@ -7,36 +7,12 @@ from dataclasses import dataclass, field
 from ctxtrace.analysis.diff.pairing import StepPair
 from ctxtrace.model import Json, Step
 from ctxtrace.pieces.slots import PARAMETERS
+from ctxtrace.providers import keys
 
-_ALWAYS_IN_BASELINES = frozenset(
-    {
-        *PARAMETERS,
-        "reasoning",
-        "thinking",
-        "text",
-        "config",
-        "conversation",
-        "context_management",
-        "function_call",
-    }
-    - {"model", "modelId", "requestMetadata", "seed", "stream", "stream_options"}
-)
+_ALWAYS_IN_BASELINES = (PARAMETERS | keys.COMMON_PARAMETERS) - {*keys.MODEL, *keys.VARYING_PARAMETERS}
 """If a baseline lacks one of these keys, so did the request. Of other keys it cannot be told."""
-IN_BASELINES = _ALWAYS_IN_BASELINES | {
-    *("service_tier", "verbosity", "truncation", "max_tool_calls", "modalities", "web_search_options"),
-    *("logit_bias", "logprobs", "top_logprobs", "repetition_penalty", "min_p"),
-    *("enable_thinking", "thinking_budget", "enable_search"),
-}
+IN_BASELINES = _ALWAYS_IN_BASELINES | keys.RARE_PARAMETERS
 """The request keys that a baseline keeps. Any other may be a user's id, a time or a nonce."""
-
-_NOT_PARAMETERS = {
-    *("model", "modelId"),  # compared as the step's model, wherever that was named
-    *("user", "metadata", "requestMetadata", "labels", "safety_identifier", "prompt_cache_key"),
-    *("request_id", "session_id", "user_id", "container"),
-    *("previous_response_id", "conversation", "cachedContent", "cached_content"),
-    *("extra_headers", "extra_query", "headers", "http_options", "httpOptions", "timeout"),
-}
-"""These say who called, or which history the server holds, or how the request travels."""
 
 
 @dataclass(slots=True)
@@ -69,11 +45,11 @@ def _differences(before: Step, after: Step) -> Iterator[tuple[str, Json, Json]]:
         yield "model", before.model, after.model
     if not are_exact or before.call.frame == after.call.frame:
         return
-    keys = {*before.call.frame, *after.call.frame}
+    compared = {*before.call.frame, *after.call.frame}
     for step in (before, after):
         if step.trace.run.origin.format == "baseline":
-            keys &= _ALWAYS_IN_BASELINES.union(step.call.frame)
-    old, new = (dict(_flat({key: step.call.frame.get(key) for key in keys})) for step in (before, after))
+            compared &= _ALWAYS_IN_BASELINES.union(step.call.frame)
+    old, new = (dict(_flat({key: step.call.frame.get(key) for key in compared})) for step in (before, after))
     for name in sorted(old.keys() | new.keys()):
         if old.get(name) != new.get(name):
             yield name, old.get(name), new.get(name)
@@ -82,9 +58,9 @@ def _differences(before: Step, after: Step) -> Iterator[tuple[str, Json, Json]]:
 def _flat(parameters: dict[str, Json], prefix: str = "") -> Iterator[tuple[str, Json]]:
     """Each value under a dotted name, such as `generationConfig.temperature`. `tool_choice` stays whole."""
     for key, value in parameters.items():
-        if key in _NOT_PARAMETERS:
+        if key in keys.NOT_PARAMETERS or key in keys.MODEL:  # models are compared wherever they were named
             continue
-        if isinstance(value, dict) and key not in ("tool_choice", "function_call", "toolChoice"):
+        if isinstance(value, dict) and key not in keys.TOOL_CHOICE:
             yield from _flat(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value

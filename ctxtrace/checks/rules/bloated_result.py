@@ -71,7 +71,7 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
 
 def _is_raw_json(result: Block, step: Step) -> bool:
     """Not a text in a thin envelope, nor the result of a tool that the provider runs."""
-    if result.call_id.startswith("srvtoolu_") or is_relayed(result, step):
+    if result.served or is_relayed(result, step):
         return False
     return len(list(islice(leaves(parsed(body_of(result))), _ENVELOPE + 1))) > _ENVELOPE
 

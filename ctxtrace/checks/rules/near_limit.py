@@ -5,12 +5,10 @@ from collections.abc import Sequence
 
 from ctxtrace.analysis.metrics.window import WARN_AT, steps_left, window_at
 from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, Threshold, excerpt, lanes_of
-from ctxtrace.model import Json, Source, Step, Trace
+from ctxtrace.model import Source, Step, Trace
 
 FULL = Threshold("share", WARN_AT, "The share of the window from which it warns.")
 
-_OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens", "maxTokens")
-_NESTED_IN = ("generationConfig", "generation_config", "config", "inferenceConfig")
 _TOO_LONG = re.compile(
     r"(?i)context[ _]length[ _]exceeded|maximum context length|(?:prompt|input) is too long"
     r"|exceeds? (?:the )?context (?:window|limit)|input token count.{0,30}exceeds"
@@ -20,7 +18,7 @@ _TOO_LONG = re.compile(
 def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
     for lane in lanes_of(traces):
         for step, following in zip(lane, [*lane[1:], None], strict=True):
-            window, output = window_at(step), _output_asked(step.call.frame)
+            window, output = window_at(step), step.parameters.max_output
             if window and step.total + output > window and not _accepted(step, following):
                 asked = f" plus {output:,} asked for the reply" if output else ""
                 message = f"The input of {step.total:,} tokens{asked} does not fit the window of {window:,}."
@@ -56,12 +54,6 @@ def _report(step: Step, severity: Severity, message: str, notes: RuleResults) ->
         evidence=f"{shares}. {excerpt(step.reply.error)}" if step.reply.error else shares,
         hint=f"Trim or summarise before the window fills, starting with {source or 'the history'}.",
     )
-
-
-def _output_asked(frame: dict[str, Json]) -> int:
-    tables = [frame, *(frame[key] for key in _NESTED_IN if isinstance(frame.get(key), dict))]
-    limits = (table.get(key) for table in tables for key in _OUTPUT_LIMITS)
-    return next((limit for limit in limits if isinstance(limit, int)), 0)
 
 
 def _accepted(step: Step, following: Step | None) -> bool:

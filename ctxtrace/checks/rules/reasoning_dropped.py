@@ -61,7 +61,7 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
                 if (call := _first_call(reply)) and (owed := _owed(step, what, call, given)):
                     applies, lost = True, lost or (call if _amount(what, reply) < owed else None)
             done = len(turn.replies)
-            if applies and not _is_switched_off(step):
+            if applies and step.parameters.thinking is not False:
                 notes.passed(step)
                 if lost:
                     _report(step, what, lost, notes)
@@ -71,12 +71,8 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
 
 def _owed(step: Step, what: str, call: Block, given: dict[tuple[str | None, str, int], int]) -> int:
     """What the reply came with. Gemini's own API always signs, so there no reply need be on record."""
-    always = what == _GEMINI and "contents" in step.call.fields and not step.reply.usage
+    always = what == _GEMINI and step.parameters.api == "gemini" and not step.reply.usage
     return given.get((step.model, call.call_id, call.key), given.get((step.model, "", call.key), always))
-
-
-def _is_switched_off(step: Step) -> bool:
-    return bool(step.call.frame.get("thinking") == {"type": "disabled"})
 
 
 def _report(step: Step, what: str, call: Block, notes: RuleResults) -> None:

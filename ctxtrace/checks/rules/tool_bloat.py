@@ -5,12 +5,11 @@ from collections.abc import Sequence
 
 from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, Threshold
 from ctxtrace.model import Block, Source, Step, Trace
-from ctxtrace.tokens.overhead import OUTPUT_SCHEMA
+from ctxtrace.providers.tool_schemas import OUTPUT_SCHEMA, is_deferred, is_definition, is_described
 
 TOKENS = Threshold("tokens", 500, "The most tokens that one tool's definition should take.")
 STEPS = Threshold("steps", 10, "How many steps a tool must be offered in before it counts as never called.")
 
-_SCHEMAS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema", "description")
 _NAMED = 5
 
 
@@ -36,13 +35,8 @@ def _offers(lane: list[Step]) -> list[tuple[dict[str, int], list[Step]]]:
 
 def _is_shown_definition(block: Block) -> bool:
     """The provider's own tools have no text to shorten, and a deferred one costs nothing until loaded."""
-    spec = block.data if block.source is Source.TOOLS and isinstance(block.data, dict) else {}
-    return (
-        "name" in spec
-        and any(key in spec for key in _SCHEMAS)
-        and not spec.get("defer_loading")
-        and block.name != OUTPUT_SCHEMA
-    )
+    is_tool = is_definition(block) and block.name != OUTPUT_SCHEMA
+    return is_tool and is_described(block.data) and not is_deferred(block.data)
 
 
 def _heavy(offers: list[tuple[dict[str, int], list[Step]]], notes: RuleResults) -> None:

@@ -115,7 +115,7 @@ def _length(step: Step) -> int:
 
 def _depth_on_server(step: Step) -> int:
     """History that the server holds must stand in the file before a step that draws on it."""
-    is_held = step.call.frame.get("previous_response_id") or step.call.frame.get("conversation")
+    is_held = step.parameters.previous_reply or step.parameters.conversation
     return sum(block.source not in SETUP for block in step.blocks) if is_held else 0
 
 

@@ -8,9 +8,13 @@ from dataclasses import dataclass
 
 from rapidfuzz.distance import Indel
 
-from ctxtrace import providers
 from ctxtrace.model import Json, Piece
 from ctxtrace.pieces.slots import SLOT_OF
+from ctxtrace.providers.read import (
+    as_message,
+    read_tool,
+    read_turn,
+)
 from ctxtrace.store.baseline.notation import escaped, spelled
 from ctxtrace.values.text import text_of
 
@@ -100,8 +104,8 @@ def _common(old: Sequence[int], new: list[int]) -> list[tuple[int, int, int]]:
 
 def _label(field: str, piece: Piece) -> tuple[str, str]:
     value, kind, text = piece.value, field, text_of(piece.value)
-    if SLOT_OF.get(field) == "tools" and isinstance(value, dict) and (found := providers.read_tool(value)):
+    if SLOT_OF.get(field) == "tools" and isinstance(value, dict) and (found := read_tool(value)):
         kind = f"tool {found[0].name}"
-    elif (message := providers.as_message(value)) and (found := providers.read_turn(value, "user")):
+    elif (message := as_message(value)) and (found := read_turn(value, "user")):
         kind, text = message["role"], found[0].text
     return kind, " ".join(re.findall(r"\w+", text[: 4 * _NAME_LENGTH])[:5])[:_NAME_LENGTH]

@@ -2,7 +2,9 @@
 
 from ctxtrace.analysis.diff.parameters import IN_BASELINES
 from ctxtrace.model import Json, Step
-from ctxtrace.providers import anthropic, bedrock, blocks, gemini, openai_chat, openai_responses
+from ctxtrace.providers import blocks, keys
+from ctxtrace.providers.openai_responses import can_be_continued
+from ctxtrace.providers.read import read_output
 from ctxtrace.providers.streams import fold_events
 from ctxtrace.store.baseline.schema import PREVIOUS, reply_id
 from ctxtrace.workflows.baseline.order import Lanes
@@ -14,10 +16,10 @@ class Server:
             step.reply.id: (name, number)
             for name, steps in lanes.items()
             for number, step in enumerate(steps, 1)
-            if step.reply.id and step.reply.id.startswith("resp")
+            if step.reply.id and can_be_continued(step.reply.id)
         }
         steps = [step for steps in lanes.values() for step in steps]
-        self._cited = {str(step.call.frame.get("previous_response_id")) for step in steps}
+        self._cited = {step.parameters.previous_reply for step in steps} - {None}
         self._shown = {each for step in steps for block in step.to_scan for each in (block, block.call)}
         self._conversations: dict[str, str] = {}
 
@@ -25,17 +27,15 @@ class Server:
         kept = {
             key: value for key, value in step.call.frame.items() if key in IN_BASELINES and value is not None
         }
-        for key in kept.keys() & {"cachedContent", "cached_content"}:
+        for key in kept.keys() & keys.CACHE_IDS:
             kept[key] = "[id]"
-        match kept:
-            case {"previous_response_id": str(id)} if id:
-                place = self._places.get(id)
-                name = PREVIOUS if place == (lane, number - 1) else reply_id(*place) if place else "[id]"
-                kept["previous_response_id"] = name
-        match kept:
-            case {"conversation": str(id) | {"id": str(id)}} if id:
-                fresh = f"conversation-{len(self._conversations) + 1}"
-                kept["conversation"] = self._conversations.setdefault(id, fresh)
+        if previous := step.parameters.previous_reply:
+            place = self._places.get(previous)
+            name = reply_id(*place) if place else "[id]"
+            kept[keys.PREVIOUS_REPLY] = PREVIOUS if place == (lane, number - 1) else name
+        if conversation := step.parameters.conversation:
+            name = f"conversation-{len(self._conversations) + 1}"
+            kept[keys.CONVERSATION_ID] = self._conversations.setdefault(conversation, name)
         return kept
 
     def reply(self, step: Step) -> list[Json] | None:
@@ -45,7 +45,5 @@ class Server:
             return None
         folded = fold_events(outcome.response) if isinstance(outcome.response, list) else None
         body = folded[0] if folded else outcome.response
-        readings = (
-            dialect.reply(body) for dialect in (openai_chat, openai_responses, bedrock, anthropic, gemini)
-        )
-        return blocks.listed(next(filter(None, readings), (body, None))[0])
+        output = read_output(body)
+        return blocks.listed(output.messages if output else body)

@@ -6,24 +6,22 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import count
 
-from ctxtrace import providers
 from ctxtrace.model import Block, Json, Media, Source
+from ctxtrace.providers import keys
+from ctxtrace.providers.read import (
+    as_message,
+    read_item,
+    read_turn,
+)
 from ctxtrace.sections import named_parts
 from ctxtrace.values import media
 
-_IDS = {"id", "call_id", "tool_call_id", "tool_use_id", "toolUseId", "approval_request_id"}
-_SEALED = {"signature", "thoughtSignature", "thought_signature", "encrypted_content", "redactedContent"}
-_SEALED_TYPES = ("redacted_thinking", "reasoning.encrypted")
-_DATA = {"input", "args", "arguments", "response", "json"}
-"""The application's own values stand under these."""
-_METADATA = {"response_metadata", "usage_metadata"}
-"""A LangChain message keeps its times and usage in these."""
 _LONGEST_HINT = 40
 
 
 def blocks_in(part: str | None, value: Json) -> list[Block]:
     """`part` is None for a piece of a request's conversation."""
-    return providers.read_turn(value, "user") if part is None else named_parts.read_part(part, value, False)
+    return read_turn(value, "user") if part is None else named_parts.read_part(part, value, False)
 
 
 class IdNormalizer:
@@ -50,19 +48,19 @@ class IdNormalizer:
         def stand_in(key: str, text: str) -> str:
             if text in self._ids:
                 return self._ids[text]
-            return text if _is_shown(text, blocks) else "[id]" if key in _IDS else "[sealed]"
+            return text if _is_shown(text, blocks) else "[id]" if key in keys.IDS else "[sealed]"
 
         def describe(text: str, found: Media) -> str:
             return text if _is_shown(text, blocks) else media.description(found)
 
-        is_turn = part is None or providers.as_message(value) or providers.read_item(value)
+        is_turn = part is None or as_message(value) or read_item(value)
         steady = media.swapped(_swapped(value, stand_in) if is_turn else value, describe)
         # Whatever else a section's words are worked out from has to stay too.
         is_same = [block.text for block in blocks_in(part, steady)] == [block.text for block in blocks]
         return steady if is_same else _swapped(value, lambda _, text: self._ids.get(text, text))
 
     def _keep_if_shown(self, blocks: list[Block], key: str, text: str) -> str:
-        if key in _IDS and _is_shown(text, blocks):
+        if key in keys.IDS and _is_shown(text, blocks):
             self._ids[text] = text
         return text
 
@@ -72,16 +70,15 @@ def _swapped(value: Json, swap: Callable[[str, str], str]) -> Json:
         return [_swapped(item, swap) for item in value]
     if not isinstance(value, dict):
         return value
-    sealed = _SEALED | {"data"} if value.get("type") in _SEALED_TYPES else _SEALED
-    return {
-        key: swap(key, item)
-        if item and isinstance(item, str) and (key in _IDS or key in sealed)
-        else item
-        if key in _DATA
-        else _swapped(item, swap)
-        for key, item in value.items()
-        if key not in _METADATA or not providers.as_message(value)
-    }
+    swapped, signatures = {}, keys.signature_keys(value)
+    for key, item in value.items():
+        if key in keys.MESSAGE_METADATA and as_message(value):
+            continue
+        if item and isinstance(item, str) and (key in keys.IDS or key in signatures):
+            swapped[key] = swap(key, item)
+        else:
+            swapped[key] = item if key in keys.APPLICATION_DATA else _swapped(item, swap)
+    return swapped
 
 
 def _is_shown(text: str, blocks: list[Block]) -> bool:

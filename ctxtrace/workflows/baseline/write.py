@@ -7,6 +7,7 @@ from functools import cache
 
 from ctxtrace.model import Json, Piece, Step, Trace
 from ctxtrace.pieces.rebuild import fields_of
+from ctxtrace.providers.keys import CONVERSATIONS
 from ctxtrace.store.baseline import schema
 from ctxtrace.store.baseline.notation import printed, spelled
 from ctxtrace.workflows.baseline.order import Lanes, lanes_of, wording
@@ -55,7 +56,7 @@ class _Writer:
         places: dict[Piece, tuple[str, str | None]] = {}
         for step in steps:
             for (holder, field), own in fields[step].items():
-                is_turn = step.call.shape != "parts" and field in ("messages", "input", "contents")
+                is_turn = step.call.shape != "parts" and field in CONVERSATIONS
                 place = field, None if holder == "reply" or (holder == "context" and is_turn) else field
                 places.update(dict.fromkeys([own] if isinstance(own, Piece) else own, place))
         steadier = IdNormalizer((part, piece.value) for piece, (_, part) in places.items())

@@ -9,7 +9,6 @@ from ctxtrace.analysis.metrics.cache import SHORTEST_CACHED, reuse_at, scaled
 from ctxtrace.analysis.metrics.cost import Bill
 from ctxtrace.analysis.metrics.window import window_at
 from ctxtrace.model import TEXTLESS, Block, Source, Step, Usage
-from ctxtrace.tokens.overhead import keeps_reasoning
 from ctxtrace.tokens.prices import prices_of
 from ctxtrace.tokens.sizes import Sizes
 from ctxtrace.traces.token_totals import Tally
@@ -27,7 +26,7 @@ class _Scale:
 
     def weigh(self, step: Step) -> dict[Source, int]:
         sizes, blocks, tally = cast(Sizes, step.sizes), step.appended, self._tally
-        keeps = keeps_reasoning(sizes.family, step.call)
+        keeps = sizes.family.keeps_reasoning or step.parameters.keeps_reasoning
         if blocks is None or tally.sizes is not sizes or tally.keeps_reasoning != keeps:
             blocks, tally, self.carried = step.blocks, Tally(sizes, keeps), Counter()
         for block in blocks:
@@ -35,7 +34,7 @@ class _Scale:
             if block in self._gaps:
                 self.carried.update(self._gaps[block])
         self._tally, step.withheld, step.reasoning_from = tally, tally.withheld, tally.reasoning_from
-        framing = max(0, round(sizes.family.tokens(tally.framing.terms(step.call))))
+        framing = max(0, round(sizes.family.tokens(tally.framing.terms(step.parameters))))
         return tally.text() | {Source.OVERHEAD: framing}
 
 

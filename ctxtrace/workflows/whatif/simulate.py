@@ -47,7 +47,15 @@ def replay(steps: Sequence[Step], policy: TrimPolicy) -> Simulation:
         assembly = Assembly(policy, edits)
         replayed = [
             Step(
-                *(step.number, twin, step.call, assembly.context_at(step), step.reply, step.lane),
+                *(
+                    step.number,
+                    twin,
+                    step.call,
+                    assembly.context_at(step),
+                    step.reply,
+                    step.parameters,
+                    step.lane,
+                ),
                 model=step.model,
                 declared=step.declared,
                 sizes=step.sizes,

@@ -1,4 +1,4 @@
-"""Bytes to events: server-sent events, AWS's binary event stream, and JSON such as an array of chunks."""
+"""Cuts a reply's bytes into events: server-sent events, AWS's binary stream, or a JSON array of chunks."""
 
 import json
 import re
@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Protocol
 
 from ctxtrace.model import Json
-from ctxtrace.providers.streams import bedrock
+from ctxtrace.providers import bedrock
 from ctxtrace.values.encode import decode
 
 DONE = object()
@@ -16,6 +16,8 @@ DONE = object()
 
 
 class Framing(Protocol):
+    """One way of laying events out in bytes."""
+
     def feed(self, data: bytes) -> list[Json]:
         """The events that these bytes complete."""
 
@@ -24,7 +26,7 @@ class Framing(Protocol):
 
 
 def framing_of(start: bytes) -> Framing:
-    """Not by content type, which proxies get wrong and logs leave out."""
+    """The framing of a reply that starts so. Proxies get the content type wrong, and logs leave it out."""
     if start[0] <= 1:  # the high byte of a message's length
         return _AwsEvents()
     return _Document() if start[0] in b"{[" else _ServerSentEvents()
@@ -38,7 +40,7 @@ def _parsed(data: bytes) -> Json:
 
 
 def _event(name: str, data: bytes) -> Json:
-    """As the SDKs give it, with the name only where the data does not say it."""
+    """One event as the SDKs give it: its parsed data, under its name if the data does not carry that."""
     value = _parsed(data)
     if name in bedrock.EVENTS or name == "chunk":
         return {name: value}
@@ -50,6 +52,8 @@ def _event(name: str, data: bytes) -> Json:
 
 
 class _ServerSentEvents:
+    """Lines of `event:` and `data:`, with a blank line after each event."""
+
     def __init__(self) -> None:
         self._unfinished: list[bytes] = []
         self._after_cr = False
@@ -84,7 +88,7 @@ class _ServerSentEvents:
 
 
 class _AwsEvents:
-    """A message is its length, its headers' length, a checksum, the headers, the payload and a checksum."""
+    """AWS's binary messages: total length, headers' length, checksum, headers, payload and checksum."""
 
     _LENGTHS = struct.Struct(">II")
     _FIXED_SIZES = (0, 0, 1, 2, 4, 8, None, None, 8, 16)  # of a header's value, by its type
@@ -109,6 +113,7 @@ class _AwsEvents:
         return [], None
 
     def _read(self, block: bytes, payload: bytes) -> Json:
+        """The event of one message. A header is its name's length, its name, its type and its value."""
         headers, at = {}, 0
         while at < len(block):
             kind_at = at + 1 + block[at]
@@ -123,6 +128,8 @@ class _AwsEvents:
 
 
 class _Document:
+    """One JSON value: a plain body, or Gemini's array of chunks."""
+
     _BETWEEN_ITEMS = re.compile(r"\s*,?\s*")
 
     def __init__(self) -> None:
@@ -140,7 +147,7 @@ class _Document:
         return body if isinstance(body, list) else [], body
 
     def _whole_items(self, text: str) -> Iterator[Json]:
-        """Of an array that was cut short."""
+        """The complete items of an array that was cut short."""
         decoder, at = json.JSONDecoder(), 1
         with suppress(ValueError, RecursionError):
             while gap := self._BETWEEN_ITEMS.match(text, at):

@@ -1,0 +1,44 @@
+"""Keys that have the same job in several formats, for code that works on raw requests, such as a baseline."""
+
+from ctxtrace.model import Json
+
+CONVERSATIONS = ("messages", "input", "contents")
+"""The request's fields that hold a list of messages."""
+CACHE_MARKERS = ("cache_control", "prompt_cache_breakpoint")
+IDS = {"id", "call_id", "tool_call_id", "tool_use_id", "toolUseId", "approval_request_id"}
+APPLICATION_DATA = {"input", "args", "arguments", "response", "json"}
+"""What stands under these belongs to the application, so an `id` there is not the provider's."""
+MESSAGE_METADATA = {"response_metadata", "usage_metadata"}
+"""A LangChain message keeps its times and usage in these."""
+_SIGNATURES = {"signature", "thoughtSignature", "thought_signature", "encrypted_content", "redactedContent"}
+
+PREVIOUS_REPLY = "previous_response_id"
+CONVERSATION_ID = "conversation"
+CACHE_IDS = ("cachedContent", "cached_content")
+
+MODEL = ("model", "modelId")
+TOOL_CHOICE = ("tool_choice", "function_call", "toolChoice")
+NOT_PARAMETERS = {
+    *("user", "metadata", "requestMetadata", "labels", "safety_identifier", "prompt_cache_key"),
+    *("request_id", "session_id", "user_id", "container", PREVIOUS_REPLY, CONVERSATION_ID, *CACHE_IDS),
+    *("extra_headers", "extra_query", "headers", "http_options", "httpOptions", "timeout"),
+}
+"""These say who called, which history the server holds or how the request travels, but not how to answer."""
+COMMON_PARAMETERS = {
+    *("reasoning", "thinking", "text", "config", "conversation", "context_management", "function_call")
+}
+"""Parameters that `pieces/slots.py` does not list, because a named part may have the same name."""
+RARE_PARAMETERS = {
+    *("service_tier", "verbosity", "truncation", "max_tool_calls", "modalities", "web_search_options"),
+    *("logit_bias", "logprobs", "top_logprobs", "repetition_penalty", "min_p"),
+    *("enable_thinking", "thinking_budget", "enable_search"),
+}
+VARYING_PARAMETERS = {"requestMetadata", "seed", "stream", "stream_options"}
+"""Parameters that may differ between two runs of an unchanged program."""
+
+
+def signature_keys(part: dict[str, Json]) -> set[str]:
+    """The keys under which this part of a message may hold a signature or encrypted reasoning."""
+    if part.get("type") in ("redacted_thinking", "reasoning.encrypted"):
+        return _SIGNATURES | {"data"}
+    return _SIGNATURES

@@ -1,0 +1,166 @@
+"""Reads a message, a tool, a request's parameters or a response, in whichever format it is."""
+
+from http import HTTPStatus
+
+from ctxtrace.model import Block, Call, Json, JsonPath, Outcome, Parameters, Reply, Source
+from ctxtrace.providers import PROVIDERS, blocks, keys, openai_chat
+from ctxtrace.providers.provider import Output
+from ctxtrace.providers.streams import folded_stream
+from ctxtrace.providers.tool_schemas import OUTPUT_SCHEMA
+from ctxtrace.values.text import as_json
+
+_ROLE_NAMES = {
+    "system": "developer",
+    "user": "human",
+    "assistant": "ai model bot",
+    "tool": "function ipython",
+}
+_ROLES = {name: role for role, names in _ROLE_NAMES.items() for name in (role, *names.split())}
+
+
+def as_message(value: Json) -> dict[str, Json] | None:
+    """A copy of a message in which `role` has its usual name. None if the value is not a message."""
+    match value:
+        case {"role": str(role)} if "tools" not in value:
+            return dict(value, role=_ROLES.get(role.lower(), role))
+        case {"type": str(role), "content": _} if role in _ROLES:
+            return dict(value, role=_ROLES[role])
+        case [str(role), content] if role in _ROLES:
+            return {"role": _ROLES[role], "content": content}
+    return None
+
+
+def read_turn(value: Json, role: str) -> list[Block]:
+    """The blocks of one entry of a conversation. `role` is who speaks if the entry does not say."""
+    message = as_message(value)
+    if message is None:
+        if isinstance(value, dict) and "parts" in value:
+            return _read_parts(value["parts"], role, ("parts",))
+        return _read_parts(value, role, ())
+    role, key = message["role"], next((key for key in ("content", "parts") if key in message), "text")
+    if role == "tool" and not any(map(read_item, blocks.listed(message.get(key)))):
+        failed = message.get("status") == "error" or message.get("is_error") is True
+        result = blocks.tool_result(
+            message.get(key), message.get("tool_call_id"), message.get("name"), failed
+        )
+        return blocks.placed(result, value)
+    if not message.get(key):
+        key = "refusal"
+    spoken = _read_parts(message.get(key), role, (1,) if isinstance(value, list) else (key,))
+    return openai_chat.reasoning_in(message) + spoken + openai_chat.calls_in(message)
+
+
+def read_system(value: Json) -> list[Block]:
+    """The blocks of a request's system field, whatever role Gemini's instruction claims there."""
+    if isinstance(value, dict) and "parts" in value:
+        value = {"parts": value["parts"]}
+    return read_turn(value, "system")
+
+
+def read_prompt(value: Json) -> list[Block]:
+    """The blocks of a request's `prompt`: plain text, or the id of a template that the server holds."""
+    if isinstance(value, dict) and "id" in value:
+        return blocks.withheld(Source.SYSTEM, "prompt held by the server")
+    return read_turn(value, "user")
+
+
+def read_item(value: Json, role: str = "assistant") -> list[Block] | None:
+    """The blocks of a tool call, a result, reasoning or the like. None if no format knows the value."""
+    if isinstance(value, dict):
+        for provider in PROVIDERS:
+            if provider.read_part and (found := provider.read_part(value, role)) is not None:
+                return found
+    return None
+
+
+def read_tool(value: Json) -> list[Block]:
+    """One block for each tool that an entry of a request's tools defines."""
+    if blocks.is_cache_point(value):
+        return []
+    for provider in PROVIDERS:
+        if provider.read_tool and (found := provider.read_tool(value)):
+            return found
+    return blocks.definition(value)
+
+
+def read_output_schema(value: Json) -> list[Block]:
+    """The block for the format that a reply must have. Plain text needs none."""
+    if isinstance(value, dict) and value.get("type") == "text":
+        return []
+    return blocks.definition(value, OUTPUT_SCHEMA)
+
+
+def model_of(call: Call) -> str | None:
+    """The model that a call names: in its dump, else in its request, else in its URL."""
+    names = call.options.model, *map(call.frame.get, keys.MODEL), call.model
+    return next((name for name in names if name and isinstance(name, str)), None)
+
+
+def read_parameters(call: Call) -> Parameters:
+    """What the request asks for besides its context."""
+    found = Parameters()
+    for provider in PROVIDERS:
+        provider.read_parameters(call, found)
+    return found
+
+
+def read_output(body: Json) -> Output | None:
+    """The messages and the usage in a response body. None if no format knows the body."""
+    return next(filter(None, (provider.read_output(body) for provider in PROVIDERS)), None)
+
+
+def read_reply(outcome: Outcome | None) -> Reply:
+    """The reply to a call. A body in no known format is read as the model's message."""
+    if outcome is None:
+        return Reply()
+    body, partial = folded_stream(outcome.response) or (outcome.response, False)
+    error = outcome.error or _error_in(body)
+    if not error and outcome.status and outcome.status >= HTTPStatus.BAD_REQUEST:
+        error = f"HTTP {outcome.status}"
+    messages, usage = read_output(body) or (None if error else body, None)
+    said = [block for message in blocks.listed(messages) for block in read_turn(message, "assistant")]
+    reply = Reply(said, usage, error=error or None, partial=partial or outcome.partial)
+    match body:
+        case {"id": str(reply_id)}:
+            reply.id = reply_id
+    match body:
+        case {"model": str(model)} | {"modelVersion": str(model)}:
+            reply.model = model
+    return reply
+
+
+def _read_parts(content: Json, role: str, path: JsonPath) -> list[Block]:
+    """The blocks of a message's content, which is one part or a list of them."""
+    if not isinstance(content, list):
+        return blocks.placed(_read_part(content, role), content, path)
+    found = []
+    for index, part in enumerate(content):
+        found += blocks.placed(_read_part(part, role), part, (*path, index))
+    return found
+
+
+def _read_part(part: Json, role: str) -> list[Block]:
+    """The blocks of one part. A part of an unknown type counts as `other`, with its JSON as its text."""
+    if (found := read_item(part, role)) is not None:
+        return found
+    match part:
+        case str(text) | {"text": str(text)} | {"refusal": str(text)}:
+            return blocks.said(role, text)
+    if part is None or blocks.is_cache_point(part):
+        return []
+    if attached := blocks.media(role, part):
+        return attached
+    name = part.get("type") if isinstance(part, dict) else None
+    return [Block(Source.OTHER, str(name or role), as_json(blocks.unmarked(part)), role)]
+
+
+def _error_in(body: Json) -> str | None:
+    """The provider's reason for refusing a call. None if the body is not an error."""
+    match body:
+        case {"error": {"message": str(why)}} | {"error": str(why)} | {"Error": {"Message": str(why)}}:
+            return why
+        case {"error": dict(details)} if details:
+            return as_json(details)
+        case {"message": str(why)} if body.keys() <= {"message", "type", "__type", "code", "param", "object"}:
+            return why
+    return None
