@@ -191,7 +191,7 @@ def test_an_old_baseline_passes_an_unchanged_program_and_is_rewritten(secret):
 
 
 def test_a_credential_that_recording_missed_is_masked_when_read():
-    with patch("ctxtrace.pieces.privacy.masking", lambda value, *_: value):
+    with patch("ctxtrace.pieces.privacy.mask", lambda value, *_: value):
         path = ctxtrace.dump_context("t", f"An old file holds {KEY}").path
     assert KEY in path.read_text()
     assert ctxtrace.load(path).steps[0].sections[0].text == "An old file holds [masked:github-token]"
