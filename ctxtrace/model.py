@@ -1,5 +1,6 @@
-"""Plain data, from what a file holds (Piece, Call, Run) to what it means (Block, Step, Trace).
+"""The shared data: what a file holds (Piece, Call, Run) and what it means (Block, Step, Trace).
 
+docs/architecture.md has a glossary.
 Public: Trace.id/steps, Step.number/lane/model/fingerprint/sections, Section.source/name/text/tokens.
 """
 
@@ -14,11 +15,15 @@ Json = Any
 JsonPath = tuple[str | int, ...]
 """The keys and indexes that lead to a place in a JSON value."""
 Shape = Literal["request", "parts", "bare"]
+"""How a context was given: as a provider's request, as named parts, or as a bare list of messages."""
 _T = TypeVar("_T")
 
 
 class Prefix(Sequence[_T]):
-    """What a list holds now, however it grows later. Steps that only add to a context share one list."""
+    """A view of the items that a list holds now, which does not change when the list grows.
+
+    Steps that only add to a context share one list this way, so that a long run is not copied at each step.
+    """
 
     __slots__ = ("_length", "items")
 
@@ -31,12 +36,14 @@ class Prefix(Sequence[_T]):
     def __iter__(self) -> Iterator[_T]:
         return islice(self.items, self._length)
 
-    def __getitem__(self, at: Any) -> Any:
-        places = range(self._length)[at]
+    def __getitem__(self, index: Any) -> Any:
+        places = range(self._length)[index]
         return self.items[places] if isinstance(places, int) else list(map(self.items.__getitem__, places))
 
 
 class Source(StrEnum):
+    """The kinds of content that a context is made of. docs/sources.md describes each."""
+
     SYSTEM = "system"
     TOOLS = "tools"
     PROFILE = "profile"
@@ -74,6 +81,7 @@ class Piece:
 
     value: Json
     missing: bool = False
+    """A call refers to this piece, but the file does not hold it."""
     unstored: bool = False
     """Recorded with `content = false`: sizes and hashes stand in place of its text."""
 
@@ -92,6 +100,8 @@ class Media:
 
 @dataclass(frozen=True, slots=True)
 class Tag:
+    """A text to which the application gave a source, by calling `tag`."""
+
     source: Source
     name: str
     text: str
@@ -112,11 +122,14 @@ class Options:
 
 @dataclass(slots=True)
 class Outcome:
+    """How a call ended, as it was recorded: the response body, or the error."""
+
     response: Json = None
     status: int | None = None
     error: str | None = None
     ms: float | None = None
     partial: bool = False
+    """The reply was a stream that did not finish."""
 
 
 @dataclass(slots=True)
@@ -151,7 +164,7 @@ class Call:
     frame: dict[str, Json]
     """The request with null where its pieces go."""
     fields: dict[str, int | None]
-    """How many of the pieces each field takes, in order; None for one that is not in a list."""
+    """How many pieces each field of the request has, in order. None means one piece that is not in a list."""
     pieces: Sequence[Piece]
     options: Options
     wrappers: dict[str, Options]
@@ -159,10 +172,11 @@ class Call:
     model: str | None = None
     """The model that the URL named."""
     dropped: Json = None
+    """The named parts that the application says it left out of the context."""
     outcome: Outcome | None = None
 
     def declared(self, option: str) -> Any:
-        """The innermost value of an option."""
+        """An option's value: the call's own, else that of the innermost wrapper that gives one, else None."""
         values = (getattr(options, option) for options in (self.options, *reversed(self.wrappers.values())))
         return next((value for value in values if value is not None), None)
 
@@ -201,15 +215,17 @@ class Origin:
 
 @dataclass(eq=False, slots=True)
 class Run:
-    """The calls of one trace, not yet interpreted."""
+    """The recorded calls of one execution of an application, not yet interpreted."""
 
     id: str
     calls: list[Call] = field(default_factory=list)
     tags: list[Tag] = field(default_factory=list)
     processes: set[str] = field(default_factory=set)
+    """The ids of the processes that wrote it."""
     ancestors: set[str] = field(default_factory=set)
+    """The ids of the processes that started those."""
     problems: list[str] = field(default_factory=list)
-    """Warnings that cost no call and no text, such as records of an unknown type."""
+    """Warnings about things that lost no call and no text, such as a record of an unknown type."""
     gaps: list[str] = field(default_factory=list)
     """Why calls or text may be missing: one sentence for each cause, which names the file."""
     gaps_nearby: tuple[str, ...] = ()
@@ -222,42 +238,43 @@ class Run:
 
     @property
     def meta(self) -> dict[str, Json]:
+        """The labels that the application gave to any call. A later value replaces an earlier one."""
         every = (options for call in self.calls for options in (*call.wrappers.values(), call.options))
         return {key: value for options in every for key, value in (options.meta or {}).items()}
 
 
 @dataclass(eq=False, slots=True)
 class Block:
-    """What a section is whatever the step: cut from a piece once, and shared like it."""
+    """A section's text and metadata. It is cut from a piece once, and shared by all steps that hold it."""
 
     source: Source
-    """USER for any request in a message; a step decides which of those have become history."""
+    """USER for every user message. `Step.block_sources` tells which of them have become history."""
     name: str
     text: str
     role: str = ""
     part: str = ""
-    """The named part that held it outside any message."""
+    """The name of the named part that it came from; empty if it came from a message."""
     opens: bool = False
-    """The first block of its piece."""
+    """It is the first block of its piece."""
     data: Json = None
     """The JSON value that the text spells, for a definition or a call's arguments."""
     call_id: str = ""
     call: "Block | None" = None
     """The call that a result answers."""
     whole: "Block | None" = None
-    """What it was cut from, if a heading or a tag cut it."""
+    """The larger block that it was cut from, if a heading or a tag cut that up."""
     failed: bool = False
     """The request format flags this result as an error."""
     served: bool = False
-    """A call or a result of a tool that the provider runs, so that the application owes no answer."""
+    """A call or a result of a tool that the provider runs, so the application need not answer it."""
     signed: bool = False
     """It came with the provider's signature for the reasoning behind it."""
     opaque: bool = False
-    """The text only stands in for something that cannot be counted, such as an image."""
+    """The text is only a stand-in for something that cannot be read as text, such as an image."""
     withheld: bool = False
-    """Opaque, and in place of words that the model did read, such as an encrypted summary."""
+    """An opaque stand-in for words that the model did read, such as an encrypted summary."""
     unstored: bool = False
-    """Cut from an unstored piece: it has a size, but no words to read."""
+    """It was recorded with `content = false`, so it has a size but no words to read."""
     media: Media | None = None
     """For an image or a file that was sent in the request, not as a link."""
     low_detail: bool = False
@@ -276,7 +293,7 @@ class Block:
 
     @property
     def kind(self) -> tuple[Source, str]:
-        """What it is apart from its text. A request keeps its kind when it becomes history."""
+        """The source, and the role or the tool's name. A request keeps its kind when it becomes history."""
         if self.source in (Source.USER, Source.HISTORY):
             return Source.HISTORY, self.role
         return self.source, self.name if self.source in (Source.TOOL_CALLS, Source.TOOL_RESULTS) else ""
@@ -292,12 +309,13 @@ class Block:
 
     @property
     def is_request(self) -> bool:
+        """Whether it is something that the user said, now or earlier."""
         return self.role == "user" and self.source in (Source.USER, Source.HISTORY)
 
 
 @dataclass(frozen=True, slots=True)
 class Section:
-    """The unit that is counted, diffed and cited."""
+    """A block at one step, with its source and tokens there. Sections are counted, diffed and cited."""
 
     source: Source
     name: str
@@ -308,6 +326,8 @@ class Section:
 
 @dataclass(frozen=True, slots=True)
 class Usage:
+    """The tokens of a call, as the provider reported them."""
+
     input: int
     """The whole prompt, cached tokens included."""
     cached: int = 0
@@ -317,6 +337,8 @@ class Usage:
 
 @dataclass(slots=True)
 class Reply:
+    """What the model answered, or why the call failed."""
+
     blocks: list[Block] = field(default_factory=list)
     usage: Usage | None = None
     id: str | None = None
@@ -344,16 +366,18 @@ class Step:
     left: Sequence[Block] = ()
     """The previous step's blocks whose keys this one lacks."""
     appended: Sequence[Block] | None = None
-    """What follows the previous step's blocks, if those all stand as they were."""
+    """The blocks after the previous step's, if the context only grew. None if anything else changed."""
     withheld: Sequence[Block] = ()
+    """The first few stand-ins for text that the model read and the trace does not hold."""
     model: str | None = None
     declared: Options = field(default_factory=Options)
-    """The declarations in force."""
+    """The goal, constraints and other options that apply at this step."""
     sizes: Mapping[Block, int] = field(default_factory=dict)
     """Each block's estimated tokens for this model."""
     reasoning_from: int = 0
-    """The provider drops the reasoning that stands before this place in the blocks."""
+    """An index into `blocks`. The provider drops any reasoning before it."""
     estimated: int = 0
+    """The input tokens, estimated without this step's reported usage."""
     sources: dict[Source, int] = field(default_factory=dict)
     """Tokens by source. They sum to the reported input, else to the estimate."""
 
@@ -366,7 +390,10 @@ class Step:
 
     @property
     def to_scan(self) -> Sequence[Block]:
-        """What to add to a tally kept along a lane. Start the tally again where `appended` is None."""
+        """The blocks to read when following a lane: the appended ones, or else all of them.
+
+        Where `appended` is None, forget what was gathered from earlier steps before reading these.
+        """
         return self.blocks if self.appended is None else self.appended
 
     @property
@@ -383,7 +410,7 @@ class Step:
         ]
 
     def block_tokens(self, sources: Sequence[Source]) -> list[int]:
-        """Each block's part of its source's tokens, given the `block_sources`."""
+        """Each block's share of its source's tokens. `sources` is the result of `block_sources`."""
         weights: dict[Source, list[int]] = {source: [] for source in Source}
         for at, (source, block) in enumerate(zip(sources, self.blocks, strict=True)):
             is_dropped = at < self.reasoning_from and source is Source.REASONING
@@ -396,14 +423,14 @@ class Step:
     def block_sources(self) -> list[Source]:
         """Each block's source at this step: only the latest request is `user`."""
         sources = [block.source for block in self.blocks]
-        found = passed = False
-        for at in reversed(range(len(sources))):
-            block = self.blocks[at]
+        saw_request = is_earlier_piece = False
+        for index in reversed(range(len(sources))):
+            block = self.blocks[index]
             if block.source is Source.USER:
-                found = True
-                if passed and not block.part:
-                    sources[at] = Source.HISTORY
-            passed = passed or (found and block.opens)
+                saw_request = True
+                if is_earlier_piece and not block.part:
+                    sources[index] = Source.HISTORY
+            is_earlier_piece = is_earlier_piece or (saw_request and block.opens)
         return sources
 
     def source_at(self, at: int) -> Source:
@@ -421,12 +448,13 @@ class Step:
 
 @dataclass(eq=False, slots=True, repr=False)
 class Trace:
-    """One run of an application."""
+    """One run of an application, interpreted as steps."""
 
     id: str
     steps: list[Step]
     run: Run
     unfound_tags: list[Tag]
+    """The tags whose text is in no context."""
     cache: dict[object, Any] = field(default_factory=dict, init=False)
     """Results that were worked out about this trace. They are kept here so that they are freed with it."""
 
@@ -443,7 +471,7 @@ class Trace:
 
 
 def apportion(total: int, weights: Sequence[int]) -> list[int]:
-    """Whole shares of `total` in proportion to the weights, which sum to it exactly."""
+    """Splits `total` into whole numbers in proportion to the weights. They sum to `total` exactly."""
     whole = sum(weights) or 1
     edges = [(2 * total * reached + whole) // (2 * whole) for reached in accumulate(weights, initial=0)]
     return [end - start for start, end in pairwise(edges)]
