@@ -135,6 +135,7 @@ class Thread:
         self._builder._append(call, time, options)
 
     def _add(self, part: str, values: Sequence[Json]) -> None:
+        """Append values to the context as pieces of this part of the request, and update the fingerprint."""
         for value in values:
             piece, digest = self._builder._store(part, value)
             self._pieces.append(piece)

@@ -1,4 +1,8 @@
-"""HTTP archives from browsers, mitmproxy and Polly.js. Of an entry, only the path and the bodies are read."""
+"""HTTP archives (HAR), as browsers, mitmproxy and Polly.js write them.
+
+The file is one JSON document, `{"log": {"entries": [...]}}`, with an entry for each request and its response.
+Headers, cookies and query strings are never read.
+"""
 
 import zlib
 from base64 import b64decode
@@ -16,9 +20,12 @@ from ctxtrace.values.encode import decode
 
 FORMAT = "har"
 MAX_BODY_BYTES = 64 << 20
+"""The most that is unpacked from one gzipped body."""
+_GZIP_MAGIC = b"\x1f\x8b"
 
 
 def recognises(record: Json) -> bool:
+    """Whether a record is an archive with `log.entries`."""
     match record:
         case {"log": {"entries": list(), "version": _} | {"entries": [{"request": _}, *_]}}:
             return True
@@ -26,16 +33,18 @@ def recognises(record: Json) -> bool:
 
 
 def runs(log: Log) -> Iterator[Run]:
+    """All the model calls in the file as one run, in order of time."""
     builder = RunBuilder(log.stem, FORMAT, exact=True)
     for archive in log:
         for entry in listed(first(archive, "log.entries")):
             with log.tolerating():
-                _add(entry, builder)
+                _add_entry(entry, builder)
     builder.sort_by_time()
     yield builder.run
 
 
-def _add(entry: Json, builder: RunBuilder) -> None:
+def _add_entry(entry: Json, builder: RunBuilder) -> None:
+    """Add an entry as a call, if it posts a conversation to a model's endpoint."""
     request, response = entry["request"], entry.get("response")
     endpoint = endpoint_at(urlsplit(request["url"]).path)
     if not endpoint or request["method"].upper() != "POST":
@@ -44,7 +53,7 @@ def _add(entry: Json, builder: RunBuilder) -> None:
     if not (endpoint.expected.search(sent) and (body := request_in(decode(sent)))):
         return
     reply = None
-    with suppress(ValueError):  # the context is worth having without its reply
+    with suppress(ValueError):  # keep the call even if its reply cannot be decoded
         reply = response_in(_body(first(response, "content")))
     unanswered = "no response arrived" if isinstance(response, dict) and response.get("status") == 0 else None
     builder.add_call(
@@ -58,13 +67,17 @@ def _add(entry: Json, builder: RunBuilder) -> None:
 
 
 def _body(content: Json) -> bytes:
+    """The bytes of a request's or a response's body, decoded from hex or base64 and unpacked from gzip.
+
+    Raises `ValueError` if they cannot be decoded.
+    """
     text = first(content, "text") or ""
     in_hex = first(content, "_isBinary")
     if not in_hex and first(content, "encoding") != "base64":
         return str(text).encode(errors="replace")
-    chunks = listed(parsed(text))  # Polly.js lists them as they came, still packed
+    chunks = listed(parsed(text))  # Polly.js lists the chunks as they arrived, still compressed
     data = b"".join(bytes.fromhex(chunk) if in_hex else b64decode(chunk) for chunk in chunks)
-    if not data.startswith(b"\x1f\x8b"):
+    if not data.startswith(_GZIP_MAGIC):
         return data
     try:
         return zlib.decompressobj(wbits=31).decompress(data, MAX_BODY_BYTES)

@@ -1,9 +1,13 @@
-"""Langfuse traces and observations, from its API or its UI. An observation is a span under other names."""
+"""Traces and observations exported from Langfuse, through its API or its UI.
+
+A record is an observation, a trace with its `observations`, or a list or an API page of either. An
+observation is an OpenTelemetry span under other names, so each is converted and left to `otel`.
+"""
 
 from collections.abc import Iterator
 
 from ctxtrace.importers.builder import seconds
-from ctxtrace.importers.fields import error_text, first, parsed
+from ctxtrace.importers.fields import error_text, first, non_empty, parsed
 from ctxtrace.importers.formats.otel.spans import Span
 from ctxtrace.importers.formats.otel.tree import runs_from_spans
 from ctxtrace.importers.log import Log
@@ -13,22 +17,27 @@ FORMAT = "langfuse"
 
 
 def recognises(record: Json) -> bool:
+    """Whether a record is or holds an observation."""
     return any(_observations(record, None))
 
 
 def runs(log: Log) -> Iterator[Run]:
+    """One run for each trace, except that the traces of one conversation are joined."""
     spans = []
     for record in log:
-        if not (found := list(_observations(record, None))):
+        if not (observations := list(_observations(record, None))):
             log.unknown["no observations"] += 1
-        for observation, trace in found:
+        for observation, trace in observations:
             with log.tolerating():
                 spans.append(_span(observation, trace))
     return runs_from_spans(spans, FORMAT, log)
 
 
 def _observations(value: Json, trace: Json) -> Iterator[tuple[Json, Json]]:
-    """Each with its trace. One that comes twice is dropped later, by its id."""
+    """Yield each observation in a value, with the trace that encloses it or None.
+
+    An export may list an observation twice. The repeat is dropped later, by its id.
+    """
     match value:
         case list():
             for item in value:
@@ -37,21 +46,21 @@ def _observations(value: Json, trace: Json) -> Iterator[tuple[Json, Json]]:
             if trace or first(value, "traceId trace_id"):
                 yield value, trace
         case {"observations": list(observations)}:
-            yield from _observations(
-                [first(value, "trace.observations"), observations], value.get("trace", value)
-            )
+            both_lists = [first(value, "trace.observations"), observations]
+            yield from _observations(both_lists, value.get("trace", value))
         case {"data": inner} | {"trace": inner} | {"traces": inner}:
             yield from _observations(inner, trace)
 
 
 def _span(observation: Json, trace: Json) -> Span:
+    """An observation as a span, on top of any original span attributes that its metadata kept."""
     metadata = parsed(observation.get("metadata"))
     original = parsed(first(metadata, "attributes"))
     counts = {
         "input": first(observation, "usage.input usage.promptTokens promptTokens prompt_tokens inputUsage"),
         "output": first(observation, "usage.output completionTokens completion_tokens outputUsage"),
     }
-    own = {
+    mapped = {
         "langfuse.observation.type": observation["type"],
         "langfuse.observation.input": observation.get("input"),
         "langfuse.observation.output": observation.get("output"),
@@ -70,7 +79,7 @@ def _span(observation: Json, trace: Json) -> Span:
         str(observation.get("name") or ""),
         seconds(first(observation, "startTime start_time")),
         seconds(first(observation, "endTime end_time")),
-        attributes | {key: value for key, value in own.items() if value},
+        attributes | non_empty(**mapped),
         error=error_text(first(observation, "statusMessage status_message") or "error") if failed else None,
         meta={key: trace[key] for key in ("name", "release", "version", "environment") if first(trace, key)},
     )

@@ -1,18 +1,23 @@
-"""mini-swe-agent trajectories: one list of messages, of which each call was sent a prefix."""
+"""The trajectories that mini-swe-agent writes, as `NAME.traj.json`.
+
+The file is one JSON object with `info` and a single list of `messages`. Each call was sent the messages
+before its reply.
+"""
 
 from collections.abc import Iterator
 
 from ctxtrace.importers.builder import RunBuilder, Thread, response_of
-from ctxtrace.importers.fields import texts_in
+from ctxtrace.importers.fields import non_empty, texts_in
 from ctxtrace.importers.log import Log
 from ctxtrace.model import Json, Lack, Options, Run, Source, Usage
 
 FORMAT = "mini-swe-agent"
-_FROM_THE_PERSON = ("Interrupted by user", "The user added a new task", "Command not executed")
-"""How version 1 passes on what is typed in interactive mode. Version 2 also has `interrupt_type`."""
+_TYPED_BY_USER = ("Interrupted by user", "The user added a new task", "Command not executed")
+"""How version 1 starts a message typed in interactive mode. Version 2 also has `interrupt_type`."""
 
 
 def recognises(record: Json) -> bool:
+    """Whether a record names this format, or has the messages and statistics of a file that names none."""
     match record:
         case {"trajectory_format": str(name)}:
             return name.startswith(FORMAT)
@@ -22,19 +27,21 @@ def recognises(record: Json) -> bool:
 
 
 def runs(log: Log) -> Iterator[Run]:
+    """One run for each trajectory."""
     for record in log:
         with log.tolerating():
             yield _run(record, log)
 
 
 def _run(record: Json, log: Log) -> Run:
+    """The run of one trajectory, with a call for each reply and for each reply that was refused."""
     info = record.get("info") or {}
     config = info.get("config") or {}
     model = (config.get("model") or {}).get("model_name")
-    meta = {"version": info.get("mini_version"), "exit_status": info.get("exit_status")}
-    options = Options(model=model, meta={key: value for key, value in meta.items() if value})
-    reprimand = (config.get("agent") or {}).get("format_error_template", "").split("{")[0].strip()
-    lacks = [Lack.TOOL_DEFINITIONS] * any(map(_calls_a_tool, record["messages"]))
+    meta = non_empty(version=info.get("mini_version"), exit_status=info.get("exit_status"))
+    options = Options(model=model, meta=meta)
+    error_start = (config.get("agent") or {}).get("format_error_template", "").split("{")[0].strip()
+    lacks = [Lack.TOOL_DEFINITIONS] if any(map(_calls_a_tool, record["messages"])) else []
     builder = RunBuilder(record.get("instance_id") or log.stem, FORMAT, exact=True, lacks=lacks)
     thread = Thread(builder)
     context: list[Json] = []
@@ -51,27 +58,33 @@ def _run(record: Json, log: Log) -> Run:
             elif message.get("role") == "exit":
                 continue
             else:
-                if refused := extra.get("interrupt_type") == "FormatError":
+                if is_format_error := extra.get("interrupt_type") == "FormatError":
                     # The badly formed reply was a call, but never joins the messages.
-                    said = response_of([{"role": "assistant", "content": extra.get("model_response")}])
-                    builder.add_call({"messages": context}, response or said, time=time, options=options)
+                    refused = response_of([{"role": "assistant", "content": extra.get("model_response")}])
+                    builder.add_call({"messages": context}, response or refused, time=time, options=options)
                 if builder.run.calls and not extra.get("interrupt_type", "").startswith("User"):
-                    _tag(builder, message, refused, reprimand)
+                    _tag_user_message(builder, message, is_format_error, error_start)
                 thread.add(message)
             context += items
     return builder.run
 
 
-def _tag(builder: RunBuilder, message: Json, refused: bool, reprimand: str) -> None:
-    """After the task, the user's voice is the environment's. `reprimand` is how a format error opens."""
-    for text in texts_in(message.get("content")) if message.get("role") == "user" else ():
-        if refused or (reprimand and text.startswith(reprimand)):
+def _tag_user_message(builder: RunBuilder, message: Json, is_format_error: bool, error_start: str) -> None:
+    """Tag a user message that the environment wrote, as a format error or an observation.
+
+    After the task, that is every one that was not typed. `error_start` is how a format error's text begins.
+    """
+    if message.get("role") != "user":
+        return
+    for text in texts_in(message.get("content")):
+        if is_format_error or (error_start and text.startswith(error_start)):
             builder.tag(text, Source.OTHER, "format error")
-        elif not text.startswith(_FROM_THE_PERSON):
+        elif not text.startswith(_TYPED_BY_USER):
             builder.tag(text, Source.TOOL_RESULTS, "observation")
 
 
 def _calls_a_tool(message: Json) -> bool:
+    """Whether a message has tool calls, or is a whole Responses body, which is taken to have some."""
     match message:
         case {"tool_calls": [_, *_]} | {"object": "response"}:
             return True
@@ -79,12 +92,12 @@ def _calls_a_tool(message: Json) -> bool:
 
 
 def _usage(response: Json) -> Usage:
-    """From Chat Completions or from Responses."""
+    """The usage in a Chat Completions or a Responses body. Zeros if it has none."""
     counts = response.get("usage") or {}
-    sent, got = ("prompt", "completion") if "prompt_tokens" in counts else ("input", "output")
+    sent, received = ("prompt", "completion") if "prompt_tokens" in counts else ("input", "output")
     return Usage(
         counts.get(f"{sent}_tokens", 0),
         (counts.get(f"{sent}_tokens_details") or {}).get("cached_tokens", 0),
         counts.get("cache_creation_input_tokens", 0),
-        counts.get(f"{got}_tokens", 0),
+        counts.get(f"{received}_tokens", 0),
     )

@@ -1,4 +1,7 @@
-"""OpenHands' completion logs: one file for each call, and a folder for the run."""
+"""The completion logs that OpenHands writes: one JSON file for each call, and a folder for the run.
+
+A file holds the request's `messages` and `tools`, the client's `kwargs`, the `response` and a `timestamp`.
+"""
 
 from collections.abc import Iterator
 
@@ -12,6 +15,7 @@ FORMAT = "openhands-completions"
 
 
 def recognises(record: Json) -> bool:
+    """Whether a record has messages, `kwargs` and a `timestamp`."""
     match record:
         case {"kwargs": dict(), "timestamp": _}:
             return has_messages(record)
@@ -19,6 +23,7 @@ def recognises(record: Json) -> bool:
 
 
 def runs(log: Log) -> Iterator[Run]:
+    """The file's calls as one run. A file with a single call is later joined to the others in its folder."""
     folder = log.path.resolve().parent if log.path and len(log.head) == 1 else None
     builder = RunBuilder(folder.name if folder else log.stem, FORMAT, exact=True, group=str(folder or ""))
     for record in log:

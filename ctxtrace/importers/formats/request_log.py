@@ -1,4 +1,7 @@
-"""Request bodies, bare or with their responses, as proxies, batch files and home-made loggers keep them."""
+"""Request bodies, as proxies, LiteLLM, Bedrock, batch files and an application's own logger write them.
+
+There is usually one record a line: a bare body, or an object such as `{"request": ..., "response": ...}`.
+"""
 
 from collections.abc import Iterator
 from urllib.parse import urlsplit
@@ -18,10 +21,12 @@ _RESPONSE = """response.body response.body_raw response.json response.chunks res
     response_body responseBody output.outputBodyJson result.message response"""
 _TIME = "timestamp ts time startTime start_time created_at request.timestamp"
 _ERROR = "error error_str result.error"
-_NO_CALLS = "embed", "count_tokens", "counttokens", "input_tokens", "moderation", "speech", "image"
+_OTHER_ENDPOINTS = "embed", "count_tokens", "counttokens", "input_tokens", "moderation", "speech", "image"
+"""Words in a URL's path or a `call_type` that mark a request as no model call, as in `/v1/embeddings`."""
 
 
 def recognises(record: Json) -> bool:
+    """Whether a record is or holds a request, and not a saved conversation."""
     record = _entries(record)[0]
     body = _body(record)
     if not has_messages(body):
@@ -36,22 +41,24 @@ def recognises(record: Json) -> bool:
 
 
 def runs(log: Log) -> Iterator[Run]:
+    """All the calls in the file as one run, in order of time."""
     builder = RunBuilder(log.stem, FORMAT, exact=True)
     batch: dict[str, Json] = {}
     for record in (entry for value in log for entry in _entries(value)):
         with log.tolerating():
-            if id := first(record, "custom_id"):  # its result is a line of its own
+            if id := first(record, "custom_id"):  # a batch's request and its result are separate records
                 batch[str(id)] = batch.get(str(id), {}) | record
             else:
-                _add(record, builder, log)
+                _add_record(record, builder, log)
     for record in batch.values():
         with log.tolerating():
-            _add(record, builder, log)
+            _add_record(record, builder, log)
     builder.sort_by_time()
     yield builder.run
 
 
 def _entries(record: Json) -> list[Json]:
+    """The requests in a `{"requests": [...]}` batch. Any other record gives a list of itself."""
     match record:
         case {"requests": [{"custom_id": _}, *_] as batch}:
             return list(batch)
@@ -59,19 +66,22 @@ def _entries(record: Json) -> list[Json]:
 
 
 def _body(record: Json) -> Json:
+    """The request body that is nested in a record, or else the record itself."""
     inner = (parsed(first(record, name)) for name in _REQUESTS.split())
     return next((body for body in inner if first(body, CONVERSATION_KEYS)), record)
 
 
 def _is_text_request(body: Json) -> bool:
+    """Whether a body sends one string, as `input` or `prompt`, to a model that is not for embeddings."""
     model = first(body, "model")
     return isinstance(first(body, "input prompt"), str) and bool(model) and "embed" not in str(model)
 
 
-def _add(record: Json, builder: RunBuilder, log: Log) -> None:
+def _add_record(record: Json, builder: RunBuilder, log: Log) -> None:
+    """Add a record as a call, if it is one. Redacted content marks the whole run as not exact."""
     body = _body(record)
     path = urlsplit(str(first(record, "url request.url path request.path endpoint") or "")).path
-    if any(word in f"{path} {first(record, 'call_type')}".lower() for word in _NO_CALLS):
+    if any(word in f"{path} {first(record, 'call_type')}".lower() for word in _OTHER_ENDPOINTS):
         return
     if not (has_messages(body) or _is_text_request(body)):
         if not first(body, "model"):
@@ -81,10 +91,9 @@ def _add(record: Json, builder: RunBuilder, log: Log) -> None:
         body = settings | body
     if any(first(turn, "content") in REDACTION_MARKERS for turn in listed(first(body, CONVERSATION_KEYS))):
         builder.run.origin = Origin(FORMAT, exact=False, lacks=(Lack.CONTENT,))
-    response = response_in(first(record, _RESPONSE))
     builder.add_call(
         request_in(body),
-        response,
+        response_in(first(record, _RESPONSE)),
         time=first(record, _TIME),
         status=count(record, "status status_code response.status_code response.status") or None,
         error=error_text(first(record, _ERROR)),

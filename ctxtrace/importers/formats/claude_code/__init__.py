@@ -1,4 +1,9 @@
-"""Claude Code transcripts, with their subagents' files. A call's context is the branch that leads to it."""
+"""The transcripts that Claude Code saves, as `projects/PROJECT/ID.jsonl` in its own folder.
+
+Each line is a message, a part of a reply or an event, with a `uuid` and the `parentUuid` of the line that it
+follows. The lines form a tree, and a call's context is the branch that leads to its reply. Subagents have
+files of the same shape, which are read with the main one.
+"""
 
 import os
 import re
@@ -13,9 +18,11 @@ from ctxtrace.model import Json, Lack, Options, Run, Usage
 
 FORMAT = "claude-code"
 _CLEARED = "[Old tool result content cleared]"
+"""What the model is shown in place of a result that a microcompaction cleared."""
 
 
 def recognises(record: Json) -> bool:
+    """Whether a record is a line of the tree, or one of the bookkeeping lines that may start a file."""
     match record:
         case {"type": str(), "uuid": str(), "parentUuid": _} | {"type": "summary", "leafUuid": str()}:
             return True
@@ -25,45 +32,52 @@ def recognises(record: Json) -> bool:
 
 
 def usual_logs() -> list[Path]:
+    """The transcripts in Claude Code's own folder, without the subagents' files."""
     configured = os.environ.get("CLAUDE_CONFIG_DIR")
-    homes = [Path(configured)] if configured else [Path.home() / ".claude", Path.home() / ".config/claude"]
-    logs = (path for home in homes for path in home.glob("projects/*/*.jsonl"))
+    roots = [Path(configured)] if configured else [Path.home() / ".claude", Path.home() / ".config/claude"]
+    logs = (path for root in roots for path in root.glob("projects/*/*.jsonl"))
     return sorted(path for path in logs if not path.name.startswith("agent-"))
 
 
 def runs(log: Log) -> Iterator[Run]:
+    """The transcript and its subagents' files as one run."""
     tree = Tree(log)
     lacks = [Lack.SYSTEM_PROMPT, Lack.TOOL_DEFINITIONS, "CLAUDE.md", "some reminders"]
-    lacks += [Lack.START_OF_CONVERSATION] * tree.starts_midway
+    if tree.starts_midway:
+        lacks.append(Lack.START_OF_CONVERSATION)
     builder = RunBuilder(tree.session or log.stem, FORMAT, exact=False, lacks=lacks, group="session")
     _add_calls(builder, tree, tree.agent_types, log)
     for path in _subagent_files(log, tree):
         try:
-            with log_at(path, builder.run.gaps) as side:
-                _add_calls(builder, Tree(side), tree.agent_types, side)
-                builder.run.problems += side.problems
+            with log_at(path, builder.run.gaps) as subagent_log:
+                _add_calls(builder, Tree(subagent_log), tree.agent_types, subagent_log)
+                builder.run.problems += subagent_log.problems
         except CtxtraceError as error:
             builder.run.gaps.append(str(error))
     if len({call.options.agent for call in builder.run.calls}) > 1:
         builder.sort_by_time()
-        for call in builder.run.calls:  # or a step of its own could be taken for the sequel of a subagent's
+        # Name the main agent too, or one of its steps could be taken to continue a subagent's.
+        for call in builder.run.calls:
             call.options.agent = call.options.agent or "main"
     yield builder.run
 
 
 def _subagent_files(log: Log, tree: Tree) -> list[Path]:
+    """The files of this transcript's subagents. Empty if the log has no reply by the main agent."""
     if log.path is None or all(reply.agent for reply in tree.replies):
         return []
     folder = log.path.parent
+    # Only plain names, such as a UUID, are put in a path: the log could hold `../x`.
     names = {name for name in (log.stem, tree.session) if re.fullmatch(r"\w[\w. -]{0,200}", name)}
-    found = {path for name in names for path in (folder / name / "subagents").rglob("agent-*.jsonl*")}
+    paths = {path for name in names for path in (folder / name / "subagents").rglob("agent-*.jsonl*")}
     # Version 2.0 put them beside the main log, among those of every other conversation.
     ids = (id for id in tree.agent_types if re.fullmatch(r"[\w-]{1,100}", id))
-    found.update(folder / f"agent-{id}.jsonl" for id in ids)
-    return sorted(filter(Path.is_file, found - {log.path}))
+    paths.update(folder / f"agent-{id}.jsonl" for id in ids)
+    return sorted(filter(Path.is_file, paths - {log.path}))
 
 
 def _add_calls(builder: RunBuilder, tree: Tree, agent_types: dict[str, str], log: Log) -> None:
+    """Add a call for each reply in a tree. `agent_types` comes from the main transcript's tree."""
     for tag in tree.tags:
         builder.tag(tag.text, tag.source, tag.name)
     meta = {"version": tree.version} if tree.version else None
@@ -78,7 +92,11 @@ def _add_calls(builder: RunBuilder, tree: Tree, agent_types: dict[str, str], log
 
 
 def _thread_to(node: Node | None, ending_at: dict[Node, Thread], builder: RunBuilder) -> Thread:
-    """The walk stops at the previous call, unless the branch has forked or results were cleared since."""
+    """A thread that holds the context from the root of the tree to `node`.
+
+    `ending_at` has the threads that end at earlier replies. The one on this branch is taken out and extended.
+    A new thread is built if there is none, as after a fork, or if results have been cleared since.
+    """
     branch: list[Node] = []
     cleared: set[str] = set()
     while node and (cleared or node not in ending_at):
@@ -88,12 +106,13 @@ def _thread_to(node: Node | None, ending_at: dict[Node, Thread], builder: RunBui
     thread = ending_at.pop(node) if node else Thread(builder)
     if branch and branch[-1].follows_gap:
         thread.add_missing()
-    thread.add(*(_without(cleared, message) for each in reversed(branch) for message in each.messages))
+    messages = [message for each in reversed(branch) for message in each.messages]
+    thread.add(*(_with_results_cleared(cleared, message) for message in messages))
     return thread
 
 
-def _without(cleared: set[str], message: Json) -> Json:
-    """The log keeps whole the results that a microcompaction clears."""
+def _with_results_cleared(cleared: set[str], message: Json) -> Json:
+    """The message with a stub for the result of each tool call in `cleared`. The log keeps them whole."""
     if not cleared or not isinstance(message["content"], list):
         return message
     parts = [
@@ -104,6 +123,7 @@ def _without(cleared: set[str], message: Json) -> Json:
 
 
 def _lane(agent: str | None, agent_types: dict[str, str]) -> str | None:
+    """A subagent's lane, such as `Explore-a41f09c` or `compact-3f9c2e`. None for the main agent."""
     if agent is None:
         return None
     purpose, _, id = agent.rpartition("-")  # as in acompact-3f9c2e
@@ -111,8 +131,9 @@ def _lane(agent: str | None, agent_types: dict[str, str]) -> str | None:
 
 
 def _usage(counts: Json) -> Usage:
+    """The usage in Anthropic's token counts, with the cached tokens added to the input."""
     rounds = [each for each in counts.get("iterations") or () if each.get("type") == "message"]
-    counts = rounds[-1] if rounds else counts  # a loop on the server sums its rounds
+    counts = rounds[-1] if rounds else counts  # after a loop on the server, the top level is a sum
     names = "input", "cache_read_input", "cache_creation_input", "output"
     fresh, cached, written, output = (counts.get(f"{name}_tokens") or 0 for name in names)
     return Usage(fresh + cached + written, cached, written, output)

@@ -1,4 +1,4 @@
-"""The lines of a Claude Code transcript as a tree of what reached the model."""
+"""Reads the lines of a Claude Code transcript into a tree of the messages that reached the model."""
 
 from dataclasses import dataclass, field
 
@@ -6,96 +6,117 @@ from ctxtrace.importers.fields import texts_in
 from ctxtrace.importers.log import Log
 from ctxtrace.model import Json, Source, Tag
 
-_KINDS = """user assistant system attachment
+_KNOWN_TYPES = """user assistant system attachment
     summary progress file-history-snapshot file-history-delta queue-operation last-prompt mode tag
     permission-mode ai-title custom-title pr-link agent-name agent-color agent-setting worktree-state
     attribution-snapshot saved_hook_context"""
 _ECHOES = ("[Request interrupted by user", "<bash-input>", "<bash-stdout>", "<bash-stderr>")
+"""How the user messages start that Claude Code writes for an interruption or a shell command."""
 
 
 @dataclass(eq=False, slots=True)
 class Node:
-    """A message, or a reply with its results, which the log scatters over lines and sibling branches."""
+    """A message, or a reply with its results, which the log scatters over lines and sibling branches.
+
+    A root has no messages, and neither has a microcompaction. Only a reply has `time`, `model` and `usage`.
+    """
 
     parent: "Node | None"
     messages: list[Json]
     agent: str | None
+    """The subagent's id, or None for the main agent."""
     clears: tuple[str, ...] = ()
-    """The calls whose results are cleared from here on."""
+    """The ids of the tool calls whose results are cleared from here on."""
     follows_gap: bool = False
+    """Whether this is a root that stands for earlier messages, which the file does not hold."""
     time: Json = None
     model: Json = None
     usage: Json = field(default_factory=dict)
     results: list[Json] = field(default_factory=list)
+    """The results of a reply's tool calls. This list is also the content of its second message."""
     continued: bool = False
+    """Whether a later message has been added as a child."""
 
 
 class Tree:
+    """One transcript file as a tree of `Node`s. `replies` has a node for each call, in the file's order."""
+
     def __init__(self, log: Log) -> None:
         self.session = self.version = ""
         self.starts_midway = False
+        """Whether the file lacks the start of a conversation."""
         self.tags: list[Tag] = []
         self.agent_types: dict[str, str] = {}
-        """The subagents that the log names, by id."""
+        """The type of each subagent that the log names, such as "Explore", by id. Empty if not known."""
         self._replies: dict[str, Node] = {}
         self._tool_uses: dict[str, tuple[Node, Json]] = {}
-        self._at: dict[str | None, Node] = {}
-        """For each line, the end of the context as that line leaves it."""
-        self._silent: set[str] = set()
+        """The tool calls that have no result yet, by id: the reply and its `tool_use` part."""
+        self._context_end: dict[str | None, Node] = {}
+        """For each line's uuid, the node at which the context ends after that line."""
+        self._without_node: set[str] = set()
+        """The uuids of the lines that added nothing to the context."""
         self._latest: dict[Json, Node] = {}
+        """Where the context ends after the latest line of each sidechain. None is the main agent's key."""
         self._preserved: Json = None
-        known = set(_KINDS.split())
+        """Which old messages the latest compaction kept, until they have been put back."""
+        known = set(_KNOWN_TYPES.split())
         for line in log:
             with log.tolerating():
                 if line["type"] not in known:
                     log.unknown[str(line["type"])] += 1
-                if "uuid" in line and line["uuid"] not in self._at:  # a resumed run replays lines
-                    self._read(line)
+                if "uuid" in line and line["uuid"] not in self._context_end:  # a resumed run replays lines
+                    self._read_line(line)
         self.replies = list(self._replies.values())
 
-    def _read(self, line: Json) -> None:
+    def _read_line(self, line: Json) -> None:
+        """Attach a line to the tree. A compaction, or a line with no parent, starts a new root."""
         self.session = str(line.get("sessionId") or self.session)
         self.version = str(line.get("version") or self.version)
-        chain = str(line.get("agentId") or "") if line.get("isSidechain") else None
-        if (parent := self._at.get(line.get("parentUuid"))) is None and line.get("parentUuid"):
+        sidechain = str(line.get("agentId") or "") if line.get("isSidechain") else None
+        if (parent := self._context_end.get(line.get("parentUuid"))) is None and line.get("parentUuid"):
             # Its parent is before the start of the file, or on a damaged line.
-            parent = self._latest.get(chain)
+            parent = self._latest.get(sidechain)
         if parent is None or line.get("subtype") == "compact_boundary":
-            first = chain if chain != "" else str(line["uuid"])[:8]  # version 1 has sidechains without ids
+            agent = str(line["uuid"])[:8] if sidechain == "" else sidechain  # version 1 has no agent ids
             cut_off = parent is None and bool(line.get("parentUuid"))
             self.starts_midway |= cut_off
-            parent = Node(None, [], parent.agent if parent else first, follows_gap=cut_off)
-        if (node := self._node(line, parent)) is None:
-            self._silent.add(line["uuid"])
-        self._at[line["uuid"]] = node or parent
+            parent = Node(None, [], parent.agent if parent else agent, follows_gap=cut_off)
+        if (node := self._node_for(line, parent)) is None:
+            self._without_node.add(line["uuid"])
+        self._context_end[line["uuid"]] = node or parent
         self._restore_preserved(line)
-        self._latest[chain] = self._at[line["uuid"]]
+        self._latest[sidechain] = self._context_end[line["uuid"]]
 
-    def _node(self, line: Json, parent: Node) -> Node | None:
+    def _node_for(self, line: Json, parent: Node) -> Node | None:
+        """Add a line's content after `parent`, and return the node at which the context then ends.
+
+        None if the line adds nothing to the context.
+        """
         match line:
             case {"type": "assistant", "message": {"model": "<synthetic>", "content": content}}:
-                said = {"role": "assistant", "content": content}
-                return None if line.get("isApiErrorMessage") else _child(parent, said)
+                synthetic = {"role": "assistant", "content": content}
+                return None if line.get("isApiErrorMessage") else _child(parent, synthetic)
             case {"type": "assistant", "message": message}:
-                return self._reply(line, message, parent)
+                return self._read_reply(line, message, parent)
             case {"type": "user", "message": {"content": content}}:
-                return self._user(line, content, parent)
+                return self._read_user(line, content, parent)
             case {"subtype": "microcompact_boundary", "microcompactMetadata": {"compactedToolIds": ids}}:
                 return Node(parent, [], parent.agent, tuple(map(str, ids)))
             case {"subtype": "compact_boundary"}:
                 details = line.get("compactMetadata") or {}
                 self._preserved = details.get("preservedMessages") or details.get("preservedSegment")
             case {"subtype": "local_command", "content": str(text)}:
-                return self._injected(text, "local command", parent)
+                return self._tag_and_inject(text, "local command", parent)
             case {"attachment": {"type": "queued_command", "prompt": prompt}}:
-                return _beside_results(parent, {"role": "user", "content": prompt})
+                return _add_injected(parent, {"role": "user", "content": prompt})
             case {"attachment": {"type": str(kind)} as attachment} if text := _attached_text(attachment):
-                return self._injected(text, kind, parent)
+                return self._tag_and_inject(text, kind, parent)
             case {"type": "progress", "data": {"agentId": str(agent)}}:
                 self.agent_types.setdefault(agent, "")
         return None
 
-    def _reply(self, line: Json, message: Json, parent: Node) -> Node:
+    def _read_reply(self, line: Json, message: Json, parent: Node) -> Node:
+        """Add an assistant line to its reply's node. One reply is logged as several lines with one id."""
         parts, id = _parts(message["content"]), message.get("id") or line["uuid"]
         if (reply := self._replies.get(id)) is None:
             reply = self._replies[id] = _child(parent, {"role": "assistant", "content": []})
@@ -104,12 +125,13 @@ class Tree:
         usage = message.get("usage") or {}
         if any(count for name, count in usage.items() if name.endswith("input_tokens")):
             reply.usage = usage
-        self._tool_uses.update(
-            (part["id"], (reply, part)) for part in parts if part.get("type") == "tool_use"
-        )
+        for part in parts:
+            if part.get("type") == "tool_use":
+                self._tool_uses[part["id"]] = reply, part
         return reply
 
-    def _user(self, line: Json, content: Json, parent: Node) -> Node:
+    def _read_user(self, line: Json, content: Json, parent: Node) -> Node:
+        """Add a user line's tool results to the replies that called for them, and the rest as a message."""
         rest = []
         for part in _parts(content):
             if part.get("tool_use_id") not in self._tool_uses:
@@ -132,59 +154,81 @@ class Tree:
         if not rest:
             return parent
         message = {"role": "user", "content": rest if isinstance(content, list) else content}
-        return _beside_results(parent, message) if line.get("isMeta") else _child(parent, message)
+        return _add_injected(parent, message) if line.get("isMeta") else _child(parent, message)
 
-    def _injected(self, text: str, name: str, parent: Node) -> Node:
+    def _tag_and_inject(self, text: str, name: str, parent: Node) -> Node:
+        """Add text that Claude Code sent as a user message, and tag it with this name."""
         self.tags.append(Tag(Source.MEMORY if name == "nested_memory" else Source.OTHER, name, text))
-        return _beside_results(parent, {"role": "user", "content": text})
+        return _add_injected(parent, {"role": "user", "content": text})
 
     def _restore_preserved(self, line: Json) -> None:
-        """A compaction may keep some old messages, which go after its anchor: usually the summary."""
-        anchor = self._preserved and self._preserved.get("anchorUuid")
-        if not self._preserved or not (line["uuid"] == anchor if anchor else line.get("isCompactSummary")):
+        """Append the old messages that a compaction kept, if this line is the one that they go after.
+
+        That is the line that the compaction names as its anchor, or else the summary.
+        """
+        if not self._preserved:
+            return
+        anchor = self._preserved.get("anchorUuid")
+        is_anchor = line["uuid"] == anchor if anchor else line.get("isCompactSummary")
+        if not is_anchor:
             return
         preserved, self._preserved = self._preserved, None
+        ends = self._context_end
         if uuids := preserved.get("uuids"):
-            spoken = (uuid for uuid in uuids if uuid in self._at and uuid not in self._silent)
-            kept, tail = list(dict.fromkeys(map(self._at.__getitem__, spoken))), uuids[-1]
+            nodes = (ends[uuid] for uuid in uuids if uuid in ends and uuid not in self._without_node)
+            kept, tail = list(dict.fromkeys(nodes)), uuids[-1]
         else:
             tail = preserved.get("tailUuid")
-            kept = self._stretch(preserved.get("headUuid"), tail)
+            kept = self._nodes_between(preserved.get("headUuid"), tail)
         for old in kept:
-            self._at[line["uuid"]] = _child(self._at[line["uuid"]], *old.messages)
-        if tail in self._at:  # what follows names either as its parent
-            self._at[tail] = self._at[line["uuid"]]
+            ends[line["uuid"]] = _child(ends[line["uuid"]], *old.messages)
+        if tail in ends:  # the next line names either the anchor or the tail as its parent
+            ends[tail] = ends[line["uuid"]]
 
-    def _stretch(self, head: str, tail: str) -> list[Node]:
-        first, node, between = self._at.get(head), self._at.get(tail), []
+    def _nodes_between(self, head: str, tail: str) -> list[Node]:
+        """The nodes of the lines from `head` to `tail`, in order. Empty if `tail` does not follow `head`."""
+        first, node, between = self._context_end.get(head), self._context_end.get(tail), []
         while node and node is not first:
             between.append(node)
             node = node.parent
-        return [node] * (head not in self._silent) + between[::-1] if node else []
+        if node and head not in self._without_node:
+            between.append(node)
+        return between[::-1] if node else []
 
 
 def _child(parent: Node, *messages: Json) -> Node:
+    """A new node with these messages, which continues `parent`."""
     parent.continued = True
     return Node(parent, list(messages), parent.agent)
 
 
-def _beside_results(parent: Node, message: Json) -> Node:
-    """What is injected while tools run is sent, whichever result the next reply hangs from."""
-    awaiting = parent.model and any(part.get("type") == "tool_use" for part in parent.messages[0]["content"])
-    if parent.continued or not awaiting:
+def _add_injected(parent: Node, message: Json) -> Node:
+    """Add a message that was injected after `parent`, and return the node that holds it.
+
+    If `parent` is a reply whose tools are still running, the message joins that node. It is then in the
+    context whichever result the next reply names as its parent.
+    """
+    calls_tools = parent.model and any(
+        part.get("type") == "tool_use" for part in parent.messages[0]["content"]
+    )
+    if parent.continued or not calls_tools:
         return _child(parent, message)
     parent.messages.append(message)
     return parent
 
 
 def _parts(content: Json) -> list[Json]:
-    return (
-        [{"type": "text", "text": content}] if isinstance(content, str) else [dict(part) for part in content]
-    )
+    """A message's content as a new list of parts."""
+    if isinstance(content, str):
+        return [{"type": "text", "text": content}]
+    return [dict(part) for part in content]
 
 
 def _attached_text(attachment: Json) -> str:
-    """The log has an attachment's fields, and not the words that were put round them."""
+    """The text of an attachment, or "" for a type that is not taken to reach the model.
+
+    The log has only the attachment's fields, without the wording that Claude Code put around them.
+    """
     match attachment:
         case (
             {"type": "skill_listing" | "hook_additional_context", "content": text}

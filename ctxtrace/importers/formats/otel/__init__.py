@@ -1,4 +1,8 @@
-"""OpenTelemetry spans with GenAI, OpenInference, Vercel AI SDK or Logfire attributes."""
+"""OpenTelemetry spans, as the GenAI, OpenInference, Vercel AI SDK and Logfire instrumentations write them.
+
+The file is an OTLP, Jaeger or Tempo export, or flat JSON with a record for each span. `spans` unpacks these,
+`facts` and `content` (with `indexed`) read one span's attributes, and `tree` makes the spans into runs.
+"""
 
 from collections.abc import Iterator
 
@@ -11,11 +15,15 @@ FORMAT = "otel"
 
 
 def recognises(record: Json) -> bool:
-    """An application's own log lines may carry a span's id, but they have no attributes."""
+    """Whether a record is or holds a span with attributes.
+
+    An application's own log lines may carry a span's id too, but they have no attributes.
+    """
     return any(key.startswith("attributes") or key == "tags" for span in records_in(record) for key in span)
 
 
 def runs(log: Log) -> Iterator[Run]:
+    """One run for each trace or conversation. Events in records of their own are added to their spans."""
     spans: dict[tuple[str, str], Span] = {}
     events: dict[tuple[str, str], list[Json]] = {}
     for envelope in log:

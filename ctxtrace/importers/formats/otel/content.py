@@ -1,4 +1,4 @@
-"""A model span's request and reply, in each convention that instrumentations follow."""
+"""Reads a model span's request and reply, in each convention that instrumentations follow."""
 
 import json
 from contextlib import suppress
@@ -13,31 +13,40 @@ from ctxtrace.values.text import as_json
 
 _INPUT = "langfuse.observation.input gen_ai.input.messages ai.prompt.messages"
 _OUTPUT = "langfuse.observation.output gen_ai.output.messages"
+_RAW_OUTPUT = """gen_ai.completion ai.response.text ai.response.object output.value response_data
+    gcp.vertex.agent.llm_response"""
+TOOL_KEYS = "tools functions config.tools toolConfig"
+"""The keys under which the request formats hold tool definitions, as `first` takes them."""
 
 
 def request_of(span: Span) -> tuple[dict[str, Json], bool]:
-    """And whether it is whole."""
+    """A span's request body, and whether that is complete: no message is missing, cut or redacted.
+
+    The body that went over the wire is preferred, if the span holds it. Otherwise one is put together from
+    the attributes or events for messages, system instructions and tools.
+    """
     attributes = span.attributes
     wire = parsed(first(attributes, "input.value request_data gcp.vertex.agent.llm_request"))
-    given = wire if first(wire, "model") and _is_wire(wire) else first(attributes, _INPUT)
-    whole = bool(given) or not (span.cut or indexed.lost_the_first(attributes))
-    given = (
-        given
+    logged = wire if first(wire, "model") and _is_wire(wire) else first(attributes, _INPUT)
+    is_complete = bool(logged) or not (span.dropped_attributes or indexed.lacks_first_message(attributes))
+    logged = (
+        logged
         or indexed.messages(attributes, "llm.input_messages")
         or indexed.messages(attributes, "gen_ai.prompt")
-        or indexed.events(span, "system user assistant tool")
+        or indexed.events(span, "system", "user", "assistant", "tool")
         or first(attributes, "gen_ai.prompt llm.prompts")
         or (None if first(wire, "model") and not first(wire, CONVERSATION_KEYS) else wire)
     )
-    if isinstance(given := parsed(given), str) and given.startswith(('[{"', '{"')):
-        given, whole = _whole_items(given), False
-    body = request_in(given) if has_messages(given) or first(given, "model") else None
-    body = body or {"messages": _messages(given, "user")}
+    logged = parsed(logged)
+    if isinstance(logged, str) and logged.startswith(('[{"', '{"')):  # JSON that was cut short
+        logged, is_complete = _complete_items(logged), False
+    body = request_in(logged) if has_messages(logged) or first(logged, "model") else None
+    body = body or {"messages": _messages(logged, "user")}
     turns = listed(first(body, CONVERSATION_KEYS))
     # Langfuse's LangChain handler lists each definition as a message from a tool.
-    if offered := [turn["content"] for turn in turns if _is_definition(turn)]:
+    if definitions := [turn["content"] for turn in turns if _is_definition(turn)]:
         body["messages"] = turns = [turn for turn in turns if not _is_definition(turn)]
-    if not first(body, "tools functions config.tools toolConfig") and (tools := offered or _tools(span)):
+    if not first(body, TOOL_KEYS) and (tools := definitions or _tools(span)):
         body["tools"] = tools
     system = parsed(attributes.get("gen_ai.system_instructions"))
     if system and "messages" in body and "system" not in body:
@@ -45,30 +54,25 @@ def request_of(span: Span) -> tuple[dict[str, Json], bool]:
         opening = first(turns[0], "content") if turns else None
         if _text(parts) != _text(opening):
             body["messages"] = [{"role": "system", "content": parts}, *turns]
-    return body, whole and bool(turns) and not any(map(_is_hidden, turns))
+    return body, is_complete and bool(turns) and not any(map(_is_redacted, turns))
 
 
 def reply_of(span: Span) -> list[Json]:
+    """The messages of a span's reply. Empty if the span holds none."""
     attributes = span.attributes
-    calls = [
-        plain_part(call | {"type": "tool-call"})
-        for call in listed(parsed(attributes.get("ai.response.toolCalls")))
-    ]
+    vercel_calls = listed(parsed(attributes.get("ai.response.toolCalls")))
+    calls = [plain_part(call | {"type": "tool-call"}) for call in vercel_calls]
     if calls:
         text = attributes.get("ai.response.text") or ""
         return [{"role": "assistant", "content": [{"type": "text", "text": text}, *calls]}]
-    given = (
+    logged = (
         first(attributes, _OUTPUT)
         or indexed.messages(attributes, "llm.output_messages")
         or indexed.messages(attributes, "gen_ai.completion")
         or indexed.events(span, "choice")
-        or first(
-            attributes,
-            """gen_ai.completion ai.response.text ai.response.object output.value response_data
-            gcp.vertex.agent.llm_response""",
-        )
+        or first(attributes, _RAW_OUTPUT)
     )
-    match value := parsed(given):
+    match value := parsed(logged):
         case (
             {"choices": [{"message": reply}, *_]}
             | {"candidates": [{"content": reply}, *_]}
@@ -79,10 +83,11 @@ def reply_of(span: Span) -> list[Json]:
             | {"content": {"parts": _} as reply}
         ):
             return _messages(reply, "assistant")
-    return _messages(value if any(map(_is_item, listed(value))) else given, "assistant")
+    return _messages(value if any(map(_is_item, listed(value))) else logged, "assistant")
 
 
 def _messages(value: Json, role: str) -> list[Json]:
+    """A logged value as plain messages. Text or other data becomes one message with this role."""
     match value:
         case [list(batch)] if any(map(is_message, batch)):  # LangChain's batch of one
             value = batch
@@ -94,6 +99,7 @@ def _messages(value: Json, role: str) -> list[Json]:
 
 
 def _is_item(value: Json) -> bool:
+    """Whether a value is a message, anything else with a role, or a reasoning item."""
     match value:
         case {"role": str()} | {"type": "reasoning"}:
             return True
@@ -101,20 +107,21 @@ def _is_item(value: Json) -> bool:
 
 
 def _is_wire(body: Json) -> bool:
-    """Not if the instrumentation wrote some of its messages as Python reprs."""
+    """Whether a body's conversation is as it was sent, with no message written as a Python repr."""
     turns = first(body, CONVERSATION_KEYS)
     return isinstance(turns, str) or (has_messages(body) and all(isinstance(turn, dict) for turn in turns))
 
 
 def _is_definition(message: Json) -> bool:
+    """Whether a message from a tool is really a tool's definition."""
     match message:
         case {"role": "tool", "content": {"function": {"name": _}} | {"name": _, "input_schema": _}}:
             return "tool_call_id" not in message
     return False
 
 
-def _is_hidden(message: Json) -> bool:
-    """With capture off, some instrumentations still give the roles."""
+def _is_redacted(message: Json) -> bool:
+    """Whether a message's text was left out or replaced. With capture off, the roles may still be logged."""
     if not first(message, "role") or first(message, "tool_calls function_call parts"):
         return False
     text = _text(message.get("content"))
@@ -122,8 +129,8 @@ def _is_hidden(message: Json) -> bool:
 
 
 def _tools(span: Span) -> list[Json]:
+    """The tool definitions in a span's attributes, from the first convention that has any."""
     attributes = span.attributes
-    pydantic = parsed(attributes.get("model_request_parameters"))
     tools = (
         listed(parsed(first(attributes, "gen_ai.tool.definitions ai.prompt.tools")))
         or [first(tool, "tool.json_schema") for tool in indexed.items(attributes, "llm.tools")]
@@ -131,29 +138,36 @@ def _tools(span: Span) -> list[Json]:
             tool | {key: parsed(tool[key]) for key in ("parameters", "input_schema") if key in tool}
             for tool in indexed.items(attributes, "llm.request.functions")
         ]
-        or [
-            {"name": tool["name"], "description": tool.get("description"), "parameters": schema}
-            for kind in ("function_tools", "output_tools")
-            for tool in listed(first(pydantic, kind))
-            for schema in [tool.get("parameters_json_schema")]
-        ]
+        or _pydantic_ai_tools(parsed(attributes.get("model_request_parameters")))
         or listed(first(parsed(attributes.get("llm.invocation_parameters")), "tools functions"))
     )
     return [tool for tool in map(parsed, tools) if isinstance(tool, dict)]
 
 
+def _pydantic_ai_tools(parameters: Json) -> list[Json]:
+    """The definitions of the function and output tools in Pydantic AI's request parameters."""
+    tools = []
+    for tool in listed(first(parameters, "function_tools")) + listed(first(parameters, "output_tools")):
+        schema = tool.get("parameters_json_schema")
+        tools.append({"name": tool["name"], "description": tool.get("description"), "parameters": schema})
+    return tools
+
+
 def _text(value: Json) -> str:
+    """Content as text: a string as it is, text parts joined by line breaks, and anything else as JSON."""
     match value:
         case list() if all(isinstance(part, dict) and "text" in part for part in value):
             return "\n".join(str(part["text"]) for part in value)
-    return value if isinstance(value, str) else as_json(value) if value else ""
+        case str():
+            return value
+    return as_json(value) if value else ""
 
 
-def _whole_items(text: str) -> list[Json]:
-    """The messages before the place where a limit on an attribute's length cut their list."""
-    items, at, decode = [], text.find("["), json.JSONDecoder().raw_decode
+def _complete_items(text: str) -> list[Json]:
+    """The messages that are still whole in a JSON list that a limit on an attribute's length cut short."""
+    items, position, decode = [], text.find("["), json.JSONDecoder().raw_decode
     with suppress(ValueError):
         while True:
-            item, at = decode(text, text.index("{", at))
+            item, position = decode(text, text.index("{", position))
             items.append(item)
     return items

@@ -1,4 +1,7 @@
-"""What a span says of itself, apart from its messages."""
+"""Reads what a span says apart from its messages: its kind, agent, model, ids and usage.
+
+Each convention has its own attribute for these, and the constants list them in order of preference.
+"""
 
 from ctxtrace.importers.fields import count, first, parsed, usage_in
 from ctxtrace.importers.formats.otel.spans import Span
@@ -24,67 +27,82 @@ _WRITTEN = """gen_ai.usage.cache_write.input_tokens gen_ai.usage.cache_creation.
 
 
 def is_model_call(span: Span) -> bool:
+    """Whether a span is a call to a model, other than for embeddings.
+
+    The span's kind decides. One with no kind must hold input messages, or name a model and have usage, events
+    or a request.
+    """
     if "embed" in str(model(span)):
         return False
     if kind := _kind(span):
         return kind in _MODEL_KINDS
-    holds_content = any(key.startswith(_CONTENT) for key in span.attributes)
-    return holds_content or bool(
-        model(span) and (usage(span) or span.events or "request_data" in span.attributes)
-    )
+    if any(key.startswith(_CONTENT) for key in span.attributes):
+        return True
+    return bool(model(span) and (usage(span) or span.events or "request_data" in span.attributes))
 
 
 def agent(span: Span) -> Json:
+    """The name of the agent that a span names or stands for, or None."""
     named = first(span.attributes, "gen_ai.agent.name agent.name agent_name")
     return named or (span.name if _kind(span) == "agent" else None)
 
 
 def conversation(span: Span) -> Json:
+    """The id of the conversation that a span belongs to, or None."""
     return first(span.attributes, "gen_ai.conversation.id session.id")
 
 
 def response_id(span: Span) -> Json:
+    """The id that the provider gave its response, or None."""
     return first(span.attributes, "gen_ai.response.id ai.response.id") or first(_response(span), "id")
 
 
 def model(span: Span) -> Json:
+    """The model's name, or None."""
     return first(span.attributes, _MODEL) or first(parsed(span.attributes.get("request_data")), "model")
 
 
 def usage(span: Span) -> Usage | None:
+    """A span's usage, from Langfuse's details, its attributes or else its response. None if there is none."""
     attributes = span.attributes
     details = parsed(attributes.get("langfuse.observation.usage_details"))
-    own = _langfuse_usage(details) if isinstance(details, dict) else None
-    whole, output = (
-        (own.input, own.output) if own else (count(attributes, _INPUT), count(attributes, _OUTPUT))
-    )
-    cached = (own and own.cached) or count(attributes, _CACHED)
-    written = (own and own.cache_written) or count(attributes, _WRITTEN)
-    if cached + written > whole:  # against the conventions, this input leaves the cache out
-        whole += cached + written
-    return Usage(whole, cached, written, output) if whole else usage_in(first(_response(span), "usage"))
+    langfuse = _langfuse_usage(details) if isinstance(details, dict) else None
+    counts = langfuse or Usage(count(attributes, _INPUT), output=count(attributes, _OUTPUT))
+    prompt, output = counts.input, counts.output
+    cached = counts.cached or count(attributes, _CACHED)
+    written = counts.cache_written or count(attributes, _WRITTEN)
+    if cached + written > prompt:  # against the conventions, this input leaves the cache out
+        prompt += cached + written
+    return Usage(prompt, cached, written, output) if prompt else usage_in(first(_response(span), "usage"))
 
 
 def _langfuse_usage(details: dict[str, Json]) -> Usage | None:
-    """Each token is under one key, so `input` leaves the cache out; older SDKs counted it twice."""
+    """The usage in Langfuse's `usage_details`, or None if they count no input.
+
+    Each token is under one key, so `{"input": 106, "input_cache_read": 1152}` is an input of 1,258. Older
+    SDKs counted cached tokens in `input` too, which shows in a `total` of only `input` plus `output`.
+    """
     if "input" not in details:
         return usage_in(details)
 
     def total(*words: str) -> int:
+        """The sum of the counts whose keys hold all these words."""
         return sum(count(details, key) for key in details if all(word in key for word in words))
 
     written = total("input", "cache", "creation") + total("input", "cache", "write")
-    twice = count(details, "total") == count(details, "input") + count(details, "output")
-    whole, output = (count(details, side) if twice else total(side) for side in ("input", "output"))
+    includes_cache = count(details, "total") == count(details, "input") + count(details, "output")
+    prompt = count(details, "input") if includes_cache else total("input")
+    output = count(details, "output") if includes_cache else total("output")
     cached = total("input", "cache") - written
-    return Usage(whole, cached, written, output) if whole or cached else None
+    return Usage(prompt, cached, written, output) if prompt or cached else None
 
 
 def _kind(span: Span) -> str:
+    """A span's kind in lower case: "dogenerate" for `ai.generateText.doGenerate`. Empty if it has none."""
     return str(first(span.attributes, _KIND) or "").lower().rpartition(".")[2]
 
 
 def _response(span: Span) -> Json:
-    """The provider's response, where it is kept whole."""
+    """The provider's whole response, if the span holds one with its usage. Else None."""
     body = parsed(first(span.attributes, "output.value response_data"))
     return body if first(body, "usage") else None

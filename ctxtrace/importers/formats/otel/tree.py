@@ -1,7 +1,7 @@
-"""Which spans are model calls, each call once, and the runs that they make."""
+"""Makes spans into runs: finds the spans that are model calls, and counts each call once."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ctxtrace.importers.bodies import CONVERSATION_KEYS
 from ctxtrace.importers.builder import RunBuilder, response_of
@@ -9,31 +9,35 @@ from ctxtrace.importers.fields import first, listed
 from ctxtrace.importers.formats.otel import content, facts
 from ctxtrace.importers.formats.otel.spans import Span
 from ctxtrace.importers.log import Log
-from ctxtrace.model import Json, Lack, Options, Run, Usage
+from ctxtrace.model import Json, Lack, Options, Origin, Run, Usage
 
 _NEIGHBOURS = 8
+"""How many of the latest calls are searched for another span of the same call."""
 
 
 @dataclass(eq=False, slots=True)
-class _Call:
+class _SpanCall:
+    """A model call as one span recorded it."""
+
     span: Span
     agent: Json
     usage: Usage | None
     request: dict[str, Json]
-    whole: bool
+    is_complete: bool
+    """Whether the request has all its messages, with their text."""
     reply: list[Json]
 
-    def fill_from(self, other: "_Call") -> None:
-        """Another span of the same call may hold what this one lacks."""
-        if not self.whole and other.whole:
-            self.request, self.whole = other.request, True
+    def fill_from(self, other: "_SpanCall") -> None:
+        """Take the request, tools, usage or reply that this span lacks from another of the same call."""
+        if not self.is_complete and other.is_complete:
+            self.request, self.is_complete = other.request, True
         elif "tools" in other.request and "tools" not in self.request:
             self.request["tools"] = other.request["tools"]
         self.usage, self.reply = self.usage or other.usage, self.reply or other.reply
 
 
 def runs_from_spans(spans: Iterable[Span], format: str, log: Log) -> Iterator[Run]:
-    """One for each trace, except that the traces of one conversation are joined."""
+    """One run for each trace, except that the traces of one conversation are joined."""
     traces: dict[str, dict[str, Span]] = {}
     for span in spans:
         traces.setdefault(span.trace, {})[span.id] = span
@@ -42,77 +46,93 @@ def runs_from_spans(spans: Iterable[Span], format: str, log: Log) -> Iterator[Ru
         names = (facts.conversation(span) for span in trace.values())
         joined.setdefault(str(next(filter(None, names), id)), []).append(id)
     for name, ids in joined.items():
-        found = [call for id in ids for call in _distinct(_innermost(traces.pop(id), log))]
-        found.sort(key=lambda call: call.span.start)
+        calls = [call for id in ids for call in _distinct(_innermost(_model_calls(traces.pop(id), log)))]
+        calls.sort(key=lambda call: call.span.start)
         id = name if len(ids) > 1 else ids[0]
         builder = RunBuilder(id or log.stem, format, exact=True, group=id)
-        for call in found:
+        for call in calls:
             with log.tolerating():
-                _add(call, builder)
-        lacks = (Lack.CONTENT,) * (not all(call.whole for call in found))
-        lacks += (Lack.TOOL_DEFINITIONS,) * any(map(_lacks_tools, found))
-        builder.run.origin = replace(
-            builder.run.origin, exact=Lack.CONTENT not in lacks, lacks=lacks, keeps_ids=False
-        )
+                _add_call(call, builder)
+        exact = all(call.is_complete for call in calls)
+        lacks = [] if exact else [Lack.CONTENT]
+        if any(map(_lacks_tools, calls)):
+            lacks.append(Lack.TOOL_DEFINITIONS)
+        builder.run.origin = Origin(format, exact, tuple(lacks), keeps_ids=False)
         yield builder.run
 
 
-def _innermost(trace: dict[str, Span], log: Log) -> list[_Call]:
+def _model_calls(trace: dict[str, Span], log: Log) -> list[tuple[_SpanCall, _SpanCall | None]]:
+    """Each model span of a trace with the nearest model span above it, or None. Parents come first.
+
+    A span that names no agent takes the agent of the spans above it.
+    """
     children: dict[str | None, list[Span]] = {}
     for span in trace.values():
         parent = span.parent if span.parent in trace and span.parent != span.id else None
         children.setdefault(parent, []).append(span)
-    pending: list[tuple[Span, _Call | None, Json]] = [(span, None, None) for span in children.get(None, ())]
-    nested: list[tuple[_Call, _Call | None]] = []
+    roots = children.get(None, ())
+    pending: list[tuple[Span, _SpanCall | None, Json]] = [(span, None, None) for span in roots]
+    nested: list[tuple[_SpanCall, _SpanCall | None]] = []
     for span, outer, agent in pending:
         with log.tolerating():
             agent = facts.agent(span) or agent
             if facts.is_model_call(span):
-                call = _Call(
-                    span, agent, facts.usage(span), *content.request_of(span), content.reply_of(span)
-                )
+                request, is_complete = content.request_of(span)
+                call = _SpanCall(span, agent, facts.usage(span), request, is_complete, content.reply_of(span))
                 nested.append((call, outer))
                 outer = call
         pending += [(child, outer, agent) for child in children.get(span.id, ())]
-    kept: list[_Call] = []
-    under: dict[_Call | None, list[_Call]] = {}
+    return nested
+
+
+def _innermost(nested: list[tuple[_SpanCall, _SpanCall | None]]) -> list[_SpanCall]:
+    """The calls from `_model_calls`, without those that only wrap the calls inside them."""
+    kept: list[_SpanCall] = []
+    kept_under: dict[_SpanCall | None, list[_SpanCall]] = {}
     for call, outer in reversed(nested):
-        inner = under.pop(call, [])
+        inner = kept_under.pop(call, [])
         if not (inner and _wraps(call, inner)):
             kept.append(call)
             inner = [call]
-        under.setdefault(outer, []).extend(inner)
+        kept_under.setdefault(outer, []).extend(inner)
     return kept[::-1]
 
 
-def _wraps(outer: _Call, inner: list[_Call]) -> bool:
-    """Not if it has a usage of its own: then a tool that it ran made the inner calls."""
+def _wraps(outer: _SpanCall, inner: list[_SpanCall]) -> bool:
+    """Whether `outer` only records the `inner` calls again. If it matches one, that one is filled from it.
+
+    It does if either side has no usage, or if its usage is that of one inner call or their sum. Otherwise it
+    is a call of its own, and a tool that it ran made the inner calls.
+    """
     if outer.usage is None:
         return True
-    counted = [call.usage for call in inner if call.usage]
-    twins = [
-        call
-        for call in inner
-        if (call.usage.input == outer.usage.input if call.usage else len(inner) == 1)
-        or (len(inner) == 1 and call.usage and call.usage.output == outer.usage.output)
-    ]
-    if twins:
-        twins[0].fill_from(outer)
-    return bool(twins) or not counted or sum(usage.input for usage in counted) == outer.usage.input
+    for call in inner:
+        same_input = call.usage and call.usage.input == outer.usage.input
+        output_fits = not call.usage or call.usage.output == outer.usage.output
+        if same_input or (len(inner) == 1 and output_fits):
+            call.fill_from(outer)
+            return True
+    inputs = [call.usage.input for call in inner if call.usage]
+    return not inputs or sum(inputs) == outer.usage.input
 
 
-def _distinct(calls: list[_Call]) -> list[_Call]:
-    """Two instrumentations may each record one call, side by side."""
-    kept: list[_Call] = []
+def _distinct(calls: list[_SpanCall]) -> list[_SpanCall]:
+    """The calls in order of time, merged where two instrumentations recorded one call side by side."""
+    kept: list[_SpanCall] = []
     for call in sorted(calls, key=lambda call: call.span.start):
-        if twin := next((other for other in kept[-_NEIGHBOURS:] if _same(other, call)), None):
+        if twin := next((other for other in kept[-_NEIGHBOURS:] if _is_same_call(other, call)), None):
             twin.fill_from(call)
         else:
             kept.append(call)
     return kept
 
 
-def _same(earlier: _Call, later: _Call) -> bool:
+def _is_same_call(earlier: _SpanCall, later: _SpanCall) -> bool:
+    """Whether two spans overlap in time and record one call.
+
+    Their response ids decide. Without those, they must have equal token counts and different attribute names,
+    since parallel calls that one instrumentation records have the same names.
+    """
     if later.span.start >= earlier.span.end:
         return False
     ids = facts.response_id(earlier.span), facts.response_id(later.span)
@@ -124,8 +144,9 @@ def _same(earlier: _Call, later: _Call) -> bool:
     return counts[0] == counts[1] and earlier.span.attributes.keys() != later.span.attributes.keys()
 
 
-def _lacks_tools(call: _Call) -> bool:
-    if first(call.request, "tools functions config.tools toolConfig"):
+def _lacks_tools(call: _SpanCall) -> bool:
+    """Whether a call's messages or reply use tools although its request defines none."""
+    if first(call.request, content.TOOL_KEYS):
         return False
     return any(
         first(message, "tool_calls call_id")
@@ -134,7 +155,7 @@ def _lacks_tools(call: _Call) -> bool:
     )
 
 
-def _add(call: _Call, builder: RunBuilder) -> None:
+def _add_call(call: _SpanCall, builder: RunBuilder) -> None:
     span = call.span
     builder.add_call(
         call.request,
