@@ -1,4 +1,4 @@
-"""A shop's help desk: it answers from the help pages, and files each question under a topic meanwhile."""
+"""A shop's help desk. One model call answers a question from the help pages while another picks its topic."""
 
 import asyncio
 import re
@@ -40,7 +40,7 @@ async def ask(client: AsyncOpenAI, model, messages):
 
 @dump_context
 async def handle(client: AsyncOpenAI, history, question):
-    """The answer and the topic."""
+    """Make both model calls at once, in one trace, and return the answer and the topic."""
     filing = [
         {"role": "system", "content": "Name this question's topic in one word."},
         {"role": "user", "content": question},

@@ -15,7 +15,7 @@ HISTORY = [
 
 
 def same_model(sent, recorded):
-    """The cassette only supplies replies. Whether the prompt is right is for the baseline to say."""
+    """Match a request to its recorded reply by model only. The baseline checks the prompt."""
     assert json.loads(sent.body)["model"] == json.loads(recorded.body)["model"]
 
 
@@ -26,7 +26,10 @@ def without_headers(request):
 
 @pytest.fixture
 def client():
-    """To record again, delete cassette.yaml and set RECORD=once, OPENAI_BASE_URL and OPENAI_API_KEY."""
+    """A client whose replies come from cassette.yaml.
+
+    To record again, delete that file and set RECORD=once, OPENAI_BASE_URL and OPENAI_API_KEY.
+    """
     recorder = vcr.VCR(record_mode=os.environ.get("RECORD", "none"), before_record_request=without_headers)
     recorder.register_matcher("model", same_model)
     with recorder.use_cassette(Path(__file__).with_name("cassette.yaml"), match_on=["method", "model"]):
