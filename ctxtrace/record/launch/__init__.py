@@ -1,1 +1,1 @@
-"""`ctxtrace run`: starting a program so that it records itself."""
+"""`ctxtrace run`: starts a program so that it records itself, and sums up what it recorded."""

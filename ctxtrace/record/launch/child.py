@@ -1,4 +1,4 @@
-"""Running a command as if we were not there: same streams, same signals, same end."""
+"""Runs a command as if it had been started directly: with the same streams, signals and exit status."""
 
 import os
 import shutil
@@ -11,32 +11,35 @@ from typing import NoReturn
 
 from ctxtrace.errors import CtxtraceError
 
-_NAMES = ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2") if os.name == "posix" else ()
-_PASSED_ON = [signal.Signals[name] for name in _NAMES]
+_PASSED_ON_NAMES = ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2") if os.name == "posix" else ()
+_PASSED_ON = [signal.Signals[name] for name in _PASSED_ON_NAMES]
 _FROM_KEYBOARD = [each for each in signal.Signals if each.name in ("SIGINT", "SIGQUIT", "SIGBREAK")]
-_WITNESS = "import os, _signal; _signal.signal(_signal.SIGINT, _signal.SIG_DFL); os.read(0, 1)"
+_PROBE_CODE = "import os, _signal; _signal.signal(_signal.SIGINT, _signal.SIG_DFL); os.read(0, 1)"
+_PROBE_WAIT_SECONDS = 0.2
 
 
 def status_of(command: Sequence[str], environment: Mapping[str, str]) -> int:
-    """Negative if a signal ended it."""
+    """Run a command, passing signals on to it, and return its exit status: negative if a signal ended it."""
     relay = _Relay()
-    # The keyboard sends these to the child as well. One that is ignored, as under nohup, stays ignored.
-    handlers = dict.fromkeys(_FROM_KEYBOARD, _shrug)
-    before = {
-        number: signal.signal(number, handler)
-        for number, handler in (handlers | dict.fromkeys(_PASSED_ON, relay.receive)).items()
-        if signal.getsignal(number) is not signal.SIG_IGN
-    }
+    # The keyboard signals the child as well. A signal that is ignored, as under nohup, stays ignored.
+    handlers = dict.fromkeys(_FROM_KEYBOARD, _do_nothing) | dict.fromkeys(_PASSED_ON, relay.receive)
+    before = {}
+    for number, handler in handlers.items():
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            before[number] = signal.signal(number, handler)
     try:
         return relay.wait_for(_start(command, environment))
     finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-        relay.witness.communicate()
+        for number, earlier in before.items():
+            signal.signal(number, earlier)
+        relay.probe.communicate()
 
 
 def end_with(status: int) -> NoReturn:
-    """A shell stops its script only if a command really died of Ctrl-C, so a status alone will not do."""
+    """End this process as the command ended: with its exit status, or by the signal that killed it.
+
+    A shell stops its script only if a command really died of Ctrl-C, so a status alone will not do.
+    """
     if -status in _PASSED_ON:
         signal.signal(-status, signal.SIG_DFL)
         signal.raise_signal(-status)
@@ -44,6 +47,7 @@ def end_with(status: int) -> NoReturn:
 
 
 def _start(command: Sequence[str], environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
+    """Start a command. Raises CtxtraceError if it cannot be started."""
     program = command[0]
     if sys.platform == "win32":  # Windows itself finds only .exe files, and not a shim such as poetry.cmd
         program = shutil.which(program) or program
@@ -56,45 +60,46 @@ def _start(command: Sequence[str], environment: Mapping[str, str]) -> subprocess
         raise CtxtraceError(f"cannot run {command[0]!r}: {cause}.{advice}") from None
 
 
-def _shrug(*_: object) -> None:
-    """Unlike SIG_IGN, the child does not inherit this."""
+def _do_nothing(*_: object) -> None:
+    """A handler that ignores a signal. Unlike SIG_IGN, the child does not inherit it."""
+
+
+def _start_probe() -> subprocess.Popen[bytes]:
+    """Start a process that is idle until a signal kills it or its standard input closes."""
+    command, null = [sys.executable, "-ISc", _PROBE_CODE], subprocess.DEVNULL
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=null, stderr=null)
 
 
 class _Relay:
-    """Passes on a signal that was sent to us alone.
+    """Passes a signal on to the child if it was sent to this process alone.
 
     One sent to the process group, as Ctrl-C is, has reached the child, and a second would cut its clean-up
-    short. An idle process in the group tells the two apart, by dying or not.
+    short. The probe, an idle process in the group, tells the two apart: only a signal to the group kills it.
     """
 
     def __init__(self) -> None:
-        self.witness = self._new_witness()
+        self.probe = _start_probe()
         self._child: subprocess.Popen[bytes] | None = None
         self._early: list[int] = []
 
     def wait_for(self, child: subprocess.Popen[bytes]) -> int:
+        """Send the child the signals that came before it started, and wait for its exit status."""
         self._child = child
         for number in self._early:
             child.send_signal(number)
         return child.wait()
 
     def receive(self, number: int, _frame: object) -> None:
+        """The signal handler. Keeps a signal for later if the child has not started yet."""
         if self._child is None:
-            return self._early.append(number)
+            self._early.append(number)
+            return
         with suppress(subprocess.TimeoutExpired):
-            self.witness.wait(0.2)
-        to_group = self.witness.returncode == -number
-        if self.witness.returncode is not None:
-            self.witness.communicate()
-            self.witness = self._new_witness()
+            self.probe.wait(_PROBE_WAIT_SECONDS)
+        was_sent_to_group = self.probe.returncode == -number
+        if self.probe.returncode is not None:
+            self.probe.communicate()
+            self.probe = _start_probe()
         with suppress(ProcessLookupError):
-            if not (to_group and os.getpgid(self._child.pid) == os.getpgrp()):
+            if not (was_sent_to_group and os.getpgid(self._child.pid) == os.getpgrp()):
                 self._child.send_signal(number)
-        return None
-
-    @staticmethod
-    def _new_witness() -> subprocess.Popen[bytes]:
-        quiet = subprocess.DEVNULL
-        return subprocess.Popen(
-            [sys.executable, "-ISc", _WITNESS], stdin=subprocess.PIPE, stdout=quiet, stderr=quiet
-        )
