@@ -22,7 +22,7 @@ MAX_REPLY_BYTES = 64 * 2**20
 _LOWEST_ERROR_STATUS = 400
 
 Decompress = Callable[[bytes], Iterable[bytes]]
-OnFailure = Callable[["Exchange"], None]
+OnFailure = Callable[["Exchange"], None] | None
 """Called when an exchange gets an error status or ends in an exception, either of which may be retried."""
 
 _PRIVATE = re.compile(r"""\?\S*[^\s'")>,.]|(?<=://)[^\s/]*@|(?<=header value) .*""", re.DOTALL)
@@ -31,9 +31,12 @@ _PRIVATE = re.compile(r"""\?\S*[^\s'")>,.]|(?<=://)[^\s/]*@|(?<=header value) .*
 
 
 class Exchange:
-    """A recorded request that is waiting for its reply. It writes one outcome, however often it is ended."""
+    """A recorded request that is waiting for its reply. It writes one outcome, however often it is ended.
 
-    def __init__(self, sent: recorder.Sent, started: float, on_failure: OnFailure | None) -> None:
+    An exception in a `with exchange:` block ends it with that error. Leaving the block normally does not.
+    """
+
+    def __init__(self, sent: recorder.Sent, started: float, on_failure: OnFailure) -> None:
         self._sent, self._on_failure = sent, on_failure
         self._started = self._last_heard = started
         self._folder: Folder | None = Folder()
@@ -44,6 +47,13 @@ class Exchange:
         self._finalizer: weakref.finalize[Any, Any] | None = None
         self._reply_bytes = 0
         self._pid = os.getpid()
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if error is not None:
+            self.end(error)
 
     def answered(self, status: int, body: bytes) -> None:
         """Record a reply that has arrived whole."""
@@ -110,9 +120,7 @@ class Exchange:
         return not folder.over
 
 
-def begin(
-    scope: Scope, endpoint: Endpoint, body: bytes, on_failure: OnFailure | None = None
-) -> Exchange | None:
+def begin(scope: Scope, endpoint: Endpoint, body: bytes, on_failure: OnFailure = None) -> Exchange | None:
     """Record the request of a model call in the trace of `scope`. None if it was not recorded."""
     sent = recorder.record_body(scope, body, endpoint.model) if scope.settings else None
     return Exchange(sent, time.perf_counter(), on_failure) if sent else None

@@ -1,43 +1,41 @@
-"""The process's one way to disk: cuts contexts, and keeps a bounded number of writers."""
+"""Writes calls, replies and tags to trace files: cuts each into pieces and hands it to the trace's writer."""
 
 import atexit
 import re
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import lru_cache, wraps
 from hashlib import sha256
 from itertools import count
 from pathlib import Path
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from ctxtrace import settings
 from ctxtrace.model import Json
 from ctxtrace.pieces.cut import Cut, Cutter
 from ctxtrace.pieces.privacy import Keeper, no_content
 from ctxtrace.record import process
-from ctxtrace.record.guard import harmless
+from ctxtrace.record.guard import harmless, warn_of_loss
 from ctxtrace.record.scope import Scope, outwards
 from ctxtrace.store.write import Full, Writer
-from ctxtrace.values import encode as values
-from ctxtrace.values.encode import encode, snapshot
+from ctxtrace.values.encode import ReportingLosses, decode, encode, snapshot
 from ctxtrace.warn import warn_once
 
 MAX_WRITERS = 512
-"""A trace that comes back after this many others stores its pieces a second time."""
+"""How many traces a process remembers. One that comes back after this many others stores its pieces again."""
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
-_calls = count(1)
+_call_numbers = count(1)
 _writers: dict[tuple[Path, str], Writer] = {}
+"""Writers by folder and stored trace id, the least recently used first."""
 _lock = threading.RLock()
 
 
-@dataclass(frozen=True, slots=True)
-class Sent:
-    """A call whose request is in the file."""
+class Sent(NamedTuple):
+    """A call whose request is in the trace file, and whose outcome may follow."""
 
     writer: Writer
     call: int
@@ -46,10 +44,12 @@ class Sent:
 
     @harmless
     def finish(self, response: Json = None, **details: Json) -> None:
+        """Write the call's outcome: the reply's body, if any, and details such as `status` and `error`."""
         try:
             body = None
             if response is not None:
-                body = self.keeper.encoded(_without_echo(response), no_content.of_response)
+                with ReportingLosses(warn_of_loss):
+                    body = self.keeper.encoded(_without_echo(response), no_content.of_response)
             if details.get("error"):
                 details["error"] = self.keeper.error(str(details["error"]))
             with _lock:
@@ -59,64 +59,79 @@ class Sent:
                 self.writer.mark_loss()
             raise
 
-    def fail(self, error: BaseException, **details: Json) -> None:
-        self.finish(error=f"{type(error).__name__}: {error}", **details)
+    @harmless
+    def finish_dump(self, response: object) -> None:
+        """Write the outcome from a dump's `response`: a body, an SDK's object, JSON bytes or an exception."""
+        if isinstance(response, BaseException):
+            self.finish(error=f"{type(response).__name__}: {response}")
+        else:
+            with ReportingLosses(warn_of_loss):
+                self.finish(decode(response) if isinstance(response, bytes) else snapshot(response))
 
 
 @harmless
 def active_settings(trace_id: str | None = None) -> settings.Settings | None:
-    """None when recording is off or `sample` leaves this trace out. Unreadable settings turn it off too."""
-    found = settings.current()
-    if found.sample < 1 and trace_id is not None:
-        lot = int.from_bytes(sha256(encode(trace_id)).digest()[-6:]) / 2**48  # alike in every process
-        if lot >= found.sample:
+    """The settings to record under. None if recording is off, or `sample` leaves this trace out.
+
+    Settings that cannot be read give None too, with a warning.
+    """
+    current = settings.current()
+    if current.sample < 1 and trace_id is not None:
+        # A number from 0 to 1 that depends on the id alone, so that every process keeps the same traces.
+        draw = int.from_bytes(sha256(encode(trace_id)).digest()[-6:]) / 2**48
+        if draw >= current.sample:
             return None
-    return None if found.disable else found
+    return None if current.disable else current
 
 
-def _marking_loss(record: Callable[Concatenate[Scope, _P], _R]) -> Callable[Concatenate[Scope, _P], _R]:
-    """Mark the scope's trace as incomplete if `record` fails, whatever the cause."""
+def _guarded(record: Callable[Concatenate[Scope, _P], _R]) -> Callable[Concatenate[Scope, _P], _R | None]:
+    """Make a function that writes to a scope's trace warn and return None where it would raise.
+
+    Any failure but reaching `max_bytes`, which the writer notes itself, also marks the trace as incomplete.
+    """
 
     @wraps(record)
-    def marking(scope: Scope, /, *args: _P.args, **kwargs: _P.kwargs) -> _R:
+    def guarded(scope: Scope, /, *args: _P.args, **kwargs: _P.kwargs) -> _R | None:
         try:
-            return record(scope, *args, **kwargs)
+            with ReportingLosses(warn_of_loss):
+                return record(scope, *args, **kwargs)
+        except Full:
+            warn_once("max_bytes", "a trace has reached max_bytes, so its later calls are not recorded.")
+            return None
         except Exception:
             with suppress(Exception), _lock:  # the first failure is the one to report
                 _writer(scope, _cutter(scope).keeper).mark_loss()
             raise
 
-    return marking
+    return harmless(guarded)
 
 
-@harmless
-@_marking_loss
-def record_parts(scope: Scope, parts: object, options: dict[str, Json], dropped: object) -> Sent | None:
+@_guarded
+def record_parts(scope: Scope, parts: object, options: dict[str, Json], dropped: object) -> Sent:
+    """Write a step from what was given to `dump_context`. `options` are the dump's own declarations."""
     cutter = _cutter(scope)
     left_out = None if dropped is None else cutter.cut_dropped(dropped)
-    return _record(scope, cutter, cutter.cut_parts(parts, scope.trace_id), options=options, dropped=left_out)
+    return _write_step(scope, cutter, cutter.cut_parts(parts, scope.trace_id), options, left_out)
 
 
-@harmless
-@_marking_loss
-def record_body(scope: Scope, body: bytes, model: str) -> Sent | None:
+@_guarded
+def record_body(scope: Scope, body: bytes, model: str) -> Sent:
+    """Write a step from the body of an HTTP request. `model` is the one that the URL names, or empty."""
     cutter = _cutter(scope)
-    return _record(scope, cutter, cutter.cut_body(body, scope.trace_id), model=model)
+    return _write_step(scope, cutter, cutter.cut_body(body, scope.trace_id), model=model)
 
 
-@harmless
-@_marking_loss
+@_guarded
 def record_tag(scope: Scope, value: object, source: str, name: str | None) -> None:
+    """Write a tag for a value, or for each item of a list."""
     cutter = _cutter(scope)
-    if not cutter.keeper.content:  # there is no text to find it in
+    if not cutter.keeper.content:  # the trace has no text to find it in
         return
     plain = snapshot(value)
-    pieces = [cutter.piece("", encode(item)) for item in (plain if isinstance(plain, list) else [plain])]
-    try:
-        with _lock:
-            _writer(scope, cutter.keeper).tags(source, name and cutter.keeper.label(name), pieces)
-    except Full:
-        _warn_full()
+    items = plain if isinstance(plain, list) else [plain]
+    pieces = [cutter.piece("", encode(item)) for item in items]
+    with _lock:
+        _writer(scope, cutter.keeper).tags(source, cutter.keeper.label(name) if name else name, pieces)
 
 
 def _cutter(scope: Scope) -> Cutter:
@@ -126,43 +141,33 @@ def _cutter(scope: Scope) -> Cutter:
 
 @lru_cache(maxsize=2)
 def _cutter_for(content: bool, redact: tuple[re.Pattern[str], ...]) -> Cutter:
-    """What one has cached under some settings must not be written under others."""
+    """The cutter for these privacy settings. Pieces cached under some must not be written under others."""
     return Cutter(Keeper(content, redact))
 
 
-def _record(
+def _write_step(
     scope: Scope, cutter: Cutter, cut: Cut, options: Json = None, dropped: Cut | None = None, model: str = ""
-) -> Sent | None:
-    # Declarations are pieces too, or a long goal would be written again with every step.
-    named = list(map(cutter.options, scope.wrappers.values()))
+) -> Sent:
+    """Append a step to the scope's trace, and set `path` on the enclosing scopes of that trace."""
+    # Declarations are stored as pieces too, or a long goal would be written again with every step.
+    declared = list(map(cutter.options, scope.wrappers.values()))
     details: dict[str, Json] = {"model": cutter.keeper.label(model)} if model else {}
-    if named:
-        details["wrappers"] = [(id, piece.hash) for id, piece in zip(scope.wrappers, named, strict=True)]
+    if declared:
+        details["wrappers"] = [(id, piece.hash) for id, piece in zip(scope.wrappers, declared, strict=True)]
     if options:
-        named.append(cutter.options(options))
-        details["options"] = named[-1].hash
-    try:
-        with _lock:
-            writer, call = _writer(scope, cutter.keeper), next(_calls)
-            writer.step(call, cut, dropped, details, named)
-    except Full:
-        _warn_full()
-        return None
+        declared.append(cutter.options(options))
+        details["options"] = declared[-1].hash
+    with _lock:
+        writer, call = _writer(scope, cutter.keeper), next(_call_numbers)
+        writer.step(call, cut, dropped, details, declared)
     for enclosing in outwards(scope):
         if enclosing.trace_id == scope.trace_id:
             enclosing.path = writer.path
     return Sent(writer, call, cut.fingerprint, cutter.keeper)
 
 
-def _warn_full() -> None:
-    warn_once("max_bytes", "a trace has reached max_bytes, so its later calls are not recorded.")
-
-
-def _warn_lost(what: str) -> None:
-    warn_once("lost value", f"{what} cannot be stored as JSON, so a marker stands in its place.")
-
-
 def _writer(scope: Scope, keeper: Keeper) -> Writer:
+    """The writer of a scope's trace, made if need be. The caller holds `_lock`."""
     assert scope.settings
     key = scope.settings.dir, keeper.trace_id(scope.trace_id)
     writer = _writers.pop(key, None) or Writer(*key, process.lineage)
@@ -185,16 +190,17 @@ def _without_echo(response: Json) -> Json:
 
 @harmless
 def _retry_marks() -> None:
+    """Try once more to mark each trace that lost a call and could not be marked as incomplete then."""
     for writer in list(_writers.values()):
         writer.retry_mark()
 
 
-def _start_afresh() -> None:
+def _reset_after_fork() -> None:
+    """Give a forked child a lock and files of its own."""
     global _lock
     _lock = threading.RLock()
     _writers.clear()
 
 
 atexit.register(_retry_marks)
-process.on_fork(_start_afresh)
-values.on_loss = _warn_lost
+process.on_fork(_reset_after_fork)

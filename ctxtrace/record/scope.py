@@ -79,7 +79,7 @@ def current() -> Scope | None:
     return blocks[-1] if is_context_behind else scope
 
 
-def mark_used(scope: Scope) -> None:
+def mark_used(scope: Scope | None) -> None:
     """Count a call for a scope, for those that enclose it, and for any other with one of their trace ids."""
     for enclosing in outwards(scope):
         enclosing.used = True

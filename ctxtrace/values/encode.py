@@ -1,10 +1,11 @@
-"""Any Python value as JSON, without changing it or consuming it."""
+"""Encodes any Python value as JSON, without changing it or consuming it."""
 
-import dataclasses
 import json
 import math
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, KeysView, Mapping, ValuesView
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 import msgspec
@@ -13,21 +14,40 @@ from ctxtrace.model import Json
 
 MAX_DEPTH = 64
 MAX_VALUES = 1_000_000
+"""A value that needs repair is cut off past `MAX_DEPTH` levels or this many items."""
 _SEQUENCES = (list, tuple, set, frozenset, deque, KeysView, ValuesView)
 
-on_loss: Callable[[str], object] = str
-"""Told what could not be kept. The recorder, which this layer cannot import, makes it a warning."""
+_this_thread = threading.local()
+
+
+class ReportingLosses:
+    """A `with` block in which `encode` calls `report` for each cycle or oversized value that it leaves out.
+
+    `report` gets a phrase such as "a value that contains itself". Outside such a block, nothing is reported.
+    """
+
+    def __init__(self, report: Callable[[str], object]) -> None:
+        self._report = report
+
+    def __enter__(self) -> None:
+        self._outer, _this_thread.report = getattr(_this_thread, "report", None), self._report
+
+    def __exit__(self, *_: object) -> None:
+        _this_thread.report = self._outer
 
 
 def is_omitted(value: object) -> bool:
-    """The SDKs' markers for an argument that is not sent."""
+    """Whether a value is an SDK's marker for an argument that is not sent, such as `openai.NOT_GIVEN`."""
     return type(value).__name__ in ("NotGiven", "Omit")
 
 
-def unwrap(value: Any) -> object:
-    """One level of a foreign object as plain data. Attributes are not swept up: they may hold credentials."""
+def _unwrap(value: Any) -> object:
+    """The outer level of an object that msgspec cannot encode, as plain data.
+
+    An unknown object gives its `str()` or its type's name, never its attributes, which may hold credentials.
+    """
     if is_omitted(value):
-        raise TypeError("only the careful walk can leave a key out")
+        raise TypeError("only _Repairer can leave a key out")
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, _SEQUENCES):
@@ -47,23 +67,25 @@ def unwrap(value: Any) -> object:
 
 
 def key_text(key: object) -> str:
-    """str() would spell a member of a string Enum as `Part.SYSTEM`."""
+    """A mapping's key as a string. A string Enum's member gives its value, not `Part.SYSTEM`."""
     return str.__str__(key) if isinstance(key, str) else str(key)
 
 
-_encoder = msgspec.json.Encoder(enc_hook=unwrap)
+_encoder = msgspec.json.Encoder(enc_hook=_unwrap)
 
 
 def encode(value: object) -> bytes:
-    """Compact UTF-8 JSON on one line."""
+    """A value as compact UTF-8 JSON on one line. What JSON cannot hold is replaced, as by `"<cycle>"`."""
     try:
         return _encoder.encode(value)
     except Exception:  # a cycle, a lone surrogate, a tuple as a key, an object that raises
-        text = json.dumps(_Walk().plain(value), ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+        repaired = _Repairer(getattr(_this_thread, "report", None)).plain(value)
+        text = json.dumps(repaired, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
         return text.encode("utf-8", "backslashreplace")
 
 
 def decode(data: bytes) -> Json:
+    """Parse JSON, lone surrogates included. Raises ValueError if it is not JSON."""
     try:
         return msgspec.json.decode(data)
     except msgspec.DecodeError:  # msgspec refuses lone surrogates, which real text holds
@@ -71,45 +93,49 @@ def decode(data: bytes) -> Json:
 
 
 def snapshot(value: object) -> Json:
-    """A copy as plain data, which later changes to the value cannot reach."""
+    """A copy of a value as plain JSON data, which later changes to the value do not affect."""
     return decode(encode(value))
 
 
-class _Walk:
-    """Replaces only the values that JSON cannot hold, so that the rest survives."""
+class _Repairer:
+    """The slow way to encode: copies a value item by item, and replaces only what JSON cannot hold."""
 
-    def __init__(self) -> None:
+    def __init__(self, report_loss: Callable[[str], object] | None) -> None:
+        self._report_loss = report_loss or (lambda _: None)
         self._enclosing: list[int] = []
-        self._left = MAX_VALUES
+        """The `id` of each container that the current item is inside."""
+        self._values_left = MAX_VALUES
 
     def plain(self, value: Any) -> Json:
-        self._left -= 1
+        """A value as plain JSON data. NaN becomes None, and an object that raises becomes its type's name."""
+        self._values_left -= 1
         if value is None or type(value) in (str, bool):
             return value
         if isinstance(value, float):
             return float(value) if math.isfinite(value) else None
         if id(value) in self._enclosing:
-            on_loss("a value that contains itself")
+            self._report_loss("a value that contains itself")
             return "<cycle>"
-        if len(self._enclosing) >= MAX_DEPTH or self._left < 0:
-            on_loss("a value that is too deep or too large")
+        if len(self._enclosing) >= MAX_DEPTH or self._values_left < 0:
+            self._report_loss("a value that is too deep or too large")
             return "<too large>"
         self._enclosing.append(id(value))
         try:
-            return self._open(value)
+            return self._converted(value)
         except Exception:
             return f"<{type(value).__name__}>"
         finally:
             self._enclosing.pop()
 
-    def _open(self, value: Any) -> Json:
+    def _converted(self, value: Any) -> Json:
+        """A container or another object as plain data, with each of its items passed through `plain`."""
         if isinstance(value, dict):
             return {key_text(key): self.plain(item) for key, item in value.items() if not is_omitted(item)}
         if isinstance(value, _SEQUENCES):
             return [self.plain(item) for item in value if not is_omitted(item)]
-        if dataclasses.is_dataclass(value) and not isinstance(value, type):
-            return self._open({field.name: getattr(value, field.name) for field in dataclasses.fields(value)})
+        if is_dataclass(value) and not isinstance(value, type):
+            return self._converted({field.name: getattr(value, field.name) for field in fields(value)})
         try:
             return decode(msgspec.json.encode(value))  # numbers, dates, bytes, enums
         except TypeError:
-            return self.plain(unwrap(value))
+            return self.plain(_unwrap(value))

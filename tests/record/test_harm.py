@@ -14,6 +14,7 @@ from ctxtrace import dump_context, load, tag
 from ctxtrace.pieces import cut
 from ctxtrace.record import recorder
 from ctxtrace.store import write
+from ctxtrace.values.encode import encode
 
 
 @pytest.mark.skipif(os.name != "posix", reason="RLIMIT_FSIZE")
@@ -48,6 +49,35 @@ def test_a_cycle_warns_once_and_the_rest_is_kept():
     with pytest.warns(RuntimeWarning, match="contains itself") as warned:
         path = dump_context("t", {"memory": loop}, meta=loop, dropped=[loop], response=loop).path
     assert (len(warned), requests_in(path)) == (1, [{"memory": {"kept": 1, "a": "<cycle>", "b": "<cycle>"}}])
+
+
+def nested_too_deep():
+    """A lone surrogate makes the value need repair, and repair stops at a depth."""
+    return json.loads("[" * 70 + '"\\ud83d"' + "]" * 70)
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        lambda deep: dump_context(parts={"memory": deep}),
+        lambda deep: dump_context(parts="a", dropped={"memory": deep}),
+        lambda deep: dump_context(parts="a", meta={"deep": deep}),
+        lambda deep: dump_context(parts="a", response={"deep": deep}),
+        lambda deep: dump_context(parts="a", response=json.dumps({"deep": deep}).encode()),
+        lambda deep: dump_context(parts=tag(deep, "memory") and "a"),
+    ],
+    ids=["parts", "dropped", "meta", "response", "response bytes", "tag"],
+)
+def test_a_value_that_is_cut_warns_wherever_it_is_given(record):
+    with pytest.warns(RuntimeWarning, match="too deep") as warned, dump_context("t"):
+        record(nested_too_deep())
+    assert [warning.filename for warning in warned] == [__file__]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_value_that_is_cut_outside_recording_gives_no_warning():
+    dump_context("t", "a")
+    assert b"<too large>" in encode(nested_too_deep())
 
 
 @pytest.mark.filterwarnings("error")

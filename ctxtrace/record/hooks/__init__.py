@@ -1,8 +1,8 @@
-"""Hooks on HTTP libraries, each set when the application imports its library and not before."""
+"""Patches HTTP libraries so that their requests are recorded, each only once the application imports it."""
 
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -19,16 +19,18 @@ _waiting: dict[str, Callable[[Any], None]] = {
     "aiohttp": aiohttp.patch,
     "google.genai._api_client": genai.patch,
 }
-_once = threading.Lock()
+"""The modules that are not patched yet, each with the function that patches it."""
+_install_lock = threading.Lock()
 _installed = False
 
 
 @harmless
 def install() -> None:
+    """Patch the libraries that are imported already, and watch for the others. Later calls do nothing."""
     global _installed
     if _installed:
         return
-    with _once:
+    with _install_lock:
         if not _installed:
             sys.meta_path.insert(0, _ImportWatcher())
             for name in list(_waiting):
@@ -38,8 +40,8 @@ def install() -> None:
 
 
 def _renew_lock() -> None:
-    global _once
-    _once = threading.Lock()  # the thread that held it is not in the child
+    global _install_lock
+    _install_lock = threading.Lock()  # the thread that held it is not in the child
 
 
 process.on_fork(_renew_lock)
@@ -52,17 +54,17 @@ def _patch_imported(name: str) -> None:
 
 @harmless
 def _patch(module: ModuleType) -> None:
+    """Patch a module, unless that is done already."""
     # By the module's own name, since httpx may be an alias of httpx2.
     if patch := _waiting.pop(module.__name__, None):
         patch(module)
 
 
 class _ImportWatcher:
-    """Finds nothing itself: it has the real loader run the patch after the module."""
+    """An import finder that lets the others find a waiting module, and wraps its loader to patch it."""
 
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
+    def find_spec(self, name: str, path: Any, target: ModuleType | None = None) -> ModuleSpec | None:
+        """The spec that the later finders give. None for a module that is not waiting for a patch."""
         if name not in _waiting:
             return None
         others = sys.meta_path[sys.meta_path.index(self) + 1 :]
@@ -74,6 +76,8 @@ class _ImportWatcher:
 
 
 class _PatchingLoader:
+    """Stands in for a module's loader, and patches the module once its code has run."""
+
     def __init__(self, loader: Any) -> None:
         self._loader = loader
 
@@ -81,6 +85,7 @@ class _PatchingLoader:
         return getattr(self._loader, name)
 
     def exec_module(self, module: Any) -> None:
+        """Give the module its real loader back, run it and patch it."""
         module.__loader__ = module.__spec__.loader = self._loader
         self._loader.exec_module(module)
         _patch(module)

@@ -1,4 +1,4 @@
-"""aiohttp: every request goes through `_request`, and every byte of a reply into its reader's buffer."""
+"""The hook on aiohttp. Every request goes through `_request`, and every reply through a reader's buffer."""
 
 import zlib
 from collections import deque
@@ -10,11 +10,11 @@ from typing import Any
 from ctxtrace.providers.endpoints import endpoint_at
 from ctxtrace.record.exchange import Decompress, Exchange
 from ctxtrace.record.guard import harmless
-from ctxtrace.record.hooks.attempts import Sending, begin_attempt
+from ctxtrace.record.hooks.attempts import Within, begin_attempt, sending
 
 
 class _Buffer(deque[bytes]):
-    """A reader has slots, so the tap goes in its buffer."""
+    """A reader's buffer that also feeds each chunk to an exchange. The reader's slots rule out a patch."""
 
     exchange: Exchange
 
@@ -24,13 +24,14 @@ class _Buffer(deque[bytes]):
 
 
 def patch(aiohttp: Any) -> None:
+    """Wrap a session's `_request`, and a reader's `set_exception`, by which a reply breaks off."""
     request, set_exception = aiohttp.ClientSession._request, aiohttp.StreamReader.set_exception
 
     @wraps(request)
     async def watched(self: Any, method: str, str_or_url: Any, **options: Any) -> Any:
         if not (exchange := _begin(self, method, str_or_url, options)):
             return await request(self, method, str_or_url, **options)
-        with Sending(exchange):
+        with exchange, Within(sending):
             response = await request(self, method, str_or_url, **options)
         _follow(self, options, response, exchange)
         return response
@@ -47,37 +48,39 @@ def patch(aiohttp: Any) -> None:
 
 @harmless
 def _begin(session: Any, method: str, url: Any, options: dict[str, Any]) -> Exchange | None:
+    """Record a request if it is a model call. None for any other."""
     try:
-        endpoint = method.upper() == "POST" and endpoint_at(session._build_url(url).raw_path)
-        body = endpoint and _body(session, options)
-    except (TypeError, ValueError):  # a bad URL or body, which aiohttp will refuse in its own words
-        return None
-    if not (endpoint and body):
+        if method.upper() != "POST" or not (endpoint := endpoint_at(session._build_url(url).raw_path)):
+            return None
+        body = _body(session, options)
+    except (TypeError, ValueError):  # a bad URL or body, which aiohttp will refuse with its own error
         return None
     headers: Any = options.get("headers")
     return begin_attempt(endpoint, body, headers if hasattr(headers, "items") else {})
 
 
-def _body(session: Any, options: dict[str, Any]) -> bytes | None:
+def _body(session: Any, options: dict[str, Any]) -> bytes:
+    """The bytes that a request will send. Empty if it has no body, or one such as a form or a stream."""
     if (value := options.get("json")) is not None:
         body = (getattr(session, "_json_serialize_bytes", None) or session.json_serialize)(value)
     else:
         body = getattr(options.get("data"), "_value", options.get("data"))  # a Payload, or what it would hold
     if isinstance(body, str):
         return body.encode()
-    return bytes(body) if isinstance(body, bytes | bytearray | memoryview) else None
+    return bytes(body) if isinstance(body, bytes | bytearray | memoryview) else b""
 
 
 @harmless
 def _follow(session: Any, options: dict[str, Any], response: Any, exchange: Exchange) -> None:
+    """Record what has arrived of a reply, and swap its reader's buffer for one that records the rest."""
     if response._body is not None:  # a middleware has read it
         exchange.answered(response.status, response._body)
         return
-    is_decoded = (
-        session.auto_decompress if options.get("auto_decompress") is None else options["auto_decompress"]
-    )
+    is_decoded = options.get("auto_decompress")
+    if is_decoded is None:
+        is_decoded = session.auto_decompress
     is_zipped = not is_decoded and response.headers.get("content-encoding", "").lower() in ("gzip", "deflate")
-    exchange.streaming(response.status, response, _unzip() if is_zipped else None)
+    exchange.streaming(response.status, response, _decompressor() if is_zipped else None)
     reader = response.content
     arrived = getattr(reader, "_buffer", ())  # an empty body's reader has none
     for chunk in arrived:
@@ -90,8 +93,9 @@ def _follow(session: Any, options: dict[str, Any], response: Any, exchange: Exch
         reader.on_eof(partial(exchange.end, exhausted=True))
 
 
-def _unzip() -> Decompress:
-    stream = zlib.decompressobj(32 + zlib.MAX_WBITS)  # under either header
+def _decompressor() -> Decompress:
+    """Decompresses a gzip or deflate reply, a megabyte at a time. Damaged data gives nothing."""
+    stream = zlib.decompressobj(32 + zlib.MAX_WBITS)  # accepts a gzip or a zlib header
 
     def decompress(chunk: bytes) -> Iterator[bytes]:
         with suppress(zlib.error):

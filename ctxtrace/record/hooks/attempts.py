@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from contextvars import ContextVar
-from functools import partial
 from typing import Any
 
 from ctxtrace.providers.endpoints import Endpoint
@@ -17,9 +16,10 @@ from ctxtrace.record.scope import Scope, current, mark_used
 _LATER_AWS_ATTEMPT = re.compile(r"attempt=(?!1\b)")
 """Matches the `amz-sdk-request` header `attempt=2; max=5`, and not `attempt=1`."""
 
-sdk_call: ContextVar[object] = ContextVar("ctxtrace_sdk_call", default=None)
-"""An object that is the same for all the attempts of one call, for an SDK that does not mark its retries."""
-_sending: ContextVar["Sending | None"] = ContextVar("ctxtrace_sending", default=None)
+sending: ContextVar["Within | None"] = ContextVar("ctxtrace_sending", default=None)
+"""Set while a hook sends a request. One library may send through another, which must not record it again."""
+sdk_call: ContextVar["Within | None"] = ContextVar("ctxtrace_sdk_call", default=None)
+"""Set around all the attempts of one call, for an SDK that does not mark its retries."""
 _failed: ContextVar[tuple[Exchange, int, object] | None] = ContextVar("ctxtrace_failed", default=None)
 """The last attempt of this thread or task, if it failed: its exchange, its request's hash and its `sdk_call`.
 
@@ -27,24 +27,19 @@ SDKs retry in the thread or task that made the first attempt.
 """
 
 
-class Sending:
-    """A `with` block around the sending of a request. An exception in the block ends the exchange.
+class Within:
+    """A `with` block during which a context variable, `sending` or `sdk_call`, holds this object."""
 
-    Requests made inside are not recorded, since one hooked library may send through another.
-    """
-
-    def __init__(self, exchange: Exchange) -> None:
-        self._exchange, self.is_open = exchange, True
+    def __init__(self, variable: ContextVar["Within | None"]) -> None:
+        self._variable, self.is_open = variable, True
 
     def __enter__(self) -> None:
-        self._token = _sending.set(self)
+        self._token = self._variable.set(self)
 
-    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+    def __exit__(self, *_: object) -> None:
         self.is_open = False  # a task started in the block keeps its copy of the context
         with suppress(ValueError):  # an abandoned coroutine is closed in whatever context collects it
-            _sending.reset(self._token)
-        if error is not None:
-            self._exchange.end(error)
+            self._variable.reset(self._token)
 
 
 def begin_attempt(endpoint: Endpoint, body: bytes, headers: Mapping[str, Any]) -> Exchange | None:
@@ -52,20 +47,23 @@ def begin_attempt(endpoint: Endpoint, body: bytes, headers: Mapping[str, Any]) -
 
     None if it is no model call, if another hook is recording it, or if no scope records it.
     """
-    outer = _sending.get()
+    outer = sending.get()
     if (outer and outer.is_open) or not endpoint.expected.search(body):
         return None
     scope = _scope_for_call()
     if not (scope and scope.settings):
         return None
     request = endpoint.path, body
-    on_failure = partial(_remember_failure, request)
+
+    def remember_failure(exchange: Exchange) -> None:
+        _failed.set((exchange, hash(request), sdk_call.get()))
+
     if failure := _failed.get():
         _failed.set(None)
         earlier, earlier_hash, earlier_sdk_call = failure
         if _is_retry(headers, earlier_sdk_call) and earlier_hash == hash(request):
-            return earlier.retry(on_failure)
-    return begin(scope, endpoint, body, on_failure)
+            return earlier.retry(remember_failure)
+    return begin(scope, endpoint, body, remember_failure)
 
 
 @harmless
@@ -79,10 +77,6 @@ def _scope_for_call() -> Scope | None:
     fate = f"went to the process's trace {scope.trace_id!r}" if scope else "was not recorded"
     lost_context.called_outside(fate)
     return scope
-
-
-def _remember_failure(request: tuple[str, bytes], exchange: Exchange) -> None:
-    _failed.set((exchange, hash(request), sdk_call.get()))
 
 
 def _is_retry(headers: Mapping[str, Any], earlier_sdk_call: object) -> bool:

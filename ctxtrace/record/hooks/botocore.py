@@ -1,4 +1,4 @@
-"""botocore: every attempt goes through its urllib3 session."""
+"""The hook on botocore, which sends every attempt through its urllib3 session."""
 
 from collections.abc import Callable, Iterator
 from functools import partial, wraps
@@ -8,17 +8,18 @@ from urllib.parse import urlsplit
 from ctxtrace.providers.endpoints import endpoint_at
 from ctxtrace.record.exchange import Exchange
 from ctxtrace.record.guard import harmless
-from ctxtrace.record.hooks.attempts import Sending, begin_attempt
+from ctxtrace.record.hooks.attempts import Within, begin_attempt, sending
 
 
 def patch(httpsession: Any) -> None:
+    """Wrap `URLLib3Session.send` in the module `botocore.httpsession`."""
     send = httpsession.URLLib3Session.send
 
     @wraps(send)
     def watched(self: Any, request: Any) -> Any:
         if not (exchange := _begin(request)):
             return send(self, request)
-        with Sending(exchange):
+        with exchange, Within(sending):
             response = send(self, request)
         _follow(response, exchange, request.stream_output)
         return response
@@ -28,6 +29,7 @@ def patch(httpsession: Any) -> None:
 
 @harmless
 def _begin(request: Any) -> Exchange | None:
+    """Record a request if it is a model call. None for any other."""
     if request.method != "POST" or not (endpoint := endpoint_at(urlsplit(request.url).path)):
         return None
     body = request.body
@@ -40,6 +42,7 @@ def _begin(request: Any) -> Exchange | None:
 
 @harmless
 def _follow(response: Any, exchange: Exchange, is_streamed: bool) -> None:
+    """Record a reply: a streamed one as the application reads it, and any other at once."""
     if is_streamed:
         exchange.streaming(response.status_code, response.raw)
         _Tap(response.raw, exchange)
@@ -48,7 +51,10 @@ def _follow(response: Any, exchange: Exchange, is_streamed: bool) -> None:
 
 
 class _Tap:
-    """The application can get hold of urllib3's response, so it stays, with its own methods watched."""
+    """Wraps the `read` and `close` methods of one urllib3 response, so that they feed and end an exchange.
+
+    The response itself is not replaced, because the application can get hold of it.
+    """
 
     def __init__(self, raw: Any, exchange: Exchange) -> None:
         self._raw, self._exchange, self._is_reading = raw, exchange, False
@@ -59,12 +65,11 @@ class _Tap:
         raw.close = partial(self._close, raw.close)
 
     def _read(self, read: Callable[..., bytes], *args: Any, **kwargs: Any) -> bytes:
+        """Call `read`, and feed the exchange what it returns. An error or the last byte ends the exchange."""
         self._is_reading = True
         try:
-            data = read(*args, **kwargs)
-        except BaseException as error:
-            self._exchange.end(error)
-            raise
+            with self._exchange:
+                data = read(*args, **kwargs)
         finally:
             self._is_reading = False
         self._exchange.feed(data or b"")
@@ -72,9 +77,7 @@ class _Tap:
             self._exchange.end(exhausted=True)
         return data
 
-    def _read_chunked(
-        self, read: Callable[..., Iterator[bytes]], *args: Any, **kwargs: Any
-    ) -> Iterator[bytes]:
+    def _read_chunked(self, read: Callable[..., Any], *args: Any, **kwargs: Any) -> Iterator[bytes]:
         chunks = read(*args, **kwargs)
         while chunk := self._read(next, chunks, b""):
             yield chunk

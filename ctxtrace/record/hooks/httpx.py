@@ -1,4 +1,4 @@
-"""httpx2 and httpx: `send` sees the body as it goes out, under any transport."""
+"""The hook on httpx and httpx2. A client's `send` sees the body as it goes out, under any transport."""
 
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Iterator
 from contextlib import suppress
@@ -8,10 +8,11 @@ from typing import Any
 from ctxtrace.providers.endpoints import endpoint_at
 from ctxtrace.record.exchange import Decompress, Exchange
 from ctxtrace.record.guard import harmless
-from ctxtrace.record.hooks.attempts import Sending, begin_attempt
+from ctxtrace.record.hooks.attempts import Within, begin_attempt, sending
 
 
 def patch(httpx: Any) -> None:
+    """Wrap `send` of the sync and the async client in the given module, httpx or httpx2."""
     send, send_async = httpx.Client.send, httpx.AsyncClient.send
     # A response tells a sync stream from an async one by its class.
     tap = type("Tap", (_SyncTap, httpx.SyncByteStream), {})
@@ -21,7 +22,7 @@ def patch(httpx: Any) -> None:
     def watched(self: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
         if not (exchange := _begin(self, request)):
             return send(self, request, *args, **kwargs)
-        with Sending(exchange):
+        with exchange, Within(sending):
             response = send(self, request, *args, **kwargs)
         _follow(httpx, response, exchange, tap)
         return response
@@ -30,7 +31,7 @@ def patch(httpx: Any) -> None:
     async def watched_async(self: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
         if not (exchange := _begin(self, request)):
             return await send_async(self, request, *args, **kwargs)
-        with Sending(exchange):
+        with exchange, Within(sending):
             response = await send_async(self, request, *args, **kwargs)
         _follow(httpx, response, exchange, async_tap)
         return response
@@ -40,9 +41,10 @@ def patch(httpx: Any) -> None:
 
 @harmless
 def _begin(client: Any, request: Any) -> Exchange | None:
+    """Record a request if it is a model call. None for any other, and for one whose body is a stream."""
     if request.method != "POST" or not (endpoint := endpoint_at(request.url.path)):
         return None
-    # The ASGI and WSGI transports, and Starlette's test client, hold the application that they call.
+    # A transport with an `app` (ASGI, WSGI, Starlette's test client) calls the application, not a model.
     if not hasattr(request, "_content") or hasattr(client._transport_for_url(request.url), "app"):
         return None
     return begin_attempt(endpoint, request.content, request.headers)
@@ -50,16 +52,18 @@ def _begin(client: Any, request: Any) -> Exchange | None:
 
 @harmless
 def _follow(httpx: Any, response: Any, exchange: Exchange, tap: type) -> None:
+    """Record a reply that has been read, or else put a `tap` on its stream to record it as it is read."""
     if hasattr(response, "_content"):
         exchange.answered(response.status_code, response.content)
     else:
         response.stream = tap(response.stream, exchange)
         encoding = response.headers.get("content-encoding")
-        exchange.streaming(response.status_code, response.stream, encoding and _decompress(httpx, encoding))
+        decompress = _decompressor(httpx, encoding) if encoding else None
+        exchange.streaming(response.status_code, response.stream, decompress)
 
 
-def _decompress(httpx: Any, encoding: str) -> Decompress:
-    """A second decoder of the library's own, since the application may read the raw bytes."""
+def _decompressor(httpx: Any, encoding: str) -> Decompress:
+    """Decompresses a reply with a separate decoder from httpx, since the application may read raw bytes."""
     spare = httpx.Response(200, headers={"content-encoding": encoding}, stream=httpx.ByteStream(b""))
     decoder = spare._get_content_decoder()
 
@@ -72,7 +76,7 @@ def _decompress(httpx: Any, encoding: str) -> Decompress:
 
 
 class _Tap:
-    """Stands in for a response's raw stream, which every way of reading goes through."""
+    """Stands in for a response's raw stream, which every read goes through, and feeds the exchange too."""
 
     def __init__(self, stream: Any, exchange: Exchange) -> None:
         self._tapped, self._exchange = stream, exchange
@@ -82,14 +86,13 @@ class _Tap:
 
 
 class _SyncTap(_Tap):
+    """The tap for a `Client`."""
+
     def __iter__(self) -> Iterator[bytes]:
-        try:
+        with self._exchange:
             for chunk in self._tapped:
                 self._exchange.feed(chunk)
                 yield chunk
-        except BaseException as error:
-            self._exchange.end(error)
-            raise
         self._exchange.end(exhausted=True)
 
     def close(self) -> None:
@@ -98,6 +101,8 @@ class _SyncTap(_Tap):
 
 
 class _AsyncTap(_Tap):
+    """The tap for an `AsyncClient`."""
+
     async def __aiter__(self) -> AsyncIterator[bytes]:
         chunks = aiter(self._tapped)
         try:
