@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
 _note_start()  # the settings of this folder hold even if the program leaves it before it records
 
-# Loaded on first use, so that an application which only records never pays for the analysis.
-_HOMES = {
+# Each public name is imported on first use, so that a program that only records never loads the analysis.
+_MODULE_OF = {
     "CtxtraceError": "errors",
     "Section": "model",
     "Step": "model",
@@ -36,12 +36,12 @@ _HOMES = {
 }
 
 if not TYPE_CHECKING:  # a type checker should still catch a misspelt name
-    __all__ = list(_HOMES)
+    __all__ = list(_MODULE_OF)
 
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
+        if name not in _MODULE_OF:
             raise AttributeError(f"module 'ctxtrace' has no attribute {name!r}")
-        globals()[name] = value = getattr(import_module(f"ctxtrace.{_HOMES[name]}"), name)
+        globals()[name] = value = getattr(import_module(f"ctxtrace.{_MODULE_OF[name]}"), name)
         return value
 
     def __dir__() -> list[str]:

@@ -1,3 +1,5 @@
+"""Runs the command line for `python -m ctxtrace`."""
+
 from ctxtrace.cli import main
 
 main()

@@ -1,4 +1,4 @@
-"""The one exception that users meet."""
+"""The one exception that ctxtrace raises for its users, and a helper for its messages."""
 
 from collections.abc import Iterable
 
@@ -8,7 +8,8 @@ class CtxtraceError(Exception):
 
 
 def suggestion(typed: str, known: Iterable[str]) -> str:
-    """A "Did you mean" sentence to append to a message, or nothing."""
+    """A sentence such as " Did you mean 'goal'?" to append to a message. Empty if no known name is close."""
     from difflib import get_close_matches
 
-    return "".join(f" Did you mean {near!r}?" for near in get_close_matches(typed, list(known), n=1))
+    close = get_close_matches(typed, list(known), n=1)
+    return f" Did you mean {close[0]!r}?" if close else ""

@@ -1,4 +1,7 @@
-"""Names of rules, sources and options, as a person types them in a flag, a setting or an argument."""
+"""Looks up the names of rules, sources and options as a person types them in a flag, setting or argument.
+
+A parameter `where` names that flag or setting, for an error message.
+"""
 
 import re
 from collections.abc import Collection, Mapping
@@ -11,35 +14,44 @@ _T = TypeVar("_T")
 
 
 def pick(typed: object, known: Mapping[str, _T], noun: str, where: str = "") -> _T:
+    """The value in `known` whose name was typed, however spelt. Raises CtxtraceError if there is none."""
     for name in known:
         if plain_name(name) == plain_name(str(typed)):
             return known[name]
     listed = "Run `ctxtrace rules`" if noun == "rule" else f"Choose from {', '.join(known)}"
     advice = suggestion(str(typed).lower(), known) or f" {listed}."
-    raise CtxtraceError(f"{where}: " * bool(where) + f"there is no {noun} {typed!r}.{advice}")
+    prefix = f"{where}: " if where else ""
+    raise CtxtraceError(f"{prefix}there is no {noun} {typed!r}.{advice}")
 
 
 def sources_named(given: object, where: str) -> list[Source]:
+    """The sources in a list or a string such as "system, docs". Raises CtxtraceError for an unknown one."""
     return [source_meant(name, where) for name in names_in(given, where)]
 
 
 def source_meant(typed: str, where: str) -> Source:
-    return SOURCE_NAMED.get(plain_name(typed)) or pick(typed, {s.value: s for s in Source}, "source", where)
+    """The source that a name or alias stands for, `overhead` and `unseen` too. Raises if there is none."""
+    return source_named(typed) or pick(typed, {source.value: source for source in Source}, "source", where)
 
 
 def names_in(given: object, where: str) -> list[str]:
+    """The names in a string or list, split at spaces and commas: ["a, b", "c"] gives a, b and c."""
     return [name for item in strings_in(given, where) for name in re.findall(r"[^\s,，]+", item)]
 
 
 def strings_in(given: object, where: str) -> list[str]:
-    items: Any = given.splitlines() if isinstance(given, str) else () if given is None else given
+    """The stripped items of a list or lines of a string, without blank ones. Empty for None."""
+    if given is None:
+        return []
+    items: Any = given.splitlines() if isinstance(given, str) else given
     is_list = isinstance(items, Collection) and not isinstance(items, Mapping)
     if not is_list or not all(isinstance(item, str) for item in items):
         raise CtxtraceError(f"{where} must be a list of strings, not {given!r}.")
     return [item.strip() for item in items if item.strip()]
 
 
-# A name added here would turn a request that has it into named parts, unless it is in _ALSO_IN_REQUESTS.
+# A dump with one of these keys is read as named parts and not as a request body. Before adding a name that a
+# provider's requests use too, add it to the exceptions in pieces/slots.py.
 _ALIASES = {
     Source.SYSTEM: """system_prompt system_message sys instructions instruction developer persona rules
         constraints 系统 系统提示 系统提示词 系统指令 约束""",
@@ -62,12 +74,14 @@ _ALIASES = {
 
 
 SOURCE_NAMED = {name: source for source, names in _ALIASES.items() for name in (source.value, *names.split())}
+"""The source for each plain name and alias. `overhead` and `unseen` hold no text, and are not here."""
 
 
 def plain_name(name: str) -> str:
-    """`Chat History`, `chat-history` and `chatHistory` are all `chat_history`."""
+    """A name in snake case: `Chat History`, `chat-history` and `chatHistory` all give `chat_history`."""
     return re.sub(r"[\s_-]+|(?<=[a-z])(?=[A-Z])", "_", name.strip()).lower()
 
 
 def source_named(name: str) -> Source | None:
+    """The source that a name or alias stands for, in any spelling, such as `Chat History`; else None."""
     return SOURCE_NAMED.get(plain_name(name))

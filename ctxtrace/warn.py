@@ -1,4 +1,4 @@
-"""Warnings to the application, each given once in a process and never raised as an error."""
+"""Gives warnings to the application, each once in a process and never as an exception."""
 
 import os
 import sys
@@ -11,10 +11,12 @@ _warned: set[str] = set()
 
 
 def has_warned(topic: str) -> bool:
+    """Whether this process has given the warning on a topic."""
     return topic in _warned
 
 
 def warn_once(topic: str, message: str) -> None:
+    """Give a RuntimeWarning, unless one on the same topic was given. Prints it if warnings are errors."""
     if topic in _warned:
         return
     _warned.add(topic)

@@ -1,4 +1,7 @@
-"""The settings in force. Strongest first: this process's code, its parent's, variables, then files."""
+"""Works out the settings in force.
+
+The strongest comes first: what this process's code chose, what its parent's chose, variables, then files.
+"""
 
 import os
 from collections import ChainMap
@@ -15,15 +18,34 @@ from ctxtrace.settings.values import parse
 from ctxtrace.settings.variables import VARIABLES, from_variables
 
 _chosen: ChainMap[str, Any] = ChainMap()
-"""What code has chosen: a map for each open `overriding` block, and last the one of `configure`."""
+"""The settings that code has chosen: a map for each open `overriding` block, and last that of `configure`."""
 _fixed: list[Settings] = []
-"""The answers of open `fixed` blocks."""
+"""The settings of each open `fixed` block, the innermost last."""
 
 
 def configure(**settings: object) -> None:
-    """Set settings for this process and those that it starts, over the environment and the files.
+    """Change settings for this process and for the processes that it starts afterwards.
 
-    `None` takes one back.
+    These beat `CTXTRACE_*` variables, `ctxtrace.toml` and `[tool.ctxtrace]` in `pyproject.toml`. Calls add
+    up, and `None` takes a setting back. A wrapper that is open keeps the settings that it was entered with::
+
+        ctxtrace.configure(dir="traces", redact=[r"ACCT-[0-9]+"], sample=0.1)
+        ctxtrace.configure(sample=None)
+
+    Args:
+        dir: Where traces go; `.ctxtrace` by default. A relative path starts at the present working folder.
+        disable: True records nothing.
+        content: False stores sizes and hashes in place of text.
+        redact: Regular expressions for text to mask before it is stored, besides the known kinds of secret.
+        sample: The share of traces to keep, from 0 to 1.
+        max_bytes: The size at which a trace's file stops growing.
+        volatile: Regular expressions for text that `diff` should look past.
+        models: Your own windows and prices by model, such as `{"my-model": {"window": 32_000}}`.
+        select, ignore, rules, budgets, order, constraints: Settings of the health checks; see docs/checks.md.
+
+    Raises:
+        CtxtraceError: A setting is unknown or its value is not valid. Nothing is changed then. The values
+            for the health checks are not looked at until a check runs.
     """
     configured = _chosen.maps[-1]
     for name, value in parse(settings, "configure()").items():
@@ -35,7 +57,11 @@ def configure(**settings: object) -> None:
 
 
 def current() -> Settings:
-    """The settings in force. Every recorded call asks, so they are read anew only after a change."""
+    """The settings in force. Raises CtxtraceError if one is bad.
+
+    Every recorded call asks, so they are read again only when the working folder, a variable or a choice
+    in code changes. An edit to a settings file alone is not noticed.
+    """
     if _fixed:
         return _fixed[-1]
     # The count of variables shows that a misspelt one may have been added, without a look at them all.
@@ -53,7 +79,7 @@ def fixed(settings: Settings) -> Iterator[None]:
 
 
 def defaults(folder: Path) -> AbstractContextManager[None]:
-    """Set the user's settings aside, and keep traces in `folder`."""
+    """A block in which every setting has its default, whatever the user chose, and traces go to `folder`."""
     return fixed(Settings(folder.absolute()))
 
 
@@ -70,12 +96,14 @@ def overriding(**values: object) -> Iterator[None]:
 
 
 def _apply_choices() -> None:
+    """Make a change to `_chosen` take effect, here and in processes started from here on."""
     _read.cache_clear()
     children.hand_down(_chosen)
 
 
 @lru_cache(maxsize=1)
 def _read(cwd: str, *_signs_of_change: object) -> Settings:
+    """Read and combine all the settings. The arguments after `cwd` serve only as the cache's key."""
     values = children.with_inherited(from_files(cwd) | from_variables()) | dict(_chosen)
     values["dir"] = Path(cwd, values.get("dir", ".ctxtrace"))
     return Settings(**values)

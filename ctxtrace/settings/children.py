@@ -1,4 +1,4 @@
-"""Handing the settings that code has chosen down to child processes, as JSON in one variable.
+"""Hands the settings that code has chosen down to child processes, as JSON in one variable.
 
 Each entry holds a setting's value, and the text that the setting's own variable had at the time. If the
 child sees another text, it was given that variable on purpose, as by `subprocess.run(env=...)`.
@@ -15,17 +15,17 @@ from ctxtrace.settings.values import Values, parse, tightened
 from ctxtrace.settings.variables import INHERITED, VARIABLES
 from ctxtrace.warn import warn_once
 
-_MOST_CHARACTERS = 32_000
+_MAX_CHARACTERS = 32_000
 """Windows refuses a longer variable. On Linux, one of 128 KB would keep every child from starting."""
 
 _from_parent = os.environ.get(INHERITED)
 
 
 def hand_down(chosen: Mapping[str, object]) -> None:
-    """Processes started from now on get `chosen`, over what this one got from its own parent."""
-    entries = _entries() | {name: _entry(name, value) for name, value in chosen.items()}
+    """Set the variable that gives child processes `chosen`, over what this one got from its own parent."""
+    entries = _inherited_entries() | {name: _entry(name, value) for name, value in chosen.items()}
     text = json.dumps(entries, default=_as_json, skipkeys=True)
-    if len(text) > _MOST_CHARACTERS:
+    if len(text) > _MAX_CHARACTERS:
         warn_once(
             "settings too long",
             "the settings given to configure() are too long to hand down, so child processes "
@@ -39,8 +39,8 @@ def hand_down(chosen: Mapping[str, object]) -> None:
 
 
 def with_inherited(values: Values) -> Values:
-    """`values` under the parent's choices. A variable set for this child wins, unless it is less private."""
-    for name, (value, variable_then) in _entries().items():
+    """Lay the parent's choices over `values`. A variable set for this child wins, unless less private."""
+    for name, (value, variable_then) in _inherited_entries().items():
         if name in ("redact", "volatile"):
             value = [re.compile(pattern, flags) for pattern, flags in value]
         inherited = parse({name: value}, INHERITED)
@@ -53,10 +53,12 @@ def with_inherited(values: Values) -> Values:
 
 
 def _entry(name: str, value: object) -> list[object]:
+    """A setting's entry: its value, and the present text of its own variable."""
     return [value, os.environ.get(VARIABLES[name])]
 
 
-def _entries() -> dict[str, Any]:
+def _inherited_entries() -> dict[str, Any]:
+    """The entries that the parent process handed down, by setting. Empty if there are none."""
     try:
         return {name: [value, text] for name, (value, text) in json.loads(_from_parent or "{}").items()}
     except (ValueError, TypeError, AttributeError):
@@ -64,6 +66,7 @@ def _entries() -> dict[str, Any]:
 
 
 def _as_json(value: object) -> object:
+    """A stand-in for a value that `json` cannot encode, such as a compiled pattern or a path."""
     if isinstance(value, re.Pattern):
         return [value.pattern, value.flags]
     if isinstance(value, Mapping):

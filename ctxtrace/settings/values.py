@@ -1,4 +1,4 @@
-"""What the settings are, and which values each takes."""
+"""Defines the settings, and checks and converts the values that users give them."""
 
 import json
 import re
@@ -36,19 +36,24 @@ class Settings:
     constraints: object = None
 
 
-_OF_CHECKS = ("select", "ignore", "rules", "budgets", "order", "constraints")
+_CHECK_SETTINGS = ("select", "ignore", "rules", "budgets", "order", "constraints")
+
+
+_SWITCH_WORDS = {"1": True, "true": True, "yes": True, "on": True}
+_SWITCH_WORDS |= {"0": False, "false": False, "no": False, "off": False}
+_PRICE_LIMIT = 1e9
 
 
 def _switch(value: object) -> bool:
-    word = str(value).strip().lower()
-    if word not in ("1", "true", "yes", "on", "0", "false", "no", "off"):
-        raise ValueError
-    return word in ("1", "true", "yes", "on")
+    """A boolean from a value such as True, 1, "yes" or "off"."""
+    return _SWITCH_WORDS[str(value).strip().lower()]
 
 
 def _patterns(value: Any) -> tuple[re.Pattern[str], ...]:
-    given = filter(str.strip, value.splitlines()) if isinstance(value, str) else value
-    patterns = tuple(map(re.compile, [value] if isinstance(value, re.Pattern) else given))
+    """Compiled patterns from a list, one compiled pattern, or a string with one pattern on each line."""
+    if isinstance(value, str):
+        value = filter(str.strip, value.splitlines())
+    patterns = tuple(map(re.compile, [value] if isinstance(value, re.Pattern) else value))
     if any(pattern.fullmatch("") for pattern in patterns):
         raise ValueError
     return patterns
@@ -61,20 +66,23 @@ def _share(value: object) -> float:
 
 
 def _size(value: object) -> int:
+    """A whole number above 0, which may be written as `1e6`."""
     if (size := int(float(str(value)))) <= 0:
         raise ValueError
     return size
 
 
 def _price(value: object) -> float:
-    if not 0 <= (price := float(str(value))) < 1e9:
+    if not 0 <= (price := float(str(value))) < _PRICE_LIMIT:
         raise ValueError
     return price
 
 
 def _models(value: Any) -> Models:
+    """Windows and prices from a table or its JSON, such as `{"my-model": {"window": 32000}}`."""
+    table = json.loads(value) if isinstance(value, str) else value
     models: Models = {}
-    for model, facts in (json.loads(value) if isinstance(value, str) else value).items():
+    for model, facts in table.items():
         given = {key.lower().replace("-", "_"): fact for key, fact in facts.items()}
         models[model.lower()] = {key: _MODEL_PARSERS[key](fact) for key, fact in given.items()}
     return models
@@ -90,8 +98,9 @@ _PARSERS: dict[str, tuple[Callable[[Any], object], str]] = {
     "sample": (_share, "a number from 0 to 1"),
     "max_bytes": (_size, "a number of bytes above 0"),
     "models": (_models, f"a table for each quoted model name, with numbers for {', '.join(_MODEL_PARSERS)}"),
-    **dict.fromkeys(_OF_CHECKS, (lambda value: value, "")),
+    **dict.fromkeys(_CHECK_SETTINGS, (lambda value: value, "")),
 }
+"""For each setting, the function that converts its value or raises, and what an error says it must be."""
 NAMES = tuple(_PARSERS)
 _STRICTER: dict[str, Callable[[Any, Any], object]] = {
     "disable": max,
@@ -99,7 +108,9 @@ _STRICTER: dict[str, Callable[[Any, Any], object]] = {
     "sample": min,
     "redact": lambda first, second: tuple(dict.fromkeys(first + second)),
 }
+"""For each privacy setting, the function that combines two values into one that is as strict as both."""
 PRIVACY = frozenset(_STRICTER)
+"""The names of the privacy settings."""
 
 
 def parse(given: Mapping[str, object], where: str) -> Values:
@@ -120,8 +131,7 @@ def parse(given: Mapping[str, object], where: str) -> Values:
 
 def tightened(values: Values, others: Values) -> Values:
     """`values`, with each privacy setting at least as strict as `others` has it."""
-    return values | {
-        name: _STRICTER[name](values.get(name, other), other)
-        for name, other in others.items()
-        if name in PRIVACY
-    }
+    stricter = dict(values)
+    for name in PRIVACY & others.keys():
+        stricter[name] = _STRICTER[name](values.get(name, others[name]), others[name])
+    return stricter

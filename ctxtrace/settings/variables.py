@@ -1,4 +1,4 @@
-"""Settings from CTXTRACE_* variables, and what to do about a variable that names no setting."""
+"""Reads settings from CTXTRACE_* variables, and reports such a variable if it names no setting."""
 
 import os
 import re
@@ -9,37 +9,36 @@ from ctxtrace.settings.values import NAMES, Values, parse
 from ctxtrace.warn import warn_once
 
 VARIABLES = {name: f"CTXTRACE_{name.upper()}" for name in NAMES}
+"""The variable of each setting, by the setting's name."""
 INHERITED = "CTXTRACE_INHERITED"
-_KNOWN = {
-    *VARIABLES.values(),
-    INHERITED,
-    folders.started.variable,
-    folders.private.variable,
-    "CTXTRACE_LINEAGE",
-    "CTXTRACE_RUN",
-    "CTXTRACE_CORPUS",
-}
+"""The variable in which a process hands what its code has chosen down to its children."""
+_INTERNAL = {"CTXTRACE_LINEAGE", "CTXTRACE_RUN", folders.started.variable, folders.private.variable}
+_KNOWN = {*VARIABLES.values(), INHERITED, *_INTERNAL, "CTXTRACE_CORPUS"}
 _PREFIX = re.compile(r"(?i)ctx_?trace")
+"""Matches `CTXTRACE`, `CTX_TRACE` and `ctxtrace`."""
 
-_TELLING_WORDS = {
+_PRIVACY_WORDS = {
     "disable": ("disable", "disabled", "enable", "enabled"),
     "content": ("content", "contents"),
     "redact": ("redact", "redaction", "mask", "masking", "scrub"),
     "sample": ("sample", "sampling"),
 }
-"""These point to the setting anywhere in a name, also misspelt: NO_CONTENT, REDCAT_PATTERNS."""
-_TELLING_NAMES = {
+"""Words that suggest a privacy setting anywhere in a name, even misspelt: NO_CONTENT, REDCAT_PATTERNS."""
+_PRIVACY_NAMES = {
     "disable": ("", "on", "off", "active", "record", "norecord", "recording", "trace", "notrace", "tracing"),
     "content": ("text", "notext", "context", "private", "privacy"),
     "sample": ("rate",),
 }
-"""These point to it only as the whole name: CTXTRACE_RECORD does, and CTXTRACE_RECORD_DIR does not."""
+"""Words that suggest one only as the whole name: CTXTRACE_RECORD does, and CTXTRACE_RECORD_DIR does not."""
 _TYPO_LIKENESS = 0.82
-"""difflib's ratio. One wrong or swapped letter in six scores 0.83, and "example" for "sample" 0.77."""
+"""The lowest difflib ratio of a typo. One wrong letter in six scores 0.83; "example" for "sample", 0.77."""
 
 
 def from_variables() -> Values:
-    """An empty variable counts as unset. One that may be a misspelt privacy setting is an error."""
+    """The settings that variables give. An empty variable counts as unset.
+
+    Raises CtxtraceError for a bad value, and for an unknown variable that may be meant as a privacy setting.
+    """
     for variable in list(os.environ):
         if variable not in _KNOWN and _PREFIX.match(variable) and os.environ.get(variable):
             _report_unknown(variable)
@@ -51,6 +50,7 @@ def from_variables() -> Values:
 
 
 def _report_unknown(variable: str) -> None:
+    """Raise if an unknown variable may be meant as a privacy setting. Otherwise warn that it is ignored."""
     words = re.findall("[a-z]+", _PREFIX.sub("", variable).lower())
     if meant := _privacy_setting_meant(words):
         raise CtxtraceError(f"{variable}: there is no such setting. Did you mean {VARIABLES[meant]!r}?")
@@ -59,15 +59,16 @@ def _report_unknown(variable: str) -> None:
 
 
 def _privacy_setting_meant(words: list[str]) -> str | None:
+    """The privacy setting that a variable's words, such as ["no", "content"], suggest. None if none."""
     from difflib import get_close_matches
 
     whole = "".join(words)
-    for setting, names in _TELLING_NAMES.items():
+    for setting, names in _PRIVACY_NAMES.items():
         if whole in names:
             return setting
-    # In CONTEXT_WINDOW, "context" is no slip for "content".
+    # In CONTEXT_WINDOW, "context" is not a typo for "content".
     spellings = [whole, *(word for word in words if word != "context")]
-    for setting, telling in _TELLING_WORDS.items():
-        if any(word in whole or get_close_matches(word, spellings, 1, _TYPO_LIKENESS) for word in telling):
+    for setting, hints in _PRIVACY_WORDS.items():
+        if any(word in whole or get_close_matches(word, spellings, 1, _TYPO_LIKENESS) for word in hints):
             return setting
     return None
