@@ -1,61 +1,73 @@
-"""conflicting-instructions."""
+"""The rule `conflicting-instructions`: two instructions disagree, as "Use emoji" and "Never use emoji" do."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
 from itertools import combinations, islice
 
-from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, excerpt, lanes_of
+from ctxtrace.checks.per_block import tallies
+from ctxtrace.checks.rule import MOST_LISTED, About, Rule, RuleResults, Severity, excerpt, lanes_of
 from ctxtrace.matcher.lexical.conflicts import Instruction, clash, instructions_in
-from ctxtrace.model import Block, Source, Trace
+from ctxtrace.model import Block, Source, Step, Trace
 
 _STANDING = (Source.SYSTEM, Source.MEMORY, Source.PROFILE)
-_MOST_COMPARED, _MOST_QUOTED = 6, 3
+"""The sources whose instructions hold for the whole conversation."""
+_MOST_COMPARED = 6
+"""The most differing instructions on one subject that are compared with each other."""
 
-_Said = tuple[Instruction, Block]
+_Located = tuple[Instruction, Block]
+"""An instruction, and the block that holds it."""
 
 
-def _conflicts(blocks: Sequence[Block]) -> Iterator[tuple[_Said, _Said]]:
-    """At most one pair for each subject."""
-    by_subject: dict[frozenset[str], dict[object, _Said]] = {}
+def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
+    conflicts_in = cache(_conflicts)
+    for lane in lanes_of(traces):
+        for step, standing in tallies(lane, list, _add_if_standing):
+            if standing:
+                notes.passed(step)
+            if conflicts := conflicts_in(tuple(standing)):
+                _report(step, conflicts, notes)
+
+
+def _add_if_standing(standing: list[Block], block: Block, _: Step) -> None:
+    if block.source in _STANDING and not block.opaque:
+        standing.append(block)
+
+
+def _conflicts(blocks: Sequence[Block]) -> list[tuple[_Located, _Located]]:
+    """The pairs of instructions in these blocks that clash, at most one for each subject."""
+    by_subject: dict[frozenset[str], dict[object, _Located]] = {}
     for block in blocks:
         if "example" not in block.name.lower():
             for each in instructions_in(block.text):
                 by_subject.setdefault(each.subject, {}).setdefault(each.position, (each, block))
-    for group in by_subject.values():
-        pairs = combinations(islice(group.values(), _MOST_COMPARED), 2)
-        yield from islice((pair for pair in pairs if clash(pair[0][0], pair[1][0])), 1)
+    conflicts: list[tuple[_Located, _Located]] = []
+    for by_position in by_subject.values():
+        pairs = combinations(islice(by_position.values(), _MOST_COMPARED), 2)
+        conflicts += islice(((one, other) for one, other in pairs if clash(one[0], other[0])), 1)
+    return conflicts
 
 
-def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
-    conflicts_in = cache(lambda blocks: list(_conflicts(blocks)))
-    for lane in lanes_of(traces):
-        standing: tuple[Block, ...] = ()
-        for step in lane:
-            added = tuple(block for block in step.to_scan if block.source in _STANDING and not block.opaque)
-            standing = added if step.appended is None else standing + added
-            if standing:
-                notes.passed(step)
-            if pairs := conflicts_in(standing):
-                quoted = [
-                    " against ".join(
-                        f'"{excerpt(each.sentence, 100)}" ({block.source})' for each, block in pair
-                    )
-                    for pair in pairs[:_MOST_QUOTED]
-                ]
-                notes.found(
-                    step,
-                    frozenset(first.subject for (first, _), _ in pairs),
-                    Severity.INFO,
-                    [About("conflict", " ".join(sorted(one.subject)), one.sentence) for (one, _), _ in pairs],
-                    section=pairs[0][1][1].name,
-                    message=f"{len(pairs)} pairs of instructions disagree."
-                    if pairs[1:]
-                    else "Two instructions disagree.",
-                    evidence="; ".join(quoted),
-                    hint="Remove one of the two, or say when each applies.",
-                    blocks=[block for _, block in pairs[0]],
-                    quotes=[each.sentence for pair in pairs[:_MOST_QUOTED] for each, _ in pair],
-                )
+def _report(step: Step, conflicts: list[tuple[_Located, _Located]], notes: RuleResults) -> None:
+    firsts = [instruction for (instruction, _), _ in conflicts]
+    blocks = [block for _, block in conflicts[0]]
+    amount = f"{len(conflicts)} pairs of" if len(conflicts) > 1 else "Two"
+    listed = conflicts[:MOST_LISTED]
+    notes.found(
+        step,
+        frozenset(first.subject for first in firsts),
+        Severity.INFO,
+        [About("conflict", " ".join(sorted(first.subject)), first.sentence) for first in firsts],
+        section=blocks[1].name,
+        message=f"{amount} instructions disagree.",
+        evidence="; ".join(f"{_quoted(*one)} against {_quoted(*other)}" for one, other in listed),
+        hint="Remove one of the two, or say when each applies.",
+        blocks=blocks,
+        quotes=[instruction.sentence for pair in listed for instruction, _ in pair],
+    )
+
+
+def _quoted(instruction: Instruction, block: Block) -> str:
+    return f'"{excerpt(instruction.sentence, 100)}" ({block.source})'
 
 
 RULE = Rule(

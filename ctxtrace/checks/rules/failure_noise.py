@@ -1,10 +1,12 @@
-"""Are failed calls piling up?"""
+"""The rule `failure-noise`: failed tool calls pile up in the context."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
 from ctxtrace.analysis.tool_failures import is_failure, was_cancelled
+from ctxtrace.checks.per_block import tallies
 from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, Threshold, excerpt, lanes_of
 from ctxtrace.checks.subjects import tool_of
 from ctxtrace.model import SETUP, Block, Source, Step, Trace
@@ -14,48 +16,51 @@ SHARE = Threshold("share", 0.2, "The share of the conversation's tokens from whi
 IN_A_ROW = Threshold("in_a_row", 3, "How many calls that fail in a row are a warning.")
 
 _BLAMED_FROM = 2
-"""The failures from which a tool is a subject of the pile. A live model may well slip once with any tool."""
+"""How often a tool must fail to be a subject of the finding. A live model may slip once with any tool."""
+_QUOTED_CHARS = 120
 
 
 @dataclass(slots=True)
 class _Pile:
-    """The failures in a context, kept up as blocks are added to it."""
+    """A tally of the failed calls in a context."""
 
-    latest: Block | None = None
-    failures: int = 0
-    held: int = 0
-    conversation: int = 0
-    streak: int = 0
-    in_a_row: int = 0
-    reading: Block | None = None
-    """The last result, which tags may have cut into several blocks."""
-    by_tool: dict[str, int] = field(default_factory=dict)
+    failed: Callable[[Block], bool | None]
+    """Tells whether a result is a failure. None means that its call was cancelled, and counts as neither."""
+    last_result: Block | None = None
+    last_failure: Block | None = None
+    failures: Counter[str] = field(default_factory=Counter)
     """How often each tool failed. Copies of a pile share it, so it is replaced and never changed."""
+    failed_tokens: int = 0
+    """The tokens of the failed calls and their results."""
+    conversation_tokens: int = 0
+    streak: int = 0
+    """How many of the latest calls failed in a row."""
+    longest_streak: int = 0
 
-    def add(self, block: Block, sizes: Mapping[Block, int], failed: Callable[[Block], bool | None]) -> None:
-        self.conversation += 0 if block.source in SETUP else sizes[block]
+    def add(self, block: Block, step: Step) -> None:
+        """Count the next block of the context."""
+        if block.source not in SETUP:
+            self.conversation_tokens += step.sizes[block]
         result = block.as_given
-        if result.source is not Source.TOOL_RESULTS or result.opaque or failed(result) is None:
+        if result.source is not Source.TOOL_RESULTS or result.opaque or self.failed(result) is None:
             return
-        is_new, self.reading = result is block or result is not self.reading, result
-        if not failed(result):
+        is_new = result is block or result is not self.last_result  # tags may cut one result into many blocks
+        self.last_result = result
+        if not self.failed(result):
             self.streak = 0
             return
-        self.latest, self.failures, self.streak = result, self.failures + is_new, self.streak + is_new
-        self.held += sizes[block] + (sizes[result.call] if result.call and is_new else 0)
-        self.in_a_row = max(self.in_a_row, self.streak)
+        self.last_failure = result
+        self.failed_tokens += step.sizes[block]
         if is_new:
-            tool = tool_of(result)
-            self.by_tool = self.by_tool | {tool: self.by_tool.get(tool, 0) + 1}
-
-    @property
-    def blamed(self) -> list[str]:
-        """The tools that failed repeatedly, or else all that failed."""
-        return [tool for tool, count in self.by_tool.items() if count >= _BLAMED_FROM] or list(self.by_tool)
+            self.failures = self.failures + Counter([tool_of(result)])
+            self.failed_tokens += step.sizes[result.call] if result.call else 0
+            self.streak += 1
+            self.longest_streak = max(self.longest_streak, self.streak)
 
     @property
     def share(self) -> float:
-        return min(1, self.held / max(1, self.conversation))
+        """The share of the conversation's tokens that the failures hold."""
+        return min(1, self.failed_tokens / max(1, self.conversation_tokens))
 
 
 def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
@@ -63,41 +68,41 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
     for lane in lanes_of(traces):
         piles: dict[Step, _Pile] = {}
         noisy: dict[Step, _Pile] = {}
-        pile = _Pile()
-        for step in lane:
-            pile = _Pile() if step.appended is None else replace(pile)
-            for block in step.to_scan:
-                pile.add(block, step.sizes, failed)
+        for step, pile in tallies(lane, lambda: _Pile(failed), _Pile.add):
             if any(block.source is Source.HISTORY for block in step.withheld):
                 notes.unknown(step, "Part of the history is not in the trace.")
-            elif pile.reading:
+            elif pile.last_result:
                 notes.passed(step)
-            if pile.failures >= notes.limit(FAILURES):
-                piles[step] = pile
-            if pile.in_a_row >= notes.limit(IN_A_ROW) or (step in piles and pile.share >= notes.limit(SHARE)):
-                noisy[step] = pile
+            if pile.failures.total() >= notes.limit(FAILURES):
+                piles[step] = replace(pile)
+            is_large = step in piles and pile.share >= notes.limit(SHARE)
+            if is_large or pile.longest_streak >= notes.limit(IN_A_ROW):
+                noisy[step] = replace(pile)
+        # A lane that gets a warning gets no info for its milder steps.
         for step, pile in (noisy or piles).items():
             _report(step, pile, Severity.WARNING if noisy else Severity.INFO, notes)
 
 
 def _report(step: Step, pile: _Pile, severity: Severity, notes: RuleResults) -> None:
-    latest = pile.latest
-    assert latest
-    calls = f"{pile.failures} failed calls hold" if pile.failures > 1 else "A failed call holds"
+    result, total = pile.last_failure, pile.failures.total()
+    assert result
+    blamed = [tool for tool, count in pile.failures.items() if count >= _BLAMED_FROM] or list(pile.failures)
+    calls = f"{total} failed calls hold" if total > 1 else "A failed call holds"
     share = f"{int(100 * pile.share)}%" if pile.share >= 0.01 else "under 1%"
-    streak = f" {pile.in_a_row} failed in a row." * (pile.in_a_row >= max(2, notes.limit(IN_A_ROW)))
-    says_why_last = "Traceback" in latest.text or "Output:" in latest.text
+    is_streak = pile.longest_streak >= max(2, notes.limit(IN_A_ROW))
+    streak = f" {pile.longest_streak} failed in a row." if is_streak else ""
+    label = "" if result.whole else f"{result.name}: "
+    reason_is_last = "Traceback" in result.text or "Output:" in result.text
     notes.found(
         step,
         "pile",
         severity,
-        [About("failing", tool) for tool in pile.blamed],
-        section=latest.name,
+        [About("failing", tool) for tool in blamed],
         message=f"{calls} {share} of the conversation.{streak}",
-        evidence=f"{latest.name}: " * (not latest.whole) + excerpt(latest.text, 120, end=says_why_last),
+        evidence=label + excerpt(result.text, _QUOTED_CHARS, end=reason_is_last),
         hint="Replace failed attempts with one line on what was tried, or stop retrying sooner.",
-        blocks=[latest],
-        quotes=[latest.text[-120:] if says_why_last else latest.text],
+        blocks=[result],
+        quotes=[result.text[-_QUOTED_CHARS:] if reason_is_last else result.text],
     )
 
 

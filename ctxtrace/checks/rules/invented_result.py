@@ -1,95 +1,104 @@
-"""invented-result."""
+"""The rule `invented-result`: the model wrote a tool's output itself, and it stayed in the context.
+
+This can only happen to an agent that calls tools through text. Its reply should stop after "Action: search",
+but goes on with "Observation: 412 m".
+"""
 
 import re
 from collections.abc import Iterator, Sequence
 
 from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, excerpt, lanes_of
-from ctxtrace.model import Block, Source, Step, Trace
+from ctxtrace.model import SETUP, Block, Source, Step, Trace
 from ctxtrace.sections.split import spans_of, with_ends
 
 _LABEL = re.compile(r"\s*(?:<[^<>\n]{1,80}>|[\[【][^\n\]】]{1,80}[\]】]|[^\n:：]{1,40}[:：])")
+"""The label that opens an output, such as "Observation:", "<tool_output>" or "[工具结果]"."""
 _CLUES = ("bservation", "OBSERVATION", "观察", "觀察", "</", "[工具", "【工具")
+"""Only a reply that holds one of these is searched for outputs, which is slower."""
+_ABOUT_TOOLS = re.compile(r"(?i)tool|function|action:|工具")
 _MARGIN = 40
-"""Characters round an output that must have been kept too: the real tool may have answered the same."""
+"""The characters around an output that must have been kept too, since the real tool may answer the same."""
 
 
 def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
     for lane in lanes_of(traces):
-        invented: set[int] = set()
-        posts_results = False
+        invented_keys: set[int] = set()
+        posts_results = False  # whether the application has sent a result as a message of its own
         for step in lane:
-            invented.difference_update(block.key for block in step.left)
-            results = [block for block in step.entered if _is_in_words(block)]
-            posts_results = posts_results or any(
-                block.role != "assistant" and block.opens for block in results
-            )
-            written = _written_by_model(step, results, posts_results)
-            invented.update(block.key for block in written)
+            invented_keys.difference_update(block.key for block in step.left)
+            results = list(filter(_is_text_result, step.entered))
+            posts_results |= any(block.role != "assistant" and block.opens for block in results)
+            written = _written_by_model(step, results, posts_results) if results else []
+            invented_keys.update(block.key for block in written)
             if results or posts_results:
                 notes.passed(step)
-            if not (written or _is_recorded(step)) and any(block.role == "assistant" for block in results):
+            if not (written or _last_reply(step)) and any(block.role == "assistant" for block in results):
                 notes.unknown(step, "Without the reply, there is no telling who wrote the tool's output.")
-            if invented:
+            if invented_keys:
                 _report(step, written[:1], notes)
 
 
-def _is_in_words(block: Block) -> bool:
+def _is_text_result(block: Block) -> bool:
+    """Whether a block is a result written in a message's text, such as "Observation: 330 m"."""
     return block.source is Source.TOOL_RESULTS and not (block.call or block.opaque or block.part)
 
 
-def _is_recorded(step: Step) -> bool:
-    """In a rebuilt log the reply is only the message, with whatever the application added to it."""
-    return bool(step.previous and step.previous.reply.blocks and step.trace.run.origin.exact)
+def _last_reply(step: Step) -> list[Block]:
+    """The previous step's reply as the model gave it. Empty if it was not recorded.
+
+    A rebuilt log does not count, since it has only the message, with whatever the application added to it.
+    """
+    return step.previous.reply.blocks if step.previous and step.trace.run.origin.exact else []
 
 
 def _written_by_model(step: Step, results: list[Block], posts_results: bool) -> list[Block]:
-    if not results:
-        return []
-    if step.previous and _is_recorded(step):
-        replies = {block.whole or block for block in step.previous.reply.blocks}
-        outputs = [output for reply in replies for output in _outputs_in(reply)]
+    """The results, among those that entered at this step, that the model wrote itself."""
+    if reply := _last_reply(step):
+        wholes = {block.whole or block for block in reply}
+        outputs = [output for whole in wholes for output in _outputs_in(whole)]
         written = [
             block
             for block in results
-            if any(own in block.text and passage in (block.whole or block).text for own, passage in outputs)
+            if any(output in block.text and near in (block.whole or block).text for output, near in outputs)
         ]
-    else:  # an application that posts results as messages does not also write them into replies
-        written = [
-            block for block in results if posts_results and block.role == "assistant" and _says(block.text)
-        ]
-    return written if written and (posts_results or _calls_in_words(step, written[0])) else []
+    elif posts_results:  # an application that posts results as messages does not also write them into replies
+        written = [block for block in results if block.role == "assistant" and _has_content(block.text)]
+    else:
+        return []
+    return written if written and (posts_results or _calls_in_text(step, written[0])) else []
 
 
 def _outputs_in(reply: Block) -> Iterator[tuple[str, str]]:
-    """Each tool output that a reply holds, alone and with its surroundings."""
+    """Each tool output that a reply holds: alone, and with `_MARGIN` characters on each side."""
     text = reply.text
     if reply.source is Source.HISTORY and any(clue in text for clue in _CLUES):
         for span, end in with_ends(spans_of(reply), text):
-            if span.source is Source.TOOL_RESULTS and _says(own := text[span.start : end].strip()):
-                yield own, text[max(0, span.start - _MARGIN) : end + _MARGIN].strip()
+            output = text[span.start : end].strip()
+            if span.source is Source.TOOL_RESULTS and _has_content(output):
+                yield output, text[max(0, span.start - _MARGIN) : end + _MARGIN].strip()
 
 
-def _says(output: str) -> bool:
-    """A stop sequence may leave the bare label behind."""
+def _has_content(output: str) -> bool:
+    """Whether an output is more than its label. A stop sequence may leave a bare "Observation:" behind."""
     label = _LABEL.match(output)
     return any(map(str.isalnum, output[label.end() if label else 0 :].partition("</")[0]))
 
 
-def _calls_in_words(step: Step, output: Block) -> bool:
-    """A lab report has observations too, so there must be a call, or a prompt that teaches the label."""
+def _calls_in_text(step: Step, output: Block) -> bool:
+    """Whether the context has a call written as text, or a prompt about tools that has the output's label.
+
+    Without either, "Observation: it melts" may be a line of a lab report.
+    """
     label = (_LABEL.findall(output.text[:100]) or [output.name])[0].strip()
     return any(
         (block.source is Source.TOOL_CALLS and block.whole)
-        or (block.source in (Source.SYSTEM, Source.TOOLS) and label in block.text and _is_about_tools(block))
+        or (block.source in SETUP and label in block.text and _ABOUT_TOOLS.search(block.text))
         for block in step.blocks
     )
 
 
-def _is_about_tools(block: Block) -> bool:
-    return bool(re.search(r"(?i)tool|function|action:|工具", block.text))
-
-
 def _report(step: Step, written: list[Block], notes: RuleResults) -> None:
+    """Report an invented output. `written` is empty at a step that only still holds an earlier one."""
     notes.found(
         step,
         "invented",

@@ -1,4 +1,8 @@
-"""Was a template's variable left unfilled?"""
+"""The rule `placeholder`: a template variable was left unfilled, as in "You work for {company}."
+
+A slot is a name in braces. Most of this module rules out the slots that are meant to be there. Patterns that
+read the text around a slot get that text with a NUL character in the slot's place.
+"""
 
 import re
 from collections.abc import Hashable, Iterator, Sequence
@@ -6,27 +10,33 @@ from functools import cache
 from itertools import islice
 
 from ctxtrace.checks.per_block import present
-from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, excerpt, lanes_of
+from ctxtrace.checks.rule import MOST_LISTED, About, Rule, RuleResults, Severity, excerpt, lanes_of
 from ctxtrace.model import Block, Source, Step, Trace
 
 _NAME = r"[^\W\d]\w{1,60}+(?:\.\w{1,40}+){0,4}"
+"""A variable's name of two characters or more, such as `user_name` or `company.name`."""
 _DOUBLED = (
     rf"[.$]?{_NAME}(?:[ -]\w{{1,40}}+|\[['\"]?\w{{1,40}}+['\"]?\]){{0,3}}(?: ?\| ?\w+)?|#[\w.]{{2,80}}+#"
 )
-"""Between two braces there is less doubt, so a name may be several words, a subscript or Dify's #name#."""
+"""What may stand in double braces, where there is less doubt: `user name`, `a['tier']`, Dify's `#name#`."""
 _SLOT = re.compile(rf"\{{(?:\{{ ?(?:{_DOUBLED}) ?\}}|{_NAME})\}}(?!\}})")
+"""A slot: `{name}` or `{{ name }}`, but not `{a}`, `{1, 2}` or `{}`."""
 _CODE = re.compile(
     r"""(```|~~~).*?(?:\1|\Z) | `[^`\n]{1,300}` | \$\$.{1,400}?\$\$
     | <((?:\w{1,20}[_-])?(?:example|format|template|code|schema)s?)(?:\ [^<>]{0,200})?>.*?(?:</\2>|\Z)""",
     re.VERBOSE | re.DOTALL,
 )
+"""A stretch that is not prose: fenced or inline code, `$$` maths, or an element such as `<example>`."""
 _GLUED = re.compile(r"""(?:[\^\\@%=#}\]{]|\\[A-Za-z]+|[A-Za-z\d]_?|":\ ?"?)\Z""")
+r"""Text that ends so as to make the next brace syntax, such as `x^`, `\frac` or `"name": "`."""
 _IN_PATH = re.compile(r"/[!-~]*\Z|\0[!-~]{0,80}?/|\0\.[a-z]{2,4}\b")
+"""Part of a path beside a slot: `/users/{id}`, `{project}/src` or `{slug}.md`."""
 _CODE_LINE = re.compile(
     r"""\w\([^()]*["'] | \bf["'] | \w\ [+:]?=\ | => | [;{]\s*$ | \ --?[a-z] | </?(?:div|span|p|h\d|li|a|td)\b
     | ^\s*(?:\$|import|from\ \S+\ import|export|const|let|echo|return(?=\ [^ ]+$))\ | \\[a-z]{3}""",
     re.VERBOSE,
 )
+"""A sign that a line is code, such as `print(f"`, `x = `, a final `;` or an opening `import`."""
 _SHOWS_FORM = re.compile(
     r"""(?i)\b(?:format(?:s|ted)?|templates?|examples?|e\.g|such\ as|patterns?|syntax|the\ form|as\ follows
         | like(?=\ this|\ so|:|\ ["'“])
@@ -36,29 +46,42 @@ _SHOWS_FORM = re.compile(
     | (?<!资料|材料|文档|信息|下文|知识|识库)(?:回复|回答|输出)[:：“「]""",
     re.VERBOSE,
 )
+"""Words that introduce an example or a form of answer, such as "Use the format" or "Reply with:"."""
 _LAYOUT = re.compile(r"(?i)following (?:way|format|structure|layout|template)|(?:以下|如下)(?:格式|结构)")
+"""Words that introduce a layout, such as "structured in the following way"."""
 _ABOUT_SLOTS = re.compile(
     r"(?i)\b(?:placeholders?|variables?|braces|f-strings?|jinja2?|mustache|handlebars|interpolat\w+)\b"
     r"|占位|佔位|变量|變數|花括号|大括号"
 )
+"""Words that talk about slots, as in "Keep placeholders such as {count} intact"."""
 _EXPLAINED = re.compile(
     r"(?i)(?:\b(?:replace|substitute|fill in|where)|其中) ?\0|\0 ?(?:stands for|替换|表示|代表)"
 )
+"""A slot that the text explains, as in "Replace {city} with the city"."""
 _QUOTED = re.compile(r'"[^"]*"|“[^“”]*”|「[^「」]*」')
 _SENTENCE_END = re.compile(r"(?<!e\.g)[.!?] |[。！？]")
 _SHELL_VARIABLE = re.compile(
     r"\$\{(?:\w*_)?(?:HOME|PATH|DIR|ROOT|PWD|USER|SHELL|KEY|TOKEN|PASSWORD|SECRET)\}"
 )
+"""A well-known shell variable, such as `${HOME}` or `${BUILD_DIR}`."""
 _ASKS_ABOUT_TEXT = re.compile(
     r"(?i)\b(?:why|how (?:do|can|to)|translate|rewrite|proofread|fix|bug|shows?|says?|prints?|code|prompt)\b"
     r"|为什么|為什麼|翻译|翻譯|改写|显示|代码|提示词"
 )
+"""Words of a user who asks about a template, as in "Why does my email say Dear {first_name}?"."""
+_INPUT_NAMES = ("question", "query", "input", "context", "text")
+"""The usual names of the slot through which a template takes its input."""
 _PROMPTS = (Source.SYSTEM, Source.PROFILE, Source.MEMORY)
 _FILLED_IN = (Source.RETRIEVAL, Source.SUMMARY, Source.HISTORY, Source.OTHER)
+"""Sources that a template fills in. A slot counts there only if it stands alone under its heading."""
+_LONGEST_FILLED_IN = 200
+"""Characters. A block of those sources that is this long has been filled."""
+_LONGEST_REQUEST = 2500
+"""Characters. A longer request is taken for a pasted document."""
 _REACH = 300
-"""Characters on each side of a slot that can show what it is."""
-_LONGEST_TYPED = 2500
+"""The characters on each side of a slot that are read to tell what it is."""
 _MOST_SLOTS = 1000
+"""The most slots that are examined in one text."""
 
 
 def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
@@ -66,24 +89,23 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
 
     def inspect(block: Block, _: Step) -> Iterator[tuple[Hashable, dict[str, str]]]:
         if "{" in block.text and _is_prompt(block) and (slots := unfilled(block.text)):
-            yield block.role == "user", slots
+            yield block.role == "user", slots  # one finding for user messages, and one for the rest
 
     for lane in lanes_of(traces):
-        for step in lane:
-            notes.passed(step)
+        notes.passed(*lane)
         for key, group in present(lane, inspect).items():
-            block, slots = group.first
-            names = list(dict.fromkeys(name for found in group.faults.values() for name in found))
-            listed = ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
-            name, words = next(iter(slots.items()))
+            block, first_slots = group.first
+            names = list(dict.fromkeys(name for slots in group.faults.values() for name in slots))
+            more = f" and {len(names) - MOST_LISTED} more" if len(names) > MOST_LISTED else ""
+            listed = ", ".join(names[:MOST_LISTED]) + more
+            name, words = next(iter(first_slots.items()))
             for step in group.steps:
-                arrived = (slot for _, found in group.arrivals.get(step, ()) for slot in found)
+                arrived = (slot for _, slots in group.arrivals.get(step, ()) for slot in slots)
                 notes.found(
                     step,
                     key,
                     Severity.WARNING,
                     [About("unfilled", slot.strip("${} "), slot) for slot in arrived],
-                    section=block.name,
                     message=f"{listed} {'was' if len(names) == 1 else 'were'} left unfilled in the prompt.",
                     evidence=excerpt(words),
                     hint="Give the template its value, and make rendering fail when one is missing.",
@@ -93,50 +115,55 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
 
 
 def _is_prompt(block: Block) -> bool:
-    """The application's own wording, as against a document, or a person's question about a template."""
+    """Whether a block is the application's own wording, and not a document or a question about a template."""
     text = block.text
     if block.data is not None or block.role in ("assistant", "tool") or _SHOWS_FORM.search(block.name):
         return False
     if block.is_request:
-        if len(text) > _LONGEST_TYPED:
-            return False
-        return not any(cue.search(text) for cue in (_ABOUT_SLOTS, _ASKS_ABOUT_TEXT, _SHOWS_FORM)) or any(
-            re.search(r"(?:^|[:：]\s*)\$?\Z", text[max(0, slot.start() - 4) : slot.start()])
-            for slot in _SLOT.finditer(text)
-            if slot[0].strip("{ }") in ("question", "query", "input", "context", "text")
-        )
-    if block.source in _FILLED_IN:  # only if the slot is all that stands under its heading
-        return len(text) < 200 and bool(
-            re.search(rf"(?:^|[:：>】\n])\s*\$?{_SLOT.pattern}\s*(?:</|-*\s*$)", text)
-        )
+        is_about_template = (cue.search(text) for cue in (_ABOUT_SLOTS, _ASKS_ABOUT_TEXT, _SHOWS_FORM))
+        return len(text) <= _LONGEST_REQUEST and (not any(is_about_template) or _has_input_slot(text))
+    if block.source in _FILLED_IN:
+        slot_alone = rf"(?:^|[:：>】\n])\s*\$?{_SLOT.pattern}\s*(?:</|-*\s*$)"  # such as "Context: {context}"
+        return len(text) < _LONGEST_FILLED_IN and bool(re.search(slot_alone, text))
     return block.source in _PROMPTS
 
 
+def _has_input_slot(text: str) -> bool:
+    """Whether a slot for input opens the text or follows a colon, as in "Translate into French: {text}"."""
+    starts = (slot.start() for slot in _SLOT.finditer(text) if slot[0].strip("{ }") in _INPUT_NAMES)
+    return any(re.search(r"(?:^|[:：]\s*)\$?\Z", text[max(0, start - 4) : start]) for start in starts)
+
+
 def _unfilled(text: str) -> dict[str, str]:
-    """Each slot, with the words round it."""
+    """The slots in a text that look unfilled, each with the words around it.
+
+    A slot that the text explains in one place is taken to be meant everywhere in it.
+    """
     if not _SLOT.search(text):
         return {}
     prose = _CODE.sub(lambda code: " " * len(code[0]), text)
-    found: dict[str, str] = {}
+    slots: dict[str, str] = {}
     meant: set[str] = set()
     layout = _LAYOUT.search(prose)
     for slot in islice(_SLOT.finditer(prose), _MOST_SLOTS):
-        start, end = slot.start() - prose.endswith("$", 0, slot.start()), slot.end()
+        start, end = slot.span()
+        if prose.endswith("$", 0, start):
+            start -= 1
         name = prose[start:end]
         before, after = prose[max(0, start - _REACH) : start], prose[end : end + _REACH]
         left, right = before.rpartition("\n")[2], after.partition("\n")[0]
         sentence = f"{_SENTENCE_END.split(left)[-1]}\0{_SENTENCE_END.split(right)[0]}"
-        is_laid_out = layout and layout.end() < start and not (left + right).strip()
-        if is_laid_out or _ABOUT_SLOTS.search(sentence) or _EXPLAINED.search(sentence):
+        is_line_of_layout = layout and layout.end() < start and not (left + right).strip()
+        if is_line_of_layout or _ABOUT_SLOTS.search(sentence) or _EXPLAINED.search(sentence):
             meant.add(name)
-        elif not (name in found or _is_code(name, left, right) or _is_example(sentence, before, left, right)):
-            found[name] = text[start - min(len(left), 60) : end + min(len(right), 40)]
-    return {name: words for name, words in found.items() if name not in meant}
+        elif not (name in slots or _is_code(name, left, right) or _is_example(sentence, before, left, right)):
+            slots[name] = text[start - min(len(left), 60) : end + min(len(right), 40)]
+    return {name: words for name, words in slots.items() if name not in meant}
 
 
 def _is_code(name: str, left: str, right: str) -> bool:
-    word = f"{left.rpartition(' ')[2]}\0{right.partition(' ')[0]}"
-    word = re.sub(r"</?[\w-]+>", " ", word)
+    """Whether a slot is part of code, a formula or a path. `left` and `right` are the rest of its line."""
+    word = re.sub(r"</?[\w-]+>", " ", f"{left.rpartition(' ')[2]}\0{right.partition(' ')[0]}")
     return bool(
         _GLUED.search(left[-20:])
         or _IN_PATH.search(word.partition("\0")[0])
@@ -147,22 +174,22 @@ def _is_code(name: str, left: str, right: str) -> bool:
 
 
 def _is_example(sentence: str, before: str, left: str, right: str) -> bool:
-    """Its sentence or the lines above say so, or it stands in quoted wording that the model is to use."""
-    if _SHOWS_FORM.search(sentence.partition("\0")[0]) or re.match(
-        r"\0\W{0,3}(?:format|的?格式)", sentence[sentence.index("\0") :]
-    ):
+    """Whether a slot is in an example. `before` is the text before it, `left` and `right` its own line's.
+
+    Its sentence may say so ("Use the format {year}"), or a heading or a line that ends in a colon above it.
+    It may also be in quoted wording ('Say "Hello {name}"'), unless it is all that is quoted ('"{question}"').
+    """
+    opening, _, ending = sentence.partition("\0")
+    if _SHOWS_FORM.search(opening) or re.match(r"\W{0,3}(?:format|的?格式)", ending):
         return True
-    if any("\0" in quote and len(quote) > 3 for quote in _QUOTED.findall(f"{left}\0{right}")):
+    if any("\0" in quote and len(quote) > len('"\0"') for quote in _QUOTED.findall(f"{left}\0{right}")):
         return True
     *earlier, paragraph = re.split(r"\n\s*\n", before)
-    leads = paragraph.splitlines()[: -1 if left else None] + (
-        earlier[-1].splitlines()[-1:] if earlier else []
-    )
-    return any(
-        _SHOWS_FORM.search(_SENTENCE_END.split(lead)[-1])
-        for lead in leads
-        if lead.rstrip(" *\r").endswith((":", "：")) or lead.startswith("#")
-    )
+    lines_above = paragraph.splitlines()[:-1] if left else paragraph.splitlines()
+    if earlier:
+        lines_above += earlier[-1].splitlines()[-1:]
+    leads = (line for line in lines_above if line.rstrip(" *\r").endswith((":", "：")) or line[:1] == "#")
+    return any(_SHOWS_FORM.search(_SENTENCE_END.split(lead)[-1]) for lead in leads)
 
 
 RULE = Rule(

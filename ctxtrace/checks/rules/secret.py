@@ -1,4 +1,7 @@
-"""Was the model shown a credential? They are masked before they are stored, so this reads the masks."""
+"""The rule `secret`: the model was shown a credential.
+
+Credentials are masked before a trace is stored, so this looks for the masks, such as `[masked:password]`.
+"""
 
 import re
 from collections.abc import Hashable, Iterator, Sequence
@@ -6,25 +9,34 @@ from typing import NamedTuple
 
 from ctxtrace.analysis.tool_results import path_of
 from ctxtrace.checks.per_block import Group, present
-from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, excerpt, lanes_of, place_of
+from ctxtrace.checks.rule import MOST_LISTED, About, Rule, RuleResults, Severity, excerpt, lanes_of, place_of
 from ctxtrace.checks.subjects import origin_of
 from ctxtrace.model import Block, Source, Step, Trace
 from ctxtrace.pieces.privacy.masking import FIELD, MARKER, REDACTED
 from ctxtrace.pieces.privacy.secrets.samples import SAMPLE
 
 _GUESSED = ("password", "secret", "token", "url-password")
-"""Known by the name beside them. The other kinds have a shape of their own."""
+"""The kinds of mask that were recognised by the text beside them. The other kinds have a known shape."""
 _SAMPLE_FILE = re.compile(r"(?i)[._-](?:example|sample|template|dist)(?:\.\w+)?$")
+"""The path of an example file, such as `.env.example` or `config.sample.yml`."""
 _SAMPLE_LEAD = re.compile(r"(?i)(?:\be\.g\.|\bfor example\b|\bexample:|例如|示例[:：])[^\n。]*\Z")
+"""Text that ends inside an example, such as "For example, set DB_PASSWORD="."""
 _SIGNED_LINK = re.compile(r"[?&](?:token|jwt)=\Z")
+"""Text that ends where a signed link has its token, such as "report.pdf?token="."""
 _NAMED = re.compile(
     r"""((?<![A-Za-z\d_.-])[A-Za-z][A-Za-z_.-]{1,40}\d?|密[码碼钥鑰]|口令|令牌)[\\"' ]*[=:：][\\"' ]*\Z"""
 )
-_TELLING = re.compile(r"(?i)key|secret|token|pass|pwd|auth|密|令")
+"""Text that ends by assigning to a name, such as `DB_PASSWORD=` or `"apiKey": "`. Group 1 is the name."""
+_CREDENTIAL_NAME = re.compile(r"(?i)key|secret|token|pass|pwd|auth|密|令")
 _SCHEME = re.compile(r"\b([a-z][a-z\d+]{1,20})://[^\s/]*\Z")
+"""Text that ends inside the login of a URL, such as "postgres://admin:". Group 1 is the scheme."""
+_LEAD_CHARS = 80
+"""How much of the text before a mask those patterns read."""
 
 
 class _Credential(NamedTuple):
+    """One masked credential in a block."""
+
     label: str
     """The mask after its name, as in `DB_PASSWORD=[masked:password]`."""
     mask: str
@@ -32,37 +44,34 @@ class _Credential(NamedTuple):
 
 def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
     for lane in lanes_of(traces):
-        for step in lane:
-            notes.passed(step)
-        # A credential that is repeated further on is still the one leak: that of the block that brought it.
+        notes.passed(*lane)
+        # One finding for each block that first shows a credential. Later copies belong to that finding.
         leaks: dict[Block, list[Group[_Credential]]] = {}
         for group in present(lane, _credentials).values():
             leaks.setdefault(group.first[0], []).append(group)
         for block, groups in leaks.items():
-            credentials = [group.first[1] for group in groups]
-            labels = [each.label for each in credentials]
+            count, listed = len(groups), [group.first[1] for group in groups[:MOST_LISTED]]
+            amount = "a credential" if count == 1 else f"{count:,} credentials"
+            more = f" and {count - MOST_LISTED:,} more" if count > MOST_LISTED else ""
+            message = f"The model was shown {amount} in {_place(block)}."
             arrivals = _arrivals(groups)
             steps = {step for group in groups for step in group.steps}
-            amount = "a credential" if len(labels) == 1 else f"{len(labels):,} credentials"
-            message = f"The model was shown {amount} in {_place(block)}."
-            evidence = ", ".join(labels[:3]) + f" and {len(labels) - 3:,} more" * (len(labels) > 3)
             for step in sorted(steps, key=lambda step: step.number):
                 notes.found(
                     step,
                     block,
                     Severity.WARNING,
                     arrivals.get(step, ()),
-                    section=block.name,
                     message=message,
-                    evidence=evidence,
+                    evidence=", ".join(credential.label for credential in listed) + more,
                     hint="Only the trace is masked. Rotate what is real, and filter it out before the call.",
                     blocks=[block],
-                    quotes=[each.mask for each in credentials[:3]],
+                    quotes=[credential.mask for credential in listed],
                 )
 
 
 def _arrivals(groups: list[Group[_Credential]]) -> dict[Step, list[About]]:
-    """Each credential in each place that brings it in. The model's echo of one is no further leak."""
+    """By step, an `About` for each place that brings a credential in. The model's echo of one is left out."""
     arrivals: dict[Step, list[About]] = {}
     for group in groups:
         for step, faults in group.arrivals.items():
@@ -75,8 +84,9 @@ def _arrivals(groups: list[Group[_Credential]]) -> dict[Step, list[About]]:
 
 
 def _credentials(block: Block, _: Step) -> Iterator[tuple[Hashable, _Credential]]:
+    """The masks in a block that stand for real credentials, each keyed by its label."""
     for mark in MARKER.finditer(block.text):
-        kind, before = mark["kind"], block.text[max(0, mark.start() - 80) : mark.start()]
+        kind, before = mark["kind"], block.text[max(0, mark.start() - _LEAD_CHARS) : mark.start()]
         if kind in (FIELD, REDACTED, SAMPLE) or _SIGNED_LINK.search(before):
             continue
         if kind in _GUESSED and (_SAMPLE_FILE.search(path_of(block)) or _SAMPLE_LEAD.search(before)):
@@ -86,16 +96,20 @@ def _credentials(block: Block, _: Step) -> Iterator[tuple[Hashable, _Credential]
 
 
 def _lead(kind: str, before: str) -> str:
-    """Only a name is quoted: the text round a mask may hold a secret that masking missed."""
+    """What a label has before its mask, such as "DB_PASSWORD=" or "postgres://…:". Empty if nothing fits.
+
+    Only a name or a scheme is quoted, since the text around a mask may hold a secret that masking missed.
+    """
     if kind == "url-password":
         return f"{scheme[1]}://…:" if (scheme := _SCHEME.search(before)) else ""
     named = _NAMED.search(before)
-    return f"{named[1]}=" if named and _TELLING.search(named[1]) else ""
+    return f"{named[1]}=" if named and _CREDENTIAL_NAME.search(named[1]) else ""
 
 
 def _place(block: Block) -> str:
+    """What the message calls a block, with the path of the file that a result shows."""
     path = path_of(block).partition("?")[0] if block.source is Source.TOOL_RESULTS else ""
-    return place_of(block) + f" for {excerpt(path, 60, end=True)}" * bool(path)
+    return f"{place_of(block)} for {excerpt(path, 60, end=True)}" if path else place_of(block)
 
 
 RULE = Rule(

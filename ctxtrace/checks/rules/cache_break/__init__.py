@@ -1,4 +1,7 @@
-"""Does a needless change defeat the prompt cache?"""
+"""The rule `cache-break`: a change early in the prompt makes the provider bill the rest again.
+
+A break is the first difference from the previous step's prompt.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,24 +15,28 @@ from ctxtrace.model import TURNS, Step, Trace
 
 TOKENS = Threshold("tokens", SHORTEST_CACHED, "The tokens that a change must cost to be reported.")
 TRIMS = Threshold("trims", 3, "How many calls out of ten must trim the front for a warning.")
-_CALLS = 10
-_QUOTED = 30
-"""Characters on each side of a change."""
+_RECENT_CALLS = 10
+"""The number of consecutive calls among which `TRIMS` are counted."""
+_QUOTED_CHARS = 30
+"""The characters that are quoted on each side of a change."""
 
-_EDIT = "edit"
-_KINDS = {Cause.VOLATILE: "clock or id", Cause.TOOL_ORDER: "tool order", Cause.KEY_ORDER: "key order"}
-_HINTS = {
-    Cause.VOLATILE: "Keep it fixed for the run, or move it to the end of the context.",
-    Cause.TOOL_ORDER: "Sort the tools by name before each call.",
-    Cause.KEY_ORDER: "Write keys in a fixed order, and send earlier turns back as they were.",
+_KINDS_AND_HINTS = {
+    Cause.VOLATILE: ("clock or id", "Keep it fixed for the run, or move it to the end of the context."),
+    Cause.TOOL_ORDER: ("tool order", "Sort the tools by name before each call."),
+    Cause.KEY_ORDER: ("key order", "Write keys in a fixed order, and send earlier turns back as they were."),
 }
 
 
 class _Reason(NamedTuple):
+    """Why the cache broke. Breaks with an equal reason make one finding."""
+
     kind: str
     severity: Severity
     change: str
+    """The clause that opens the message."""
     hint: str
+    has_subject: bool = False
+    """Whether the changed block is part of the identity. Which one a trim or a shuffle hits varies by run."""
 
 
 _SLIDING = _Reason(
@@ -52,64 +59,61 @@ _MODEL = _Reason(
 def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
     for lane in lanes_of(traces):
         breaks: dict[Step, tuple[Break, _Reason]] = {}
-        trims: list[int] = []
-        for at, step in enumerate(lane):
+        recent_trims: list[int] = []
+        for index, step in enumerate(lane):
             if broke := _costly_break(step, notes):
                 reason = _reason(step, broke, notes.limit(TOKENS))
                 if reason is _TRIM:
-                    trims = [*(earlier for earlier in trims if at - earlier < _CALLS), at]
-                    reason = _SLIDING if len(trims) >= notes.limit(TRIMS) else reason
+                    recent_trims = [trim for trim in (*recent_trims, index) if index - trim < _RECENT_CALLS]
+                    if len(recent_trims) >= notes.limit(TRIMS):
+                        reason = _SLIDING
                 if reason.severity is Severity.INFO or step.trace.run.origin.exact:
                     breaks[step] = broke, reason
-        slides = any(reason is _SLIDING for _, reason in breaks.values())
+        has_sliding_window = any(reason is _SLIDING for _, reason in breaks.values())
         for step, (broke, reason) in breaks.items():
-            if not (slides and reason is _TRIM):
+            if not (has_sliding_window and reason is _TRIM):
                 _report(step, broke, reason, notes)
 
 
 def _costly_break(step: Step, notes: RuleResults) -> Break | None:
-    """Also notes whether the step can be judged."""
+    """The step's break, if it costs enough tokens to report. Also notes whether the step can be judged."""
     if step.previous is None or step.previous.total < notes.limit(TOKENS) or step.reply.error:
         return None
     reuse, usage = reuse_at(step), step.reply.usage
-    if usage and 2 * usage.cached > step.previous.total:
+    was_mostly_cached = usage and 2 * usage.cached > step.previous.total
+    if was_mostly_cached or (reuse and step.trace.run.origin.exact):
         notes.passed(step)
     elif reuse is None:
         notes.unknown(step, "the server holds the history")
-    elif not step.trace.run.origin.exact:
-        notes.unknown(step, "the log was rebuilt, and may not show the prompt as it was sent")
     else:
-        notes.passed(step)
+        notes.unknown(step, "the log was rebuilt, and may not show the prompt as it was sent")
     return reuse.broke if reuse and reuse.broke and reuse.broke.stranded >= notes.limit(TOKENS) else None
 
 
-def _reason(step: Step, broke: Break, least: int) -> _Reason:
+def _reason(step: Step, broke: Break, min_tokens: int) -> _Reason:
+    """Classify a break as a change of model, a needless change, a compaction, a trim or another edit."""
     if broke.was is None:
         return _MODEL
-    if cause := needless_cause(step, broke, least):
-        place = "" if cause is Cause.TOOL_ORDER else f" in {place_of(broke.was)}"
-        return _Reason(_KINDS[cause], Severity.WARNING, f"{cause.capitalize()}{place} changed", _HINTS[cause])
-    kinds = {event.kind for event in events_at(step)}
-    if Kind.COMPACTION in kinds:
+    if cause := needless_cause(step, broke, min_tokens):
+        kind, hint = _KINDS_AND_HINTS[cause]
+        has_subject = cause is not Cause.TOOL_ORDER
+        place = f" in {place_of(broke.was)}" if has_subject else ""
+        return _Reason(kind, Severity.WARNING, f"{cause.capitalize()}{place} changed", hint, has_subject)
+    events = {event.kind for event in events_at(step)}
+    if Kind.COMPACTION in events:
         return _COMPACTION
-    if Kind.FRONT_TRIMMED in kinds and broke.was.source in TURNS:
+    if Kind.FRONT_TRIMMED in events and broke.was.source in TURNS:
         return _TRIM
-    return _Reason(
-        _EDIT,
-        Severity.INFO,
-        f"{subject_of(broke.was)} changed",
-        "If that happens often, put what changes after what stays, or make the edits in batches.",
-    )
+    hint = "If that happens often, put what changes after what stays, or make the edits in batches."
+    return _Reason("edit", Severity.INFO, f"{subject_of(broke.was)} changed", hint, has_subject=True)
 
 
 def _report(step: Step, broke: Break, reason: _Reason, notes: RuleResults) -> None:
-    # Which block a trim or a shuffle of tools happens to hit first differs from run to run.
-    has_place = reason.kind in (_KINDS[Cause.VOLATILE], _KINDS[Cause.KEY_ORDER], _EDIT)
     notes.found(
         step,
         reason,
         reason.severity,
-        [About(reason.kind, origin_of(broke.was) if broke.was and has_place else "")],
+        [About(reason.kind, origin_of(broke.was) if broke.was and reason.has_subject else "")],
         section=broke.was.name if broke.was else "",
         message=f"{reason.change}, so {broke.stranded:,} unchanged tokens are billed again.",
         evidence=f"{broke.was_text!r} became {broke.now_text!r}",
@@ -120,13 +124,14 @@ def _report(step: Step, broke: Break, reason: _Reason, notes: RuleResults) -> No
 
 
 def _differing_words(broke: Break) -> list[str]:
-    """The new text and the old, round the first character that differs."""
+    """The new text and the old, around the first character that differs. Empty for a change of model."""
     from rapidfuzz.distance import Prefix
 
     if not (broke.now and broke.was):
         return []
-    at = Prefix.similarity(broke.now.text, broke.was.text)
-    return [block.text[max(0, at - _QUOTED) : at + _QUOTED] for block in (broke.now, broke.was)]
+    same = Prefix.similarity(broke.now.text, broke.was.text)
+    start, end = max(0, same - _QUOTED_CHARS), same + _QUOTED_CHARS
+    return [broke.now.text[start:end], broke.was.text[start:end]]
 
 
 RULE = Rule(

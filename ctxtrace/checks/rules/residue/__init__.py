@@ -1,6 +1,6 @@
-"""Is anything left over from another task?"""
+"""The rule `residue`: the context holds leftovers of another task, an earlier run or an unrelated request."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
 from itertools import islice
 
@@ -15,12 +15,18 @@ from ctxtrace.text.terms import key_terms
 STALE = Threshold(
     "share", 0.5, "The share of the conversation over which results for another request are info."
 )
-STALE_TOKENS = 500
+_MIN_STALE_TOKENS = 500
+"""Stale results that hold fewer tokens are not reported."""
+_MIN_TERMS = 3
+"""The key terms that a request must have to count as a change of subject."""
 _BLOCKS_COMPARED = 200
+"""How many of the blocks before a request are searched for its terms."""
+_OPENING_CHARS = 80
+"""How much of the start of a system prompt must recur for it to have started over."""
 
 
 def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
-    past = TaskHistory()
+    history = TaskHistory()
     steps = [step for trace in traces for step in trace.steps]
     several_tasks = len({step.declared.task for step in steps} - {None}) > 1
     restarts: dict[Step | None, Block | None] = {}
@@ -30,31 +36,18 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
         else:
             notes.passed(step)
         if step.declared.task is None:
-            is_settled = step.appended is not None and all(
-                b.source is not Source.SYSTEM for b in step.appended
-            )
-            restarts[step] = request = restarts.get(step.previous) if is_settled else _after_restart(step)
-            if request:
+            may_differ = step.appended is None or any(new.source is Source.SYSTEM for new in step.appended)
+            restarts[step] = _after_restart(step) if may_differ else restarts.get(step.previous)
+            if request := restarts[step]:
                 _report_restart(step, request, notes)
-        elif several_tasks and (carried := past.carried_into(step, step.declared.task)):
+        elif several_tasks and (carried := history.carried_into(step, step.declared.task)):
             _report_carried(step, *carried, notes)
     for lane in lanes_of(traces):
-        for step, request, share in _stale(lane, notes.limit(STALE)):
-            notes.found(
-                step,
-                request.key,
-                Severity.INFO,
-                [About("stale results")],
-                section=request.name,
-                message=f"Results for an unrelated request fill {share:.0%} of the conversation.",
-                evidence=f"The request now: {excerpt(request.text)}",
-                hint="Clear or summarise old results when the subject changes.",
-                blocks=[request],
-                quotes=[request.text],
-            )
+        _judge_stale_results(lane, notes)
 
 
 def _report_carried(step: Step, block: Block, origin: Step, notes: RuleResults) -> None:
+    """Report a turn that arose at the step `origin`, under another task."""
     where = f"step {origin.number}" if origin.trace is step.trace else f"{origin.trace.id}@{origin.number}"
     tasks = f"{origin.declared.task} into {step.declared.task}"
     notes.found(
@@ -62,7 +55,6 @@ def _report_carried(step: Step, block: Block, origin: Step, notes: RuleResults) 
         (step.declared.task, origin.declared.task),
         Severity.WARNING,
         [About("carried over", without_ids(tasks), tasks)],
-        section=block.name,
         message=f'Task "{step.declared.task}" still holds turns of task "{origin.declared.task}" ({where}).',
         evidence=excerpt(block.text),
         hint="Start each task with a history of its own. Look for a list or an agent that is shared.",
@@ -72,12 +64,12 @@ def _report_carried(step: Step, block: Block, origin: Step, notes: RuleResults) 
 
 
 def _after_restart(step: Step) -> Block | None:
-    """The request that follows a second opening of the system prompt."""
+    """The next request after the system prompt starts over, following a reply. None if it never does."""
     opening, answered, restarted = None, False, False
     for block in step.blocks:
         if block.source is Source.SYSTEM:
-            restarted |= answered and block.text[:80] == opening
-            opening = opening or block.text[:80]
+            restarted |= answered and block.text[:_OPENING_CHARS] == opening
+            opening = opening or block.text[:_OPENING_CHARS]
         elif restarted and block.is_request:
             return block
         answered |= block.role == "assistant"
@@ -99,27 +91,44 @@ def _report_restart(step: Step, request: Block, notes: RuleResults) -> None:
     )
 
 
-def _stale(lane: list[Step], share: float) -> Iterator[tuple[Step, Block, float]]:
-    """The steps that are mostly results from before a request which shares no term with what came before."""
+def _judge_stale_results(lane: list[Step], notes: RuleResults) -> None:
+    """Report the steps that are mostly tool results from before a request that changed the subject.
+
+    Such a request shares no key term with the conversation before it, as with a poem after invoices.
+    """
     terms = cache(lambda block: key_terms(fold(block.text[:4000])))
-    making = key_terms("create")  # to write, build or make is no subject
+    generic = key_terms("create")  # also matches "write" and "build", which name no subject
     request: Block | None = None
-    results = whole = stale = 0
+    result_tokens = conversation_tokens = stale_tokens = 0
     for step in lane:
-        if step.previous and (asked := [block for block in step.entered if block.is_request]):
-            earlier = islice(reversed(step.previous.blocks), _BLOCKS_COMPARED)
-            own = terms(asked[-1])
-            others = own - making
-            is_new = all(others.isdisjoint(terms(block)) for block in earlier if block.source not in SETUP)
-            request = asked[-1] if is_new and len(own) >= 3 and is_substantive(asked[-1].text) else None
+        requests = [block for block in step.entered if block.is_request]
+        if step.previous and requests:
+            latest, earlier = requests[-1], islice(reversed(step.previous.blocks), _BLOCKS_COMPARED)
+            subject = terms(latest) - generic
+            is_new = all(subject.isdisjoint(terms(block)) for block in earlier if block.source not in SETUP)
+            changes_subject = is_new and len(terms(latest)) >= _MIN_TERMS and is_substantive(latest.text)
+            request = latest if changes_subject else None
         if step.appended is None:
-            results = whole = stale = 0
+            result_tokens = conversation_tokens = stale_tokens = 0
         for block in step.to_scan:
-            stale = results if request and block.key == request.key else stale
-            results += step.sizes[block] if block.source is Source.TOOL_RESULTS else 0
-            whole += 0 if block.source in SETUP else step.sizes[block]
-        if request and stale >= STALE_TOKENS and stale > share * whole:
-            yield step, request, stale / whole
+            if request and block.key == request.key:
+                stale_tokens = result_tokens
+            result_tokens += step.sizes[block] if block.source is Source.TOOL_RESULTS else 0
+            conversation_tokens += 0 if block.source in SETUP else step.sizes[block]
+        is_large = stale_tokens > notes.limit(STALE) * conversation_tokens
+        if request and is_large and stale_tokens >= _MIN_STALE_TOKENS:
+            share = stale_tokens / conversation_tokens
+            notes.found(
+                step,
+                request.key,
+                Severity.INFO,
+                [About("stale results")],
+                message=f"Results for an unrelated request fill {share:.0%} of the conversation.",
+                evidence=f"The request now: {excerpt(request.text)}",
+                hint="Clear or summarise old results when the subject changes.",
+                blocks=[request],
+                quotes=[request.text],
+            )
 
 
 RULE = Rule(
