@@ -29,6 +29,7 @@ def config_of(
     """
 
     def named(given: object, where: str) -> set[str]:
+        """The rules that a setting or a flag lists. `where` names it in an error."""
         return {pick(name, rules, "rule", where).name for name in names_in(given, where)}
 
     forced = named(select, "--select")

@@ -18,7 +18,7 @@ _NAME = r"[^\W\d]\w{1,60}+(?:\.\w{1,40}+){0,4}"
 _DOUBLED = (
     rf"[.$]?{_NAME}(?:[ -]\w{{1,40}}+|\[['\"]?\w{{1,40}}+['\"]?\]){{0,3}}(?: ?\| ?\w+)?|#[\w.]{{2,80}}+#"
 )
-"""What may stand in double braces, where there is less doubt: `user name`, `a['tier']`, Dify's `#name#`."""
+"""What may stand in double braces, with less doubt: `user name`, `user['tier']`, Dify's `#name#`."""
 _SLOT = re.compile(rf"\{{(?:\{{ ?(?:{_DOUBLED}) ?\}}|{_NAME})\}}(?!\}})")
 """A slot: `{name}` or `{{ name }}`, but not `{a}`, `{1, 2}` or `{}`."""
 _CODE = re.compile(
@@ -188,8 +188,11 @@ def _is_example(sentence: str, before: str, left: str, right: str) -> bool:
     lines_above = paragraph.splitlines()[:-1] if left else paragraph.splitlines()
     if earlier:
         lines_above += earlier[-1].splitlines()[-1:]
-    leads = (line for line in lines_above if line.rstrip(" *\r").endswith((":", "：")) or line[:1] == "#")
-    return any(_SHOWS_FORM.search(_SENTENCE_END.split(lead)[-1]) for lead in leads)
+    return any(
+        _SHOWS_FORM.search(_SENTENCE_END.split(line)[-1])
+        for line in lines_above
+        if line.rstrip(" *\r").endswith((":", "：")) or line.startswith("#")
+    )
 
 
 RULE = Rule(

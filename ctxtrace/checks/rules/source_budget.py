@@ -1,7 +1,6 @@
-"""Does each source keep to its budget?"""
+"""The rule `source-budget`: a source takes more of the context than its budget allows."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from ctxtrace.checks.rule import About, Budget, Rule, RuleResults, Severity, Threshold, excerpt, lanes_of
 from ctxtrace.model import Block, Lack, Source, Step, Trace
@@ -15,90 +14,86 @@ _REMEDIES = {
     Source.TOOL_RESULTS: "Clear old results, or have the tools return less",
     Source.TOOLS: "Offer only the tools that this step needs",
 }
+_HIDDEN_BY = {
+    Source.SYSTEM: (Lack.SYSTEM_PROMPT, Lack.PROMPT_AROUND_POLICY),
+    Source.TOOLS: (Lack.TOOL_DEFINITIONS,),
+    Source.REASONING: (Lack.REASONING,),
+}
+"""For a source, what a log may lack that belongs to it."""
 
-
-class _Largest(NamedTuple):
-    """A source's largest section: the evidence that names it, and its block if it has one."""
-
-    evidence: str
-    blocks: list[Block]
+_Largest = dict[Source, tuple[str, list[Block]]]
+"""The result of `_largest_section` for each source that a lane has reported, so as to compute it once."""
 
 
 def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
     budgets = notes.config.budgets
     for lane in lanes_of(traces):
-        reported: dict[Source, _Largest] = {}
+        largest: _Largest = {}
         for step in lane:
             for source, budget in budgets.items():
-                _weigh(step, source, budget, reported, notes)
+                _judge_source(step, source, budget, largest, notes)
             if Source.RETRIEVAL in step.sources and Source.RETRIEVAL not in budgets:
                 if step.total >= notes.limit(CONTEXT):
-                    _weigh(step, Source.RETRIEVAL, Budget(notes.limit(RETRIEVAL), True), reported, notes)
+                    default = Budget(notes.limit(RETRIEVAL), is_share=True)
+                    _judge_source(step, Source.RETRIEVAL, default, largest, notes)
                 else:
                     notes.passed(step)
 
 
-def _weigh(
-    step: Step, source: Source, budget: Budget, reported: dict[Source, _Largest], notes: RuleResults
-) -> None:
-    held = step.sources.get(source, 0)
-    share = held / max(1, step.total)
+def _judge_source(step: Step, source: Source, budget: Budget, largest: _Largest, notes: RuleResults) -> None:
+    """Compare one source at one step with its budget."""
+    tokens = step.sources.get(source, 0)
+    share = tokens / max(1, step.total)
+    is_within = (share if budget.is_share else tokens) <= budget.most
     is_partial = bool(step.withheld or step.trace.run.origin.lacks)
-    if (share if budget.is_share else held) <= budget.most:
-        if _may_hide(step, source):
-            notes.unknown(step, f"the trace may not show all of {source}")
-        else:
-            notes.passed(step)
+    if is_within and _may_hide(step, source):
+        notes.unknown(step, f"the trace may not show all of {source}")
+    elif is_within:
+        notes.passed(step)
     elif budget.is_share and is_partial and not step.reply.usage:
         notes.unknown(step, "part of the context is not in the trace, and no usage was reported")
     else:
         is_set = source in notes.config.budgets
         most = f"{100 * budget.most:g}%" if budget.is_share else f"{budget.most:,} tokens"
-        verdict = f"over its budget of {most}" if is_set else f"and over {most} crowds out the rest"
+        problem = f"over its budget of {most}" if is_set else f"and over {most} crowds out the rest"
         remedy = _REMEDIES.get(source, "Shorten it")
-        if source not in reported:
-            reported[source] = _largest(step, source)
+        if source not in largest:
+            largest[source] = _largest_section(step, source)
+        evidence, blocks = largest[source]
         notes.found(
             step,
             source,
             Severity.ERROR if is_set else Severity.WARNING,
             [About("over budget", source.value)],
             section=source.value,
-            message=f"{source} holds {held:,} of {step.total:,} tokens ({share:.0%}), {verdict}.",
-            evidence=reported[source].evidence,
+            message=f"{source} holds {tokens:,} of {step.total:,} tokens ({share:.0%}), {problem}.",
+            evidence=evidence,
             hint=f"{remedy}, or {'raise' if is_set else 'set'} budgets.{source}.",
-            blocks=reported[source].blocks,
-            quotes=[block.text for block in reported[source].blocks if not block.unstored],
+            blocks=blocks,
+            quotes=[block.text for block in blocks if not block.unstored],
         )
 
 
-_HIDDEN_BY = {
-    Source.SYSTEM: (Lack.SYSTEM_PROMPT, Lack.PROMPT_AROUND_POLICY),
-    Source.TOOLS: (Lack.TOOL_DEFINITIONS,),
-    Source.REASONING: (Lack.REASONING,),
-}
-
-
 def _may_hide(step: Step, source: Source) -> bool:
-    """Without its text, a message cannot be cut into the sources that it holds."""
+    """Whether the source may have had more tokens than the trace shows.
+
+    That includes messages whose text was not stored, since they cannot be cut into the sources they hold.
+    """
     is_uncut = step.call.shape != "parts" and any(block.unstored for block in step.blocks[-1:])
-    lacks = step.trace.run.origin.lacks
-    return (
-        bool(step.withheld)
-        or is_uncut
-        or any(lack in lacks for lack in (Lack.CONTENT, *_HIDDEN_BY.get(source, ())))
-    )
+    hiding = (Lack.CONTENT, *_HIDDEN_BY.get(source, ()))
+    return bool(step.withheld) or is_uncut or any(lack in hiding for lack in step.trace.run.origin.lacks)
 
 
-def _largest(step: Step, source: Source) -> _Largest:
+def _largest_section(step: Step, source: Source) -> tuple[str, list[Block]]:
+    """The evidence that quotes a source's largest section, and a list of its block, if it has a section."""
     sections = [section for section in step.sections if section.source is source]
     if not sections:
-        return _Largest("It has no text in the trace.", [])
+        return "It has no text in the trace.", []
     largest = max(sections, key=lambda section: section.tokens)
-    quoted = largest.name if largest.block.unstored else excerpt(largest.text, 100)
+    evidence = largest.name if largest.block.unstored else excerpt(largest.text, 100)
     if len(sections) > 1:
-        quoted = f"The largest of {len(sections):,} sections, {largest.tokens:,} tokens: {quoted}"
-    return _Largest(quoted, [largest.block])
+        evidence = f"The largest of {len(sections):,} sections, {largest.tokens:,} tokens: {evidence}"
+    return evidence, [largest.block]
 
 
 RULE = Rule(

@@ -1,4 +1,4 @@
-"""Is one source on course to fill the window?"""
+"""The rule `steep-growth`: one source grows steadily, is never cleared, and will soon fill the window."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -10,20 +10,21 @@ from ctxtrace.model import Source, Step, Trace
 
 HORIZON = Threshold("steps", 25, "How many steps ahead it looks.")
 RISES = 3
+"""At how many of the recent steps a source must have grown."""
 _KEPT = 0.9
-"""A source that keeps less than this share has been cleared."""
-_NOT_NAMED = (Source.OVERHEAD, Source.UNSEEN, Source.USER)
+"""A source that keeps less than this share of its tokens from one step to the next has been cleared."""
+_NEVER_REPORTED = (Source.OVERHEAD, Source.UNSEEN, Source.USER)
 
 
 def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
     for lane in lanes_of(traces):
         recent: deque[Step] = deque(maxlen=STEPS_AVERAGED + 1)
         cleared: set[Source] = set()
-        named = None
+        reported = None  # a lane reports only one source
         for step in lane:
             if recent and step.left:
-                held = recent[-1].sources.items()
-                cleared.update(source for source, was in held if step.sources.get(source, 0) < _KEPT * was)
+                before = recent[-1].sources.items()
+                cleared.update(source for source, was in before if step.sources.get(source, 0) < _KEPT * was)
             recent.append(step)
             if len(recent) <= RISES:
                 continue
@@ -32,28 +33,35 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
                 continue
             notes.passed(step)
             left = steps_left(step, window)
-            # From WARN_AT on, near-limit has the word.
+            # From WARN_AT on, `near-limit` reports instead.
             if left is None or left > notes.limit(HORIZON) or step.total >= WARN_AT * window:
                 continue
-            source = _climber(list(recent), window, notes.limit(HORIZON))
-            if source and source not in cleared and source is (named := named or source):
-                _report(list(recent), source, window, left, notes)
+            source = _growing_source(recent, window, notes.limit(HORIZON))
+            if source and source not in cleared and reported in (None, source):
+                reported = source
+                _report(recent, source, window, left, notes)
 
 
-def _climber(recent: list[Step], window: int, horizon: int) -> Source | None:
-    """The source that grew most, if it grew steadily: one large result is no trend."""
-    first, step = recent[0], recent[-1]
-    source = max(step.sources, key=lambda own: step.sources[own] - first.sources.get(own, 0), default=None)
-    if source is None or source in _NOT_NAMED:
+def _growing_source(recent: Sequence[Step], window: int, horizon: int) -> Source | None:
+    """The source that grew most over the recent steps, or None if it did not grow steadily.
+
+    The context must fill the window in `horizon` steps even without its largest rise, so that one large
+    result is no trend.
+    """
+    first, last = recent[0].sources, recent[-1].sources
+    source = max(last, key=lambda source: last[source] - first.get(source, 0), default=None)
+    if source is None or source in _NEVER_REPORTED:
         return None
-    rises = sum(b.sources.get(source, 0) > a.sources.get(source, 0) for a, b in pairwise(recent))
-    usual = sorted(b.total - a.total for a, b in pairwise(recent))[:-1]
-    return source if rises >= RISES and step.total + horizon * sum(usual) / len(usual) >= window else None
+    rises = sum(new.sources.get(source, 0) > old.sources.get(source, 0) for old, new in pairwise(recent))
+    usual_growth = sorted(new.total - old.total for old, new in pairwise(recent))[:-1]
+    projected = recent[-1].total + horizon * sum(usual_growth) / len(usual_growth)
+    return source if rises >= RISES and projected >= window else None
 
 
-def _report(recent: list[Step], source: Source, window: int, left: int, notes: RuleResults) -> None:
+def _report(recent: Sequence[Step], source: Source, window: int, left: int, notes: RuleResults) -> None:
+    """Report a growing source at the last of the recent steps. `left` is the steps that still fit."""
     first, step = recent[0], recent[-1]
-    curve = ", ".join(f"{own.sources.get(source, 0):,}" for own in recent)
+    curve = ", ".join(f"{each.sources.get(source, 0):,}" for each in recent)
     notes.found(
         step,
         source,

@@ -1,14 +1,15 @@
-"""Does a tool's data look wrong, though the call succeeded?"""
+"""The rule `suspect-result`: a call succeeded, but its data has an odd null or times in mixed zones."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import combinations
+from typing import NamedTuple
 
 from ctxtrace.analysis.events import results_in
 from ctxtrace.analysis.tool_failures import is_failure
 from ctxtrace.analysis.tool_results import body_of, is_relayed
-from ctxtrace.checks.per_block import Group, present
+from ctxtrace.checks.per_block import Group, present, tallies
 from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, excerpt, lanes_of
 from ctxtrace.checks.subjects import origin_of, tool_of, without_ids
 from ctxtrace.model import Block, Json, Source, Step, Trace
@@ -17,7 +18,7 @@ from ctxtrace.values.walk import leaves, parsed
 _NULL_BY_DESIGN = re.compile(
     r"(?i)error|warning|next|prev|cursor|page|parent|(?:^|[._])(?:notes?|comments?)$"
 )
-# It opens with a plain character, which lets a search skip ahead. The year stands before it.
+"""The path of a field that is often null on purpose, such as `error` or `next_cursor`."""
 _TIME = re.compile(
     r"""-(?<=\d{4}-)\d\d-\d\d[T\ ]\d\d:\d\d(?::\d\d(?:[.,]\d{1,9})?)?
     (?:(?!(?<=[T\ ]\d\d:\d\d)-)  # 09:00-10:00 is a span
@@ -26,52 +27,69 @@ _TIME = re.compile(
         | (?P<name>(?:Z|UTC|GMT|[A-Z]{1,2}[SDE]T)\b|北京时间)))?""",
     re.VERBOSE,
 )
+"""A date and a time, with its zone if it has one, as in "2025-03-01T17:00:00+08:00" or "... 09:00 EST".
+
+The match starts after the year, since a pattern that opens with a plain character is faster to search for.
+"""
 _ZONE_WORDS = re.compile(
     r"""(?i:time[ _]?zone|local\ time|\btz\b|utc|gmt) | \b(?:[ECMP][SD]T|CES?T|[BIJ]ST)\b
     | \b(?:Asia|Europe|America|Australia|Africa)/ | 时区|時區|北京时间|当地时间""",
     re.VERBOSE,
 )
+"""Words that say which zone is meant, such as "timezone", "UTC" or "Asia/Tokyo"."""
 _OFFSETS = {"Z": 0, "UTC": 0, "GMT": 0, "北京时间": 480}
+"""Minutes from UTC, for the names that mean only one offset."""
 _UNSTATED = "unstated"
+"""The zone of a time that gives none."""
+_DIFFERENT = "in different zones"
 _Zone = int | str
 """Minutes from UTC, or an abbreviation, which can mean several offsets."""
 
 
+class _Clash(NamedTuple):
+    """Two times that cannot safely be compared."""
+
+    steps: list[Step]
+    """The steps whose context holds both."""
+    problem: str
+    """The words that complete "The context holds times"."""
+    times: list[tuple[Block, str]]
+
+
 def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
     for lane in lanes_of(traces):
-        for step in lane:
-            if Source.TOOL_RESULTS in step.sources:
-                notes.passed(step)
-        _nulls(lane, notes)
-        _zones(lane, notes)
+        notes.passed(*(step for step in lane if Source.TOOL_RESULTS in step.sources))
+        _judge_nulls(lane, notes)
+        _judge_zones(lane, notes)
 
 
-def _own_data(block: Block, step: Step) -> bool:
+def _is_tool_data(block: Block, step: Step) -> bool:
+    """Whether a block is a tool's own data, and not a file, a program's output or an error."""
     return block.source is Source.TOOL_RESULTS and not is_relayed(block, step) and not is_failure(block)
 
 
-def _nulls(lane: Sequence[Step], notes: RuleResults) -> None:
-    records: defaultdict[str, list[Block]] = defaultdict(list)
+def _judge_nulls(lane: Sequence[Step], notes: RuleResults) -> None:
+    """Report the odd nulls in a lane's JSON results, as one finding for each tool."""
+    by_tool: defaultdict[str, list[Block]] = defaultdict(list)
     for step in lane:
         for result in results_in(step.entered):
-            if body_of(result).startswith(("{", "[")) and _own_data(result, step):
-                records[result.name].append(result)
+            if body_of(result).startswith(("{", "[")) and _is_tool_data(result, step):
+                by_tool[result.name].append(result)
     odd: dict[Block, list[tuple[str, str]]] = {}
-    for results in records.values():
-        for block, fault in _odd_nulls(results):
-            odd.setdefault(block, []).append(fault)
+    for results in by_tool.values():
+        for block, path, evidence in _odd_nulls(results):
+            odd.setdefault(block, []).append((path, evidence))
     groups = present(lane, lambda block, _: [(block.name, odd[block])] if block in odd else []) if odd else {}
     for key, group in groups.items():
-        block, faults = group.first
-        path, evidence = faults[-1]
+        block, first_nulls = group.first
+        path, evidence = first_nulls[-1]
         for step in group.steps:
-            fields = (name for _, own in group.arrivals.get(step, ()) for name, _ in own)
+            fields = (name for _, nulls in group.arrivals.get(step, ()) for name, _ in nulls)
             notes.found(
                 step,
                 key,
                 Severity.INFO,
                 [About("null", f"{without_ids(name)} of {tool_of(block)}") for name in fields],
-                section=block.name,
                 message=f"{path} is null in a {block.name} result, though the tool otherwise fills it.",
                 evidence=evidence,
                 hint="See whether the lookup failed. If so, have the tool say that, or the model may guess.",
@@ -80,100 +98,97 @@ def _nulls(lane: Sequence[Step], notes: RuleResults) -> None:
             )
 
 
-def _odd_nulls(results: list[Block]) -> Iterator[tuple[Block, tuple[str, str]]]:
-    """For the results of one tool. A field is optional if it is often null."""
+def _odd_nulls(results: list[Block]) -> Iterator[tuple[Block, str, str]]:
+    """Each null in one tool's results whose field is usually filled: the result, the path and the evidence.
+
+    The field must be filled twice as often as it is null, and be null only once or in at most a third of the
+    results. Prices of 5, 6, null and 7 have an odd null. With 5, null, 6 and null the price is optional.
+    """
     if not any("null" in result.text for result in results):
         return
-    filled: Counter[str] = Counter()
+    filled: defaultdict[str, list[Json]] = defaultdict(list)
     nulls: defaultdict[str, list[Block]] = defaultdict(list)
-    usual: dict[str, Json] = {}
     for result in results:
         for path, value in leaves(parsed(body_of(result))):
             if value is None:
                 nulls[path].append(result)
             else:
-                filled[path] += 1
-                usual.setdefault(path, value)
+                filled[path].append(value)
     for path, holders in nulls.items():
         is_rare = len(holders) == 1 or 3 * len(set(holders)) <= len(results)
-        if path and is_rare and filled[path] >= 2 * len(holders) and not _NULL_BY_DESIGN.search(path):
-            name, value = excerpt(path, 60, end=True), excerpt(str(usual[path]), 40)
-            evidence = f"{name}: null, against {filled[path]:,} values such as {value}"
-            yield from ((holder, (name, evidence)) for holder in holders)
+        if path and is_rare and len(filled[path]) >= 2 * len(holders) and not _NULL_BY_DESIGN.search(path):
+            name, example = excerpt(path, 60, end=True), excerpt(str(filled[path][0]), 40)
+            evidence = f"{name}: null, against {len(filled[path]):,} values such as {example}"
+            yield from ((holder, name, evidence) for holder in holders)
 
 
-def _zones(lane: Sequence[Step], notes: RuleResults) -> None:
-    groups = present(lane, _times)
-    clashes: list[tuple[list[Step], str, list[tuple[Block, str]]]] = []
-    for (zone, group), (other_zone, other) in combinations(groups.items(), 2):
-        pair = [group.first, other.first]
-        if _clash(zone, other_zone) and any(block.source is Source.TOOL_RESULTS for block, _ in pair):
-            problem = "with and without a zone" if _UNSTATED in (zone, other_zone) else "in different zones"
-            clashes.append((sorted(set(group.steps) & set(other.steps), key=_number), problem, pair))
-    if not clashes and _UNSTATED in groups:
-        clashes += _from_two_tools(groups[_UNSTATED])
-    clashes = [
-        (steps, problem, pair)
-        for steps, problem, pair in clashes
-        if steps and ("different" in problem or not _states_zone(steps[0]))
-    ]
-    for steps, problem, pair in sorted(clashes, key=lambda clash: clash[0][0].number)[:1]:
-        for step in steps:
-            notes.found(
-                step,
-                ("zones",),
-                Severity.INFO,
-                [About("time zones", origin_of(block)) for block, _ in pair],
-                section=pair[1][0].name,
-                message=f"The context holds times {problem}.",
-                evidence="; ".join(f"{block.name}: {time}" for block, time in pair),
-                hint="Give every time in one zone, and say which.",
-                blocks=[pair[1][0]],
-                quotes=[time for _, time in pair],
-            )
+def _judge_zones(lane: Sequence[Step], notes: RuleResults) -> None:
+    """Report a lane's earliest clash of time zones. A prompt that states a zone excuses times without one."""
+    by_zone = present(lane, _times_by_zone)
+    clashes = list(_between_zones(by_zone))
+    if not clashes and _UNSTATED in by_zone:
+        clashes += _between_tools(by_zone[_UNSTATED])
+    clashes = [clash for clash in clashes if clash.steps]
+    clashes = [clash for clash in clashes if clash.problem == _DIFFERENT or not _states_zone(clash.steps[0])]
+    if not clashes:
+        return
+    steps, problem, times = min(clashes, key=lambda clash: clash.steps[0].number)
+    for step in steps:
+        notes.found(
+            step,
+            ("zones",),  # a tuple, so that it cannot be a tool's name
+            Severity.INFO,
+            [About("time zones", origin_of(block)) for block, _ in times],
+            message=f"The context holds times {problem}.",
+            evidence="; ".join(f"{block.name}: {time}" for block, time in times),
+            hint="Give every time in one zone, and say which.",
+            blocks=[times[1][0]],
+            quotes=[time for _, time in times],
+        )
 
 
-def _number(step: Step) -> int:
-    return step.number
+def _between_zones(by_zone: dict[Hashable, Group[str]]) -> Iterator[_Clash]:
+    """A clash for each two zones, if a tool gave either. "EST" and "-05:00" may agree, so they have none."""
+    for (zone, group), (other_zone, other) in combinations(by_zone.items(), 2):
+        times = [group.first, other.first]
+        is_unstated = _UNSTATED in (zone, other_zone)
+        are_comparable = is_unstated or isinstance(zone, int) == isinstance(other_zone, int)
+        if are_comparable and any(block.source is Source.TOOL_RESULTS for block, _ in times):
+            steps = sorted(set(group.steps) & set(other.steps), key=lambda step: step.number)
+            yield _Clash(steps, "with and without a zone" if is_unstated else _DIFFERENT, times)
 
 
-def _from_two_tools(group: Group[str]) -> Iterator[tuple[list[Step], str, list[tuple[Block, str]]]]:
-    """One tool is likely to agree with itself."""
-    first = group.first
-    if second := next((seen for seen in group.faults.items() if seen[0].name != first[0].name), None):
-        wanted = {first[0].key, second[0].key}
-        held: set[int] = set()
-        steps = []
-        for step in group.steps:
-            held = (set() if step.appended is None else held) | wanted.intersection(
-                b.key for b in step.to_scan
-            )
-            steps += [step] if held == wanted else []
-        yield steps, "from two tools, with no zone stated", [first, second]
-
-
-def _clash(zone: Hashable, other: Hashable) -> bool:
-    return _UNSTATED in (zone, other) or isinstance(zone, int) == isinstance(other, int)
+def _between_tools(unstated: Group[str]) -> Iterator[_Clash]:
+    """The clash, if any, of two tools' times that have no zone. One tool is likely to agree with itself."""
+    first = unstated.first
+    if second := next((time for time in unstated.faults.items() if time[0].name != first[0].name), None):
+        contexts = tallies(unstated.steps, set[int], lambda keys, block, _: keys.add(block.key))
+        steps = [step for step, keys in contexts if {first[0].key, second[0].key} <= keys]
+        yield _Clash(steps, "from two tools, with no zone stated", [first, second])
 
 
 def _states_zone(step: Step) -> bool:
-    """The prompt or a tool's definition may say what a bare time means."""
+    """Whether the system prompt, the profile or a tool's definition mentions a time zone."""
     setup = (block for block in step.blocks if block.source in (Source.SYSTEM, Source.TOOLS, Source.PROFILE))
     return any(_ZONE_WORDS.search(block.text) for block in setup)
 
 
-def _times(block: Block, step: Step) -> Iterator[tuple[_Zone, str]]:
+def _times_by_zone(block: Block, step: Step) -> Iterator[tuple[_Zone, str]]:
+    """Each zone in a system prompt or a tool's data, with the first time that is given in it.
+
+    A time without a zone counts only in a result that mentions no zone anywhere.
+    """
     is_prompt = block.source is Source.SYSTEM
-    if not (is_prompt or block.source is Source.TOOL_RESULTS) or not _TIME.search(block.text):
-        return
-    if not (is_prompt or _own_data(block, step)):
+    has_time = (is_prompt or block.source is Source.TOOL_RESULTS) and _TIME.search(block.text)
+    if not has_time or not (is_prompt or _is_tool_data(block, step)):
         return
     zones: dict[_Zone, str] = {}
     for time in _TIME.finditer(block.text):
         zone: _Zone = _OFFSETS.get(time["name"], time["name"] or _UNSTATED)
         if time["sign"]:
-            zone = int(f"{time['sign']}1") * (60 * int(time["hours"]) + int(time["minutes"] or 0))
-        zones.setdefault(zone, block.text[time.start() - 4 : time.end()])
+            minutes = 60 * int(time["hours"]) + int(time["minutes"] or 0)
+            zone = -minutes if time["sign"] == "-" else minutes
+        zones.setdefault(zone, block.text[time.start() - len("YYYY") : time.end()])
     if _UNSTATED in zones and (is_prompt or _ZONE_WORDS.search(block.text)):
         del zones[_UNSTATED]
     yield from zones.items()

@@ -1,167 +1,170 @@
-"""tool-pairing."""
+"""The rule `tool-pairing`: a context holds a tool call without its result, or a result without its call."""
 
 from collections.abc import Hashable, Sequence
-from itertools import zip_longest
+from functools import partial
+from itertools import takewhile
 
 from ctxtrace.analysis.losses import cause_of_loss
+from ctxtrace.checks.per_block import tallies
 from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, excerpt, lanes_of
 from ctxtrace.checks.subjects import tool_of
 from ctxtrace.model import SETUP, Block, Source, Step, Trace
 
 _NAMELESS = ("tool result", "observation", "api output")
+"""The names that a result has when it does not say which tool gave it."""
 
 
-class _Pairs:
-    """The calls and results of a context that lack a partner, kept up as blocks are added to it."""
+class _Unpaired:
+    """A tally of the calls and results in a context that lack a partner."""
 
     def __init__(self, called: set[str]) -> None:
         self.calls: list[Block] = []
         self.results: list[Block] = []
         self.has_tools = False
-        self.doubted = False
-        """A partner may be in a part of the history that the trace lacks."""
+        self.is_doubtful = False
+        """Whether a partner may be in a part of the history that the trace lacks."""
         self._called = called
-        self._answered: set[str] = set()
-        self._has_gap = self._calls_in_words = False
+        """The names of the tools that were called natively so far in the lane. All its tallies share it."""
+        self._answered_ids: set[str] = set()
+        self._follows_unseen = self._has_text_calls = False
         self._last: Block | None = None
 
-    def add(self, block: Block) -> None:
-        whole = block.as_given
-        last = self._last
+    def add(self, block: Block, _: Step) -> None:
+        """Read the next block of the context."""
+        whole, last = block.as_given, self._last
         if block.role == "assistant" and last and last.role != "assistant" and not last.withheld:
-            self._has_gap = False  # a whole turn has passed, so no call made in the gap is still open
+            self._follows_unseen = False  # a whole turn has passed, so no unseen call is still open
         if block.withheld and block.source not in SETUP:
-            self.doubted |= bool(self.calls)
-            self._has_gap, self.calls = True, []
-        elif block.served or block.opaque or (whole is not block and whole is self._last):
-            pass
+            self.is_doubtful |= bool(self.calls)
+            self._follows_unseen, self.calls = True, []
+        elif block.served or block.opaque or (whole is not block and whole is last):
+            pass  # it needs no partner, or is more of a result that was just read
         elif block.source is Source.TOOL_CALLS and (block.whole or block.part):
-            self._calls_in_words = True
+            self._has_text_calls = True
         elif block.source is Source.TOOL_CALLS:
             self.has_tools = True
             self.calls.append(block)
             self._called.add(block.name)
         elif whole.source is Source.TOOL_RESULTS:
-            self._answer(whole)
+            self._add_result(whole)
         self._last = whole
 
-    def _answer(self, result: Block) -> None:
+    def _add_result(self, result: Block) -> None:
+        """Pair a result with the latest open call that it answers, or else note that it has none."""
         if result.part and not result.call_id:  # loose text, which may hold any number of results
             self.calls = []
         elif call := next((call for call in reversed(self.calls) if _answers(result, call)), None):
             self.calls.remove(call)
-            self._answered.add(call.call_id)
+            self._answered_ids.add(call.call_id)
         elif result.role == "tool" and self._needs_a_call(result):
             self.has_tools = True
-            self.doubted |= self._has_gap
-            self.results += [] if self._has_gap else [result]
+            if self._follows_unseen:
+                self.is_doubtful = True
+            else:
+                self.results.append(result)
 
     def _needs_a_call(self, result: Block) -> bool:
-        """One call may report twice. With no id, a result may answer a call that was made in words."""
-        if self._calls_in_words and result.name not in self._called:
+        """Whether a result that answers no open call is a fault.
+
+        It is not if it is a second result for one call, or may answer a call that was written as text.
+        """
+        if self._has_text_calls and result.name not in self._called:
             return False
         if result.call_id:
-            return result.call_id not in self._answered
-        follows_words = self._last and self._last.role in ("assistant", "tool") and not self._last.call
-        return result.name in self._called or not (follows_words or result.name.lower() in _NAMELESS)
+            return result.call_id not in self._answered_ids
+        follows_text = self._last and self._last.role in ("assistant", "tool") and not self._last.call
+        return result.name in self._called or not (follows_text or result.name.lower() in _NAMELESS)
 
 
 def _answers(result: Block, call: Block) -> bool:
+    """Whether a result can belong to a call: by id if both have one, or else by the tool's name."""
     if result.call_id and call.call_id:
         return result.call_id == call.call_id
     return result.name == call.name or result.name.lower() in _NAMELESS
 
 
 def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
-    mended = set(filter(_was_mended, traces))
+    sent_whole = set(filter(_was_sent_whole, traces))
     for lane in lanes_of(traces):
         called: set[str] = set()
-        pairs = _Pairs(called)
-        keys: dict[Hashable, Hashable] = {}
-        for step, following in zip_longest(lane, lane[1:]):
-            pairs = _Pairs(called) if step.appended is None else pairs
-            for block in step.to_scan:
-                pairs.add(block)
+        finding_keys: dict[Hashable, str] = {}
+        walk = tallies(lane, partial(_Unpaired, called), _Unpaired.add)
+        for (step, unpaired), following in zip(walk, [*lane[1:], None], strict=True):
             called.update(b.name for b in step.reply.blocks if b.source is Source.TOOL_CALLS and not b.whole)
-            if pairs.has_tools:
+            if unpaired.has_tools:
                 notes.passed(step)
-            if pairs.doubted:
+            if unpaired.is_doubtful:
                 notes.unknown(step, "A call or a result may be in the history that the trace lacks.")
-            if step.trace not in mended or step.reply.error:
-                for lone in _unpaired(step, following, pairs, bool(called)):
-                    _report(step, lone, keys, notes)
-            elif pairs.calls or pairs.results:
+            if step.trace not in sent_whole or step.reply.error:
+                for blocks in _faults(step, following, unpaired, shows_calls=bool(called)):
+                    _report(step, blocks, finding_keys, notes)
+            elif unpaired.calls or unpaired.results:
                 notes.unknown(step, "The log lacks a call or a result that the provider must have been sent.")
 
 
-def _was_mended(trace: Trace) -> bool:
-    """Providers refuse an unpaired call, so in a retold context that was billed the fault is the log's."""
+def _was_sent_whole(trace: Trace) -> bool:
+    """Whether a missing partner must be the log's fault: the log is not verbatim, and its calls were billed.
+
+    A provider would have refused a request with an unpaired call.
+    """
     return not trace.run.origin.is_verbatim and any(step.reply.usage for step in trace.steps)
 
 
-def _unpaired(step: Step, following: Step | None, pairs: _Pairs, shows_calls: bool) -> list[list[Block]]:
-    calls, results = pairs.calls, pairs.results
-    if step.call.shape == "parts":  # they come in any order, and may leave the calls out altogether
+def _faults(step: Step, following: Step | None, unpaired: _Unpaired, shows_calls: bool) -> list[list[Block]]:
+    """The unpaired results and then the unpaired calls that are real faults, leaving out an empty list."""
+    calls, results = unpaired.calls, unpaired.results
+    if step.call.shape == "parts":  # named parts come in any order, and may leave the calls out altogether
         calls = [call for call in calls if not any(_answers(result, call) for result in results)]
-        results = [r for r in results if shows_calls and not any(_answers(r, call) for call in pairs.calls)]
+        results = [r for r in results if shows_calls and not any(_answers(r, c) for c in unpaired.calls)]
     if calls and step.blocks[-1].role == "assistant" and not _was_sent(step, following):
-        calls = calls[: len(calls) - _trailing_calls(step)]
-    return [lone for lone in (results, calls) if lone]
+        last_reply = takewhile(lambda block: block.role == "assistant", reversed(step.blocks))
+        running = sum(block.source is Source.TOOL_CALLS and not block.served for block in last_reply)
+        calls = calls[: len(calls) - running]
+    return [blocks for blocks in (results, calls) if blocks]
 
 
 def _was_sent(step: Step, following: Step | None) -> bool:
-    """A dump that ends in a call may have been taken while the tool ran."""
+    """Whether a context that ends in a call went to the model, and is not a dump taken while the tool ran."""
     if step.call.outcome and step.trace.run.origin.exact:
         return True
-    goes_on = following and any(
-        block.role in ("tool", "assistant") for block in (following.appended or ())[:1]
-    )
+    goes_on = following and following.appended and following.appended[0].role in ("tool", "assistant")
     return step.call.shape == "request" and not goes_on
 
 
-def _trailing_calls(step: Step) -> int:
-    count = 0
-    for block in reversed(step.blocks):
-        if block.role != "assistant":
-            break
-        count += block.source is Source.TOOL_CALLS and not block.served
-    return count
+def _report(step: Step, blocks: list[Block], keys: dict[Hashable, str], notes: RuleResults) -> None:
+    """Report unpaired calls, or unpaired results. `keys` has the finding's key for each one reported before.
 
-
-def _report(step: Step, lone: list[Block], keys: dict[Hashable, Hashable], notes: RuleResults) -> None:
-    """Those that lose their partners at one step are one finding, as are all that trimming leaves."""
-    new = [block for block in lone if _pairing_key(block) not in keys]
-    for key in dict.fromkeys(keys[_pairing_key(block)] for block in lone if _pairing_key(block) in keys):
+    Those that turn up at one step make one finding, and so do all that trims leave behind in a lane.
+    """
+    new = [block for block in blocks if _pairing_key(block) not in keys]
+    for key in dict.fromkeys(keys[_pairing_key(block)] for block in blocks if _pairing_key(block) in keys):
         # The finding still holds, and is described already.
-        notes.found(step, key, Severity.ERROR, [], section="", message="", evidence="", hint="")
+        notes.found(step, key, Severity.ERROR, [], message="", evidence="", hint="")
     if not new:
         return
     block, is_call = new[0], new[0].source is Source.TOOL_CALLS
-    own, partner = ("call", "result") if is_call else ("result", "call")
-    subject = f"The {tool_of(block)} {own}"
-    message = f"{subject} has no {partner}" + f", nor have {len(new) - 1} more" * (len(new) > 1)
-    if is_cut := _lost_partner(step, block):
+    noun, partner = ("call", "result") if is_call else ("result", "call")
+    message = f"The {tool_of(block)} {noun} has no {partner}"
+    if len(new) > 1:
+        message += f", nor have {len(new) - 1} more"
+    key = f"{noun} at step {step.number}"
+    about = [About(f"{noun} without {partner}", tool_of(each)) for each in new]
+    if _had_partner(step, block):
         message += f": {cause_of_loss(step)} removed the {partner}"
         hint = "Trim whole turns, so that a call and its results stay or go together."
+        key, about = noun, [About(f"{partner} trimmed away")]  # which tool a trim hits varies by run
     elif is_call:
         hint = "Send a result for every call, even one that was refused, interrupted or failed."
     else:
         hint = "Send the assistant's message with the call before its result, under the same id."
-    key = (own, None if is_cut else step.number)
     keys.update(dict.fromkeys(map(_pairing_key, new), key))
-    evidence = f"{block.call_id or block.name}: {excerpt(block.text, 120)}"
-    if is_cut:  # which tool a trim happens to cut through differs from run to run
-        about = [About(f"{partner} trimmed away")]
-    else:
-        about = [About(f"{own} without {partner}", tool_of(each)) for each in new]
     notes.found(
         step,
         key,
         Severity.ERROR,
         about,
-        section=block.name,
         message=f"{message}.",
-        evidence=evidence,
+        evidence=f"{block.call_id or block.name}: {excerpt(block.text, 120)}",
         hint=hint,
         blocks=new,
         quotes=[block.text],
@@ -169,14 +172,16 @@ def _report(step: Step, lone: list[Block], keys: dict[Hashable, Hashable], notes
 
 
 def _pairing_key(block: Block) -> Hashable:
+    """What identifies a call or a result from one step to the next."""
     return block.source, block.call_id or block.text
 
 
-def _lost_partner(step: Step, lone: Block) -> bool:
+def _had_partner(step: Step, block: Block) -> bool:
+    """Whether an unpaired call or result had its partner at the previous step, before a trim or an edit."""
     before = step.previous.blocks if step.previous and step.appended is None else ()
-    if lone.source is Source.TOOL_CALLS:
-        return any(was.call and _pairing_key(was.call) == _pairing_key(lone) for was in before)
-    return any(was.call and _pairing_key(was.whole or was) == _pairing_key(lone) for was in before)
+    if block.source is Source.TOOL_CALLS:
+        return any(was.call and _pairing_key(was.call) == _pairing_key(block) for was in before)
+    return any(was.call and _pairing_key(was.whole or was) == _pairing_key(block) for was in before)
 
 
 RULE = Rule(

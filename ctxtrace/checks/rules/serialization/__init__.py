@@ -1,4 +1,4 @@
-"""Did the application mangle a value as it made text of it?"""
+"""The rule `serialization`: the application mangled a value as it made text of it. `detect.py` finds how."""
 
 from collections.abc import Hashable, Iterator, Sequence
 
@@ -28,34 +28,34 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
             yield block.kind, fault
 
     for lane in lanes_of(traces):
-        for step in lane:
-            notes.passed(step)
+        notes.passed(*lane)
         for key, group in present(lane, inspect).items():
             block, fault = group.first
-            message = f"{_subject(block)} {fault.kind}. {_cost(group)}"
-            evidence, hint = excerpt(fault.sample, 100), _HINTS[fault.kind]
+            message, evidence = f"{_opening(block)} {fault.kind}. {_cost(group)}", excerpt(fault.sample, 100)
             for step in group.steps:
+                arrivals = group.arrivals.get(step, ())
                 notes.found(
                     step,
                     key,
                     Severity.WARNING,
-                    [About(own.kind.name.lower(), origin_of(at)) for at, own in group.arrivals.get(step, ())],
-                    section=block.name,
+                    [About(each.kind.name.lower(), origin_of(holder)) for holder, each in arrivals],
                     message=message,
                     evidence=evidence,
-                    hint=hint,
+                    hint=_HINTS[fault.kind],
                     blocks=[block],
                     quotes=[fault.quote or fault.sample],
                 )
 
 
-def _subject(block: Block) -> str:
+def _opening(block: Block) -> str:
+    """The words of the message before the kind of fault, such as "The search result holds"."""
     if block.source is Source.TOOL_CALLS:
         return f"The arguments of {block.name} are"
     return f"{subject_of(block)} holds"
 
 
 def _cost(group: Group[Mangled]) -> str:
+    """The sentences that say what a group's first fault costs in tokens, and how many more there are."""
     step, (block, fault) = group.steps[0], group.first
     tokens = step.sizes[block]
     if fault.kind is Kind.OBJECT:
@@ -67,7 +67,8 @@ def _cost(group: Group[Mangled]) -> str:
         needed = count(fault.mended, vocabulary) / max(1, count(block.text, vocabulary))
         cost = f"That wastes about {max(0, round(tokens * (1 - needed))):,} of its {tokens:,} tokens."
     others = len(group.faults) - 1
-    return cost + f" {others:,} more like it follow{'s' * (others == 1)}." * bool(others)
+    verb = "follows" if others == 1 else "follow"
+    return f"{cost} {others:,} more like it {verb}." if others else cost
 
 
 RULE = Rule(

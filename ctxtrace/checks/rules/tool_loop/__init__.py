@@ -1,4 +1,4 @@
-"""tool-loop."""
+"""The rule `tool-loop`: the agent makes the same call, or cycle of calls, and gets the same results."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -9,6 +9,7 @@ from ctxtrace.model import Block, Step, Trace
 
 REPEATS = Threshold("repeats", 3, "How many times the same call must get the same result.")
 LONGEST_CYCLE = 4
+"""The most calls in a cycle."""
 
 _BUSY = "running|pending|queued|processing|in[ _-]?progress|starting|building|waiting"
 _WAITING = re.compile(
@@ -19,80 +20,97 @@ _WAITING = re.compile(
     | [仍还還正]在(?:运行|運行|执行|執行|处理|處理|排队)""",
     re.VERBOSE | re.IGNORECASE,
 )
+"""A result that says work is under way, such as `"status": "running"`, but not "Error running command"."""
 _PAUSE = re.compile(r"(?i)(?:\b|_)(?:sleep|wait)(?:\b|_)")
+"""A tool or a command that only waits, such as `wait_for_job` or `sleep 5`."""
 _CLEARED = re.compile(r"(?i)\b(?:cleared|omitted|elided|pruned)\b|已(?:清除|清理|省略)")
+"""The stub of a result, such as "[Old tool result content cleared]"."""
+_LONGEST_STUB = 200
+"""Characters. A result of this length is not a stub."""
+_STATUS_CHARS = 300
+"""How much of each end of a result is searched for `_WAITING`."""
 
 
-class _Loops(Exchanges):
+class _LoopFinder(Exchanges):
+    """Finds repeated cycles of exchanges as the blocks of a context are added."""
+
     def __init__(self, repeats: int) -> None:
         super().__init__()
         self._repeats = max(2, repeats)
-        self._read = 0
-        self._turn: list[Exchange] = []
+        self._examined = 0
+        """How many of the exchanges `new_loops` has looked at."""
+        self._since_user: list[Exchange] = []
         self._streaks = dict.fromkeys(range(1, LONGEST_CYCLE + 1), 0)
         """For each length of cycle, how many exchanges in a row repeat the one that far back."""
 
-    def new(self) -> Iterator[tuple[list[Exchange], int, bool]]:
-        """Each cycle that the added blocks repeat, how often its first call stands, and if it goes on."""
-        start, self._read = self._read, len(self.found)
-        for exchange in self.found[start:]:
-            turn = self._turn
+    def new_loops(self) -> Iterator[tuple[list[Exchange], int, bool]]:
+        """Yield a loop for each exchange, added since the last call, that repeats a cycle often enough.
+
+        A loop is the shortest such cycle, how often its first call has been made, and whether that exchange
+        is the latest. The calls A B A B A give the cycle A B, 3 times.
+        """
+        start, self._examined = self._examined, len(self.exchanges)
+        recent = self._since_user
+        for exchange in self.exchanges[start:]:
             if exchange is None:
-                turn.clear()
+                recent.clear()
                 continue
             for length, streak in self._streaks.items():
-                self._streaks[length] = (
-                    streak + 1 if length <= len(turn) and exchange.repeats(turn[-length]) else 0
-                )
-            turn.append(exchange)
+                is_repeat = length <= len(recent) and exchange.repeats(recent[-length])
+                self._streaks[length] = streak + 1 if is_repeat else 0
+            recent.append(exchange)
             for length, streak in self._streaks.items():
                 if (times := (streak - 1) // length + 2) >= self._repeats:
-                    yield turn[-length - streak : -streak], times, exchange is self.found[-1]
+                    yield recent[-length - streak : -streak], times, exchange is self.exchanges[-1]
                     break
 
 
 def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
     for lane in lanes_of(traces):
-        loops = _Loops(notes.limit(REPEATS))
-        known: set[frozenset[int]] = set()
+        finder = _LoopFinder(notes.limit(REPEATS))
+        reported: set[frozenset[int]] = set()
         for step in lane:
             if (blocks := _continuation(step)) is None:
-                blocks, loops = step.blocks, _Loops(notes.limit(REPEATS))
+                blocks, finder = step.blocks, _LoopFinder(notes.limit(REPEATS))
             for block in blocks:
-                loops.add(block)
-            if any(loops.found):
+                finder.add(block)
+            if any(finder.exchanges):
                 notes.passed(step)
-            latest = {frozenset(each.question for each in loop[0]): loop for loop in loops.new()}
-            for key, (cycle, times, goes_on) in latest.items():
-                if (goes_on or key not in known) and not _is_excused(cycle):
-                    known.add(key)
+            by_calls = {frozenset(each.call_key for each in loop[0]): loop for loop in finder.new_loops()}
+            for key, (cycle, times, goes_on) in by_calls.items():
+                if (goes_on or key not in reported) and not _is_excused(cycle):
+                    reported.add(key)
                     _report(step, key, cycle, times, notes)
 
 
 def _continuation(step: Step) -> Sequence[Block] | None:
-    """What follows the last result already read, so that a trim does not hide the loop that it causes."""
+    """The step's blocks that have not been read yet, or None if the whole context must be read again.
+
+    After a trim these are the blocks after the previous step's last result, so that the trim does not hide
+    a loop that it causes.
+    """
     if step.appended is not None or not step.previous:
         return step.appended
     last = next((block for block in reversed(step.previous.blocks) if block.call), None)
     if not (last and last.call_id):
         return None
-    places = [at for at, block in enumerate(step.blocks) if block.call and block.call_id == last.call_id]
+    places = [n for n, block in enumerate(step.blocks) if block.call and block.call_id == last.call_id]
     return step.blocks[places[0] + 1 :] if len(places) == 1 else None
 
 
 def _is_excused(cycle: list[Exchange]) -> bool:
-    """It waits for something, or its results only look alike because they were cleared."""
+    """Whether a cycle waits for something, or its results only look alike because they were cleared."""
     texts = [re.sub(r"^\s*Observation:", "", block.text) for each in cycle for block in each.results]
     return (
-        any(_WAITING.search(text[:300]) or _WAITING.search(text[-300:]) for text in texts)
-        or all(len(text) < 200 and _CLEARED.search(text) for text in texts)
+        any(_WAITING.search(text[:_STATUS_CHARS]) or _WAITING.search(text[-_STATUS_CHARS:]) for text in texts)
+        or all(len(text) < _LONGEST_STUB and _CLEARED.search(text) for text in texts)
         or all(_PAUSE.search(each.tool) or _PAUSE.search(each.command[:30]) for each in cycle)
     )
 
 
 def _report(step: Step, key: frozenset[int], cycle: list[Exchange], times: int, notes: RuleResults) -> None:
     first = cycle[0]
-    among = f", in a cycle of {' → '.join(each.tool for each in cycle)}" * (len(cycle) > 1)
+    among = f", in a cycle of {' → '.join(each.tool for each in cycle)}" if len(cycle) > 1 else ""
     notes.found(
         step,
         key,

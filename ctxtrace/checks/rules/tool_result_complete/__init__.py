@@ -1,4 +1,7 @@
-"""Did every tool result arrive whole?"""
+"""The rule `tool-result-complete`: a tool result was cut off or empty, or was cleared while still needed.
+
+`truncation.py` recognises a cut, and `notices.py` tells whether the model knew of it.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -14,8 +17,8 @@ from ctxtrace.tokens.families import family_of
 SAME_LENGTH = Threshold("same_length", 3, "How many results of one tool, stopping at one length, show a cut.")
 
 _EMPTY = ("", "[]", "{}", "null", "None", '""')
-_LEAST_LIMIT = 200
-"""Characters. Shorter results are often of one length by nature."""
+_SHORTEST_CAP = 200
+"""The fewest characters that a tool is taken to cut at. Shorter results are often of one length anyway."""
 
 
 def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
@@ -23,12 +26,15 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
         arrivals = list(_arrivals(lane, notes))
         capped = _capped([result for _, result in arrivals], notes.limit(SAME_LENGTH))
         for step, result in arrivals:
-            _inspect(step, result, result in capped, notes)
+            _judge_result(step, result, result in capped, notes)
         _judge_clearing(lane, notes)
 
 
 def _arrivals(lane: Sequence[Step], notes: RuleResults) -> Iterator[tuple[Step, Block]]:
-    """Each distinct result where it first appears. What later takes its place is no new result."""
+    """Each distinct result, with the step where it first appears. Also notes the steps that have results.
+
+    A stub or a shorter text that later replaces a result is not a new one.
+    """
     seen: set[tuple[str, str]] = set()
     for step in lane:
         results = results_in(step.entered)
@@ -36,32 +42,35 @@ def _arrivals(lane: Sequence[Step], notes: RuleResults) -> Iterator[tuple[Step, 
             notes.passed(step)
         rewritten = {(was.call_id, was.call) for was in results_in(step.left) if was.call}
         for result in results:
-            if (key := (result.name, result.text)) not in seen and (
-                result.call_id,
-                result.call,
-            ) not in rewritten:
+            key, is_rewrite = (result.name, result.text), (result.call_id, result.call) in rewritten
+            if key not in seen and not is_rewrite:
                 seen.add(key)
                 yield step, result
 
 
-def _capped(results: Sequence[Block], least: int) -> set[Block]:
-    """A tool's longest results, if several stop short at the very same length and fill no common form."""
+def _capped(results: Sequence[Block], min_count: int) -> set[Block]:
+    """The results that seem cut at their tool's limit, such as three pages of exactly 777 characters each.
+
+    At least `min_count` must share the tool's greatest length, and most of those must stop short. Their ends
+    must differ in layout, since results that fill one form ("... Ticket 17", "... Ticket 18") are alike too.
+    """
     longest: dict[str, list[Block]] = {}
     for result in results:
         peers = longest.setdefault(result.name, [])
         if peers and len(result.text) > len(peers[0].text):
             peers.clear()
-        if len(result.text) >= (len(peers[0].text) if peers else _LEAST_LIMIT):
+        if len(result.text) >= (len(peers[0].text) if peers else _SHORTEST_CAP):
             peers.append(result)
     capped: set[Block] = set()
-    for peers in (peers for peers in longest.values() if len(peers) >= least):
+    for peers in longest.values():
         layouts = {re.sub(r"[^\s，。]", "x", result.text[-100:]) for result in peers}
-        if len(layouts) >= least and 2 * sum(stops_short(result.text) for result in peers) > len(peers):
+        if len(layouts) >= min_count and 2 * sum(stops_short(result.text) for result in peers) > len(peers):
             capped.update(peers)
     return capped
 
 
-def _inspect(step: Step, result: Block, is_capped: bool, notes: RuleResults) -> None:
+def _judge_result(step: Step, result: Block, is_capped: bool, notes: RuleResults) -> None:
+    """Report a result that is empty, is cut and says so, or is cut with no notice."""
     text = result.text
     sign = _sign_of_cut(step, result, is_capped)
     if text.strip() in _EMPTY:
@@ -82,14 +91,12 @@ def _inspect(step: Step, result: Block, is_capped: bool, notes: RuleResults) -> 
         hint = "Cut at a whole item, and say how much was left out and how to get it."
     else:
         return
-    message = f"{subject_of(result)} {problem}."
     notes.found(
         step,
         (kind, result.name),
         severity,
         [About(kind, tool_of(result))],
-        section=result.name,
-        message=message,
+        message=f"{subject_of(result)} {problem}.",
         evidence=evidence,
         hint=hint,
         blocks=[result],
@@ -98,35 +105,44 @@ def _inspect(step: Step, result: Block, is_capped: bool, notes: RuleResults) -> 
 
 
 def _sign_of_cut(step: Step, result: Block, is_capped: bool) -> str | None:
-    """A call for some lines explains a form left open, but not a stop at a round length."""
+    """Words for how a result seems cut, such as "stops in the middle of its JSON". None if it seems whole.
+
+    A cut that the call asked for is none. Asking for lines explains unclosed JSON, but not a round length.
+    """
     text, call = result.text, result.call.text if result.call else ""
     sign = broken_form(text)
     if not sign or asks_for_lines(call):
-        sign = round_length(text, [family_of(step.model).vocabulary])
+        sign = round_length(text, family_of(step.model).vocabulary)
     if not sign and is_capped:
         sign = f"stops short at {len(text):,} characters as others from this tool do"
     return None if not sign or asks_for_length(call, len(text)) else sign
 
 
 def _judge_clearing(lane: Sequence[Step], notes: RuleResults) -> None:
-    cleared: dict[int, Block] = {}
+    """Report the calls that the model made again after their results were cleared to stubs.
+
+    The new result must be the same as the old, unless the lane ends before it arrives.
+    """
+    cleared: dict[int, Block] = {}  # by the key of its call, each result as it was before it was cleared
     for step in lane:
-        for result in results_in(step.entered) if cleared else ():
+        for result in results_in(step.entered):
             earlier = cleared.pop(result.call.key, None) if result.call else None
             if earlier and earlier.call and earlier.text == result.text:
-                asker = step.previous if step.previous and earlier.call.key in _asked(step.previous) else step
-                _fetched_again(asker, earlier, notes)
+                asker = step.previous or step
+                _report_refetch(asker if earlier.call.key in _calls_by(asker) else step, earlier, notes)
         cleared |= {was.call.key: was for was in stubs_at(step) if was.call}
-    for key in _asked(lane[-1]):
+    for key in _calls_by(lane[-1]):
         if key in cleared:
-            _fetched_again(lane[-1], cleared[key], notes)
+            _report_refetch(lane[-1], cleared[key], notes)
 
 
-def _asked(step: Step) -> list[int]:
+def _calls_by(step: Step) -> list[int]:
+    """The keys of the tool calls in a step's reply."""
     return [block.key for block in step.reply.blocks if block.source is Source.TOOL_CALLS]
 
 
-def _fetched_again(step: Step, result: Block, notes: RuleResults) -> None:
+def _report_refetch(step: Step, result: Block, notes: RuleResults) -> None:
+    """Report that the reply at this step repeats the call of a result that was cleared."""
     assert result.call
     notes.found(
         step,

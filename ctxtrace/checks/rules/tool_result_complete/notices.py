@@ -15,6 +15,7 @@ _NOTICE = re.compile(
     | [已被]截[断斷] | [已被]省略 | 省略了?\ ?\d | [仅僅只](?:显示|顯示|返回|保留)了?前""",
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
 )
+"""A notice of a cut, such as "[truncated]" or "Showing 9 of 412", but not "If the name is omitted"."""
 _HINT_OF_NOTICE = re.compile(
     rf"""\b{_CUT}\b(?!"?:\ ?(?:false|null|0)) | too\ (?:long|large) | \bto\ be\ continued
     | \b(?:partial|incomplete)\ (?:result|output|response|content|data)
@@ -22,27 +23,20 @@ _HINT_OF_NOTICE = re.compile(
     | (?:\.\.\.|…)\W{{0,2}}\Z | 截[断斷取] | 省略 | 未完 | [过過][长長]""",
     re.VERBOSE | re.IGNORECASE,
 )
-"""Enough to excuse a cut that is plain to see, though too common to show one."""
-_CLUES = (
-    *_CUT_WORDS,
-    "cut ",
-    "more",
-    "showing",
-    "displaying",
-    "too l",
-    "continued",
-    "partial",
-    "incomplete",
-    "snip",
-    "...",
-    *"…截省前未过過",
-)
-"""Whatever those two patterns match holds a clue, and clues are far quicker to look for."""
+"""A weaker notice, such as a final "..." or "Partial result". It counts only in a text that looks cut."""
+_WORD_CLUES = ("cut ", "more", "showing", "displaying", "too l", "continued", "partial", "incomplete", "snip")
+_CLUES = (*_CUT_WORDS, *_WORD_CLUES, "...", *"…截省前未过過")
+"""Every match of those two patterns holds one of these strings, which are far quicker to look for."""
+_NOTICE_REACH, _HINT_REACH = 300, 120
+"""How many characters at each end of a text are searched for each of the two patterns."""
+_MIDDLE_REACH = 60
+"""How many characters on each side of a text's middle are searched."""
 _ASKED_FOR_CHARACTERS = re.compile(
     r"""\b(?:head|tail)\ (?:-c|--bytes) | \[\d*:\d+\] | --range | \.(?:slice|substring|read)\(\d
     | "(?:(?:max|num)_?(?:chars|characters|bytes|length|tokens)|length|char_?limit)" """,
     re.VERBOSE | re.IGNORECASE,
 )
+"""A call's limit on length, such as `head -c 90`, `text[:500]` or `"max_chars"`."""
 _ASKED_FOR_LINES = re.compile(
     r"""(?:\b|\\n)(?:(?:head|tail)\ (?:-|[\w~-]*+[./])|(?:grep|rg|awk)\ |sed\ -n|cut\ -)
     | \|\ ?(?:head|tail)\b
@@ -50,35 +44,48 @@ _ASKED_FOR_LINES = re.compile(
     | (?:path|file)"(?s:.){0,400}"(?:limit|lines|head|tail)" | "limit"(?s:.){0,60}path" """,
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
 )
+"""A call for some lines, such as `| head`, `sed -n` or `"limit"` beside a path, but not "head of sales"."""
 
 
 def notice_in(text: str, *, looks_cut: bool) -> re.Match[str] | None:
-    """At either end, or halfway, where a program that keeps both ends of a long output puts it."""
-    for pattern, reach in [(_NOTICE, 300), (_HINT_OF_NOTICE, 120)][: 1 + looks_cut]:
-        if found := _search(pattern, text, len(text) - reach, len(text)):
-            return found
-        if (found := _search(pattern, text, 0, reach)) and found.end() <= reach * 2 // 3:
-            return found
+    """Find where a result says that it was cut, or None. With `looks_cut`, a weaker notice will do.
+
+    A notice stands at either end, or halfway, where a program that keeps both ends of an output puts it.
+    """
+    searches = [(_NOTICE, _NOTICE_REACH)]
+    if looks_cut:
+        searches.append((_HINT_OF_NOTICE, _HINT_REACH))
+    for pattern, reach in searches:
+        if notice := _search(pattern, text, len(text) - reach, len(text)):
+            return notice
+        if (notice := _search(pattern, text, 0, reach)) and notice.end() <= reach * 2 // 3:
+            return notice
     half = len(text) // 2
-    found = _search(_NOTICE, text, half - 60, half + 60)
-    is_set_off = found and re.search(r"\.\.\.|…|\[", text[max(0, found.start() - 20) : found.end()])
-    return found if is_set_off else None
+    notice = _search(_NOTICE, text, half - _MIDDLE_REACH, half + _MIDDLE_REACH)
+    is_set_off = notice and re.search(r"\.\.\.|…|\[", text[max(0, notice.start() - 20) : notice.end()])
+    return notice if is_set_off else None
 
 
 def _search(pattern: re.Pattern[str], text: str, start: int, end: int) -> re.Match[str] | None:
+    """Search a stretch of a text for a notice, unless it holds none of the `_CLUES`."""
     stretch = text[max(0, start) : end].casefold()
     has_clue = any(map(stretch.__contains__, _CLUES))
     return pattern.search(text, max(0, start), end) if has_clue else None
 
 
 def asks_for_lines(call: str) -> bool:
+    """Whether the text of a call asks for only some lines of a file or an output."""
     return bool(_ASKED_FOR_LINES.search(call))
 
 
 def asks_for_length(call: str, length: int) -> bool:
-    """It sets a limit in characters, bytes or tokens that a result of this length may have met."""
-    for found in _ASKED_FOR_CHARACTERS.finditer(call):
-        numbers = [int(n) for n in re.findall(r"\d+", call[found.start() : found.end() + 20][:60])[:2]]
+    """Whether the text of a call sets a limit that a result of `length` characters may have met.
+
+    The limit may be in characters, bytes or tokens, so anything from a twentieth of the length to four times
+    it will do. `"max_chars": 90` explains a result of 90 characters, and `"max_chars": 9000` does not.
+    """
+    for limit in _ASKED_FOR_CHARACTERS.finditer(call):
+        numbers = [int(n) for n in re.findall(r"\d+", call[limit.start() : limit.end() + 20][:60])[:2]]
         if not numbers or any(length / 20 <= n <= 4 * length for n in (*numbers, numbers[-1] - numbers[0])):
             return True
     return False
