@@ -24,7 +24,7 @@ from ctxtrace.checks.identity import new_alarms, up_to
 from ctxtrace.checks.rule import Finding, Verdict
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.model import Source, Step, Trace
-from ctxtrace.traces.load import gaps_in
+from ctxtrace.traces.load import gaps_in, resolve
 
 
 @dataclass(frozen=True)
@@ -159,6 +159,16 @@ def gate(
             side if isinstance(side, Step) or _is_baseline(side) else as_baseline(side) for side in sides
         ]
     return Gate(compare(sides[0], sides[1], keys, policy.only or None), policy, gaps)
+
+
+def gate_with_previous(ref: str, limits: GateLimits, exact: bool) -> Gate:
+    """Compares the step that `ref` names with the previous step of its lane."""
+    step = resolve(ref)
+    if not isinstance(step, Step):
+        raise CtxtraceError(f"give a second run to compare with, or one step, such as {ref}@-1.")
+    if step.previous is None:
+        raise CtxtraceError(f"step {step.number} opens lane {step.lane}, so it has no previous step.")
+    return gate(step.previous, step, limits, exact)
 
 
 def _is_baseline(side: Side) -> bool:

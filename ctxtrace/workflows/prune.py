@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from ctxtrace import settings
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.importers.files import files_under, runs_at
 from ctxtrace.store import FORMAT
@@ -60,8 +61,18 @@ class Pruning:
     size_left: int = 0
 
 
-def pruned(folder: Path, older_than: float | None, max_size: int | None, dry_run: bool) -> Pruning:
-    """Oldest first, until nothing is older than the one limit and the rest fits in the other."""
+def prune_folder(name: str | None, older_than: float | None, max_size: int | None, dry_run: bool) -> Pruning:
+    """Removes traces, oldest first, until none is `older_than` seconds and the rest fit in `max_size` bytes.
+
+    A `name` of None means the trace folder, and a limit of None does not apply. Files in use are spared.
+    """
+    folder = settings.current().dir if name is None else Path(name)
+    # An empty name, as from an unset shell variable, must not mean the working folder.
+    if name is not None and not (name and folder.is_dir()):
+        raise CtxtraceError(f"{name!r} is not a folder.")
+    if folder.is_symlink():
+        target = folder.resolve()
+        raise CtxtraceError(f"{folder} is a symbolic link, and prune follows none. It leads to {target}.")
     stored = sorted(_stored_in(folder), key=lambda each: each.written)
     result = Pruning(traces_left=sum(len(each.ids) for each in stored), size_left=sum(s.size for s in stored))
     now = time.time()

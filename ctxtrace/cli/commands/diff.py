@@ -6,8 +6,6 @@ import typer
 
 from ctxtrace.cli.arguments import REF_HELP, ForCi, GateFormat
 from ctxtrace.cli.output import Output, exit_gate
-from ctxtrace.errors import CtxtraceError
-from ctxtrace.model import Step
 
 
 def diff(
@@ -38,18 +36,10 @@ def diff(
     Any change exits 1. With --only or a limit, only what those name does.
     """
     from ctxtrace.report.diff import gate_json, gate_lines
-    from ctxtrace.traces import load
-    from ctxtrace.workflows.gate import GateLimits, gate
+    from ctxtrace.workflows.gate import GateLimits, gate, gate_with_previous
 
     limits = GateLimits.of(only, max_growth, max_shift, no_new_findings)
-    if b is not None:
-        result = gate(a, b, limits, exact)
-    elif not isinstance(step := load.resolve(a), Step):
-        raise CtxtraceError(f"give a second run to compare with, or one step, such as {a}@-1.")
-    elif step.previous is None:
-        raise CtxtraceError(f"step {step.number} opens lane {step.lane}, so it has no previous step.")
-    else:
-        result = gate(step.previous, step, limits, exact)
+    result = gate_with_previous(a, limits, exact) if b is None else gate(a, b, limits, exact)
     out = Output()
     match format:
         case GateFormat.TEXT:

@@ -1,11 +1,9 @@
 """`ctxtrace prune`: removes old traces from a folder."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ctxtrace import settings
 from ctxtrace.cli.arguments import Format, TextOrJson
 from ctxtrace.cli.output import Output
 from ctxtrace.cli.quantities import parse_age, parse_size
@@ -30,21 +28,13 @@ def prune(
     Only ctxtrace's own, and none that may still be being written.
     """
     from ctxtrace.report.prune import prune_json, prune_lines
-    from ctxtrace.workflows.prune import pruned
+    from ctxtrace.workflows.prune import prune_folder
 
     if older_than is None and max_size is None:
         raise CtxtraceError("prune needs a limit, such as --older-than 30d or --max-size 500MB.")
     age = None if older_than is None else parse_age(older_than, "--older-than")
     size = None if max_size is None else parse_size(max_size, "--max-size")
-    path = settings.current().dir if folder is None else Path(folder)
-    # An empty name, as from an unset shell variable, must not mean the working folder.
-    if folder is not None and not (folder and path.is_dir()):
-        raise CtxtraceError(f"{folder!r} is not a folder.")
-    if path.is_symlink():
-        raise CtxtraceError(
-            f"{path} is a symbolic link, and prune follows none. It leads to {path.resolve()}."
-        )
-    result, out = pruned(path, age, size, dry_run), Output()
+    result, out = prune_folder(folder, age, size, dry_run), Output()
     if format is Format.JSON:
         out.report(**prune_json(result, dry_run))
     else:

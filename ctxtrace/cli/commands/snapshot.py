@@ -7,7 +7,6 @@ import typer
 
 from ctxtrace.cli.output import note
 from ctxtrace.errors import CtxtraceError
-from ctxtrace.model import Step
 
 
 def snapshot(
@@ -23,19 +22,12 @@ def snapshot(
 ) -> None:
     """Write a baseline to commit and to diff later runs with."""
     from ctxtrace.report.style import counted
-    from ctxtrace.traces.load import gaps_in, resolve
-    from ctxtrace.workflows.baseline import save
+    from ctxtrace.workflows.snapshot import take_snapshot
 
     if str(output) == "-":
         raise CtxtraceError("a baseline is written to a file. Give its name, such as -o baseline.json.")
-    if isinstance(found := resolve(ref), Step):
-        raise CtxtraceError("a baseline holds whole runs. Give the reference without its @N.")
-    # The old baseline may lie in the folder that is read. Leave it out, unless it is all there is.
-    traces = [each for each in found if not each.run.file or each.run.file.resolve() != output.resolve()]
-    traces = traces or found
-    if gaps := gaps_in(traces):
-        raise CtxtraceError(f"a baseline must hold whole runs, so none is written. {gaps[0]}")
-    if save(traces, output):
+    traces, was_written = take_snapshot(ref, output)
+    if was_written:
         steps = sum(len(trace.steps) for trace in traces)
         note(f"wrote {output}: {counted(len(traces), 'trace')}, {counted(steps, 'step')}.")
     else:
