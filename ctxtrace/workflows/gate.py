@@ -1,4 +1,7 @@
-"""Whether a difference between two runs should stop a release."""
+"""The gate: compares two steps, runs or folders, and decides whether the difference should stop a release.
+
+docs/ci.md describes the limits.
+"""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -29,13 +32,14 @@ from ctxtrace.traces.load import gaps_in, resolve
 
 @dataclass(frozen=True)
 class GateLimits:
-    """Each field names a reason to fail. With none set, any change is one."""
+    """What makes a gate fail. With no field set, any change does."""
 
     only: frozenset[Source] = frozenset()
+    """The sources to compare, in which any change fails. Empty to compare them all."""
     max_growth: float | None = None
-    """Of a trace's largest context, in percent."""
+    """How much a trace's largest context may grow, in percent."""
     max_shift: float | None = None
-    """Of a source's share, in points."""
+    """How far a source's share of a trace's text may move, in percentage points."""
     no_new_findings: bool = False
 
     @classmethod
@@ -46,30 +50,37 @@ class GateLimits:
         max_shift: float | str | None = None,
         no_new_findings: bool = False,
     ) -> Self:
-        """From what a person typed."""
+        """Parses and validates limits as a user gives them, such as `only="system,tools"` or "10%"."""
         sources = frozenset() if only is None else compared_sources(only)
         limits = _percent(max_growth, "max-growth"), _percent(max_shift, "max-shift")
         return cls(sources, *limits, no_new_findings)
 
     @property
     def has_limits(self) -> bool:
+        """Whether any limit other than `only` is set."""
         return self.max_growth is not None or self.max_shift is not None or self.no_new_findings
 
     @property
     def forbids_changes(self) -> bool:
+        """Whether any change in the compared sources fails the gate."""
         return bool(self.only) or not self.has_limits
 
 
 class Breach(NamedTuple):
+    """A limit that one pair of traces exceeded."""
+
     limit: str
-    """The flag that set it."""
+    """The limit's flag, such as "max-growth", or "unpaired" for a trace that is on one side only."""
     pair: TracePair
     message: str
     finding: Finding | None = None
+    """The new finding, if the limit is "no-new-findings"."""
 
 
 @dataclass(frozen=True)
 class Gate:
+    """A diff, judged against limits."""
+
     diff: Diff
     policy: GateLimits = GateLimits()
     gaps: Sequence[str] = ()
@@ -82,83 +93,92 @@ class Gate:
 
     @property
     def failed(self) -> bool:
-        """Whether it found something that the policy forbids."""
+        """Whether the diff holds something that the limits forbid. Gaps do not count here."""
         has_forbidden_change = self.policy.forbids_changes and self.diff.changes
         return bool(has_forbidden_change or self.fails_on_parameters or self.breaches)
 
     @property
     def fails_on_parameters(self) -> bool:
+        """Whether the diff is exact, and a model or a request parameter differs."""
         return self.diff.keys.exact and bool(self.diff.parameters)
 
     @cached_property
     def amounts(self) -> tuple[Amounts, Amounts]:
-        return amounts_of(*_sides(self.diff.pairs))
+        """The tokens and the cost of each side: before, and after."""
+        return amounts_of(*_steps_by_side(self.diff.pairs))
 
     @cached_property
     def breaches(self) -> list[Breach]:
-        """Judged trace by trace, so that many steady traces cannot hide one that grew."""
-        pairs = self.diff.pairs if self.policy.has_limits else []
-        return [breach for pair in pairs for breach in self._breaches(pair)]
+        """The exceeded limits. Each pair is judged alone, so that steady traces cannot hide one that grew."""
+        if not self.policy.has_limits:
+            return []
+        return [breach for pair in self.diff.pairs for breach in self._breaches_of(pair)]
 
     @cached_property
     def changed_verdicts(self) -> list[tuple[TracePair, str, Verdict, Verdict]]:
+        """The checklist's verdicts that differ within a pair of traces, as (pair, rule, before, after)."""
         changed = []
-        for pair in (pair for pair in self.diff.pairs if pair.before and pair.after):
-            old, new = (self._health(steps).verdicts_at(steps) for steps in _sides([pair]))
+        for pair in self.diff.pairs:
+            if not (pair.before and pair.after):
+                continue
+            old, new = (self._health[steps[0].trace].verdicts_at(steps) for steps in _steps_by_side([pair]))
             changed += [(pair, rule, old[rule], new[rule]) for rule in CHECKLIST if old[rule] != new[rule]]
         return changed
 
-    def _breaches(self, pair: TracePair) -> Iterator[Breach]:
-        policy, (before, after) = self.policy, _sides([pair])
+    def _breaches_of(self, pair: TracePair) -> Iterator[Breach]:
+        limits = self.policy
+        before, after = _steps_by_side([pair])
         if not (before and after):
-            if not policy.forbids_changes:
+            if not limits.forbids_changes:  # otherwise the diff's own changes report the unpaired trace
                 yield Breach("unpaired", pair, f"This trace is {'missing' if before else 'new'}.")
             return
         old, new = amounts_of(before, after)
         growth = 100 * (new.peak - old.peak) / max(old.peak, 1)
-        if policy.max_growth is not None and growth > policy.max_growth:
+        if limits.max_growth is not None and growth > limits.max_growth:
             grew = f"The largest context grew by {growth:.1f}%, from {old.peak:,} tokens to {new.peak:,}."
-            yield Breach("max-growth", pair, f"{grew} The limit is {policy.max_growth:g}%.")
-        if policy.max_shift is not None:
+            yield Breach("max-growth", pair, f"{grew} The limit is {limits.max_growth:g}%.")
+        if limits.max_shift is not None:
             shifts = {source: 100 * abs(share - old.shares[source]) for source, share in new.shares.items()}
-            if past := [source for source, shift in shifts.items() if shift > policy.max_shift]:
-                told = ", ".join(
-                    f"{source} {old.shares[source]:.0%} → {new.shares[source]:.0%}"
-                    for source in sorted(past, key=lambda source: -shifts[source])
-                )
-                yield Breach("max-shift", pair, f"Shares moved by over {policy.max_shift:g} points: {told}.")
-        if policy.no_new_findings:
-            found = (up_to(own[-1].number, self._health(own).findings_at(own)) for own in (before, after))
-            for finding in new_alarms(*found):
+            if moved := [source for source, shift in shifts.items() if shift > limits.max_shift]:
+                moved.sort(key=lambda source: -shifts[source])
+                moves = ", ".join(f"{each} {old.shares[each]:.0%} → {new.shares[each]:.0%}" for each in moved)
+                yield Breach("max-shift", pair, f"Shares moved by over {limits.max_shift:g} points: {moves}.")
+        if limits.no_new_findings:
+            for finding in new_alarms(self._findings_at(before), self._findings_at(after)):
                 message = f"New {finding.severity} at step {finding.step}, {finding.rule}: {finding.message}"
                 yield Breach("no-new-findings", pair, message, finding)
 
-    def _health(self, steps: Sequence[Step]) -> Health:
-        return self._healths[steps[0].trace]
+    def _findings_at(self, steps: Sequence[Step]) -> list[Finding]:
+        """The findings at these steps of one trace, without what only later steps add to them."""
+        return up_to(steps[-1].number, self._health[steps[0].trace].findings_at(steps))
 
     @cached_property
-    def _healths(self) -> dict[Trace, Health]:
-        setup = config_of(settings.current(), RULES)
+    def _health(self) -> dict[Trace, Health]:
+        """The results of checking every compared trace. The traces of one side are checked together."""
+        config = config_of(settings.current(), RULES)
         rules = RULES if self.policy.no_new_findings else CHECKLIST
-        sides = ([*dict.fromkeys(step.trace for step in steps)] for steps in _sides(self.diff.pairs))
-        return {health.trace: health for traces in sides for health in check_together(traces, setup, rules)}
+        sides = ([*dict.fromkeys(step.trace for step in steps)] for steps in _steps_by_side(self.diff.pairs))
+        return {health.trace: health for traces in sides for health in check_together(traces, config, rules)}
 
 
 def gate(
-    before: Comparable, after: Comparable, policy: GateLimits, exact: bool = False, as_stored: bool = False
+    before: Comparable, after: Comparable, limits: GateLimits, exact: bool = False, as_stored: bool = False
 ) -> Gate:
-    """Compare two sides under a policy. With `as_stored`, a run is judged by what its baseline would hold."""
+    """Compares two steps, runs or folders under the limits.
+
+    With `as_stored`, a run is first reduced to what its baseline would hold.
+    """
     sides = [side_of(before), side_of(after)]
     keys = keys_for(sides[0], sides[1], exact)
     gaps = gaps_in(trace for side in sides for trace in ([side.trace] if isinstance(side, Step) else side))
-    # A finding that no baseline can hold could never be accepted.
-    if as_stored or (policy.no_new_findings and any(map(_is_baseline, sides))):
+    # Compare like with like, or a finding that no baseline can hold would be new every time.
+    if as_stored or (limits.no_new_findings and any(map(_is_baseline, sides))):
         from ctxtrace.workflows.baseline import as_baseline
 
         sides = [
             side if isinstance(side, Step) or _is_baseline(side) else as_baseline(side) for side in sides
         ]
-    return Gate(compare(sides[0], sides[1], keys, policy.only or None), policy, gaps)
+    return Gate(compare(sides[0], sides[1], keys, limits.only or None), limits, gaps)
 
 
 def gate_with_previous(ref: str, limits: GateLimits, exact: bool) -> Gate:
@@ -172,18 +192,20 @@ def gate_with_previous(ref: str, limits: GateLimits, exact: bool) -> Gate:
 
 
 def _is_baseline(side: Side) -> bool:
+    """Whether the side is whole traces, all read from a baseline."""
     return not isinstance(side, Step) and all(trace.run.origin.format == "baseline" for trace in side)
 
 
-def _sides(pairs: Sequence[TracePair]) -> tuple[list[Step], list[Step]]:
+def _steps_by_side(pairs: Sequence[TracePair]) -> tuple[list[Step], list[Step]]:
+    """The compared steps of the side before and of the side after, each sorted by step number."""
     rows = [row for pair in pairs for row in pair.steps]
-    before, after = (
-        sorted((step for row in rows if (step := row[side])), key=lambda step: step.number) for side in (0, 1)
-    )
+    before = sorted((old for old, _ in rows if old), key=lambda step: step.number)
+    after = sorted((new for _, new in rows if new), key=lambda step: step.number)
     return before, after
 
 
 def _percent(given: float | str | None, name: str) -> float | None:
+    """Parses a percentage such as 10 or "10%". None stays None. `name` is the option, for the error."""
     if given is None:
         return None
     try:

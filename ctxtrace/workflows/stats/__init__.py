@@ -1,18 +1,17 @@
-"""`stats`: every run read, checked and added to its group, one at a time."""
+"""`stats`: reads and checks many runs, one at a time, and adds up their figures in groups by a label."""
 
 import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
 from ctxtrace import settings
 from ctxtrace.checks import RULES, check_together
 from ctxtrace.checks.config import config_of
-from ctxtrace.checks.rule import Severity
+from ctxtrace.checks.identity import is_alarm
 from ctxtrace.errors import CtxtraceError, suggestion
 from ctxtrace.model import Json, Run
 from ctxtrace.traces.build import interpret
@@ -25,36 +24,48 @@ from ctxtrace.workflows.stats.labels import Choice, labels_of, natural_order, sp
 
 _T = TypeVar("_T")
 _KEYS_REMEMBERED = 1000
+"""How many label keys are collected for the error about an unknown key. This bounds the memory used."""
+_ID_SCAN_SPEEDUP = 16
+"""How many times less work it is to find the trace ids in a file than to count its runs."""
 _log = logging.getLogger("ctxtrace")
 
 
 @dataclass(slots=True)
 class Stats:
+    """The groups of runs that `stats_of` found."""
+
     by: str
+    """The label that the runs are grouped by."""
     groups: list[Group] = field(default_factory=list)
     seen: int = 0
-    """Runs, before any filter."""
+    """How many runs were read, including those that the filters left out."""
     skipped: list[str] = field(default_factory=list)
     """For each file or run that could not be counted, why."""
 
 
 @dataclass(slots=True)
 class _Batch:
-    """What some files that belong together came to."""
+    """The result of counting the runs in some files that must be read together."""
 
     counted: list[tuple[Json, Figures, Place]] = field(default_factory=list)
+    """For each run that passed the filters: the value that it is grouped by, its figures and its place."""
     seen: int = 0
     keys: set[str] = field(default_factory=set)
+    """The label keys of all the runs that were read."""
     skipped: list[str] = field(default_factory=list)
 
 
 def stats_of(refs: Sequence[str], choice: Choice) -> Stats:
-    """With no reference, of the trace folder."""
+    """Groups and counts the runs that `refs` name, or with no reference those in the trace folder.
+
+    It is an error if there is no run, or if no run has a key that `choice` names.
+    """
     config_of(settings.current(), RULES)  # a bad setting is one error, and not one for each run
     wanted, stats = wanted_by(refs), Stats(choice.by)
     groups: dict[str | None, Group] = {}
     keys: set[str] = set()
-    with Workers(workers_for(sum(each.weight for each in wanted.values())) if len(wanted) > 1 else 1) as pool:
+    worker_count = workers_for(_weight(wanted)) if len(wanted) > 1 else 1
+    with Workers(worker_count) as pool:
         for batch, warnings in _batches(wanted, choice, pool):
             for message in (*warnings, *batch.skipped):
                 _log.warning("%s", message)
@@ -75,46 +86,53 @@ def stats_of(refs: Sequence[str], choice: Choice) -> Stats:
 
 
 def _batches(wanted: dict[Path, Wanted], choice: Choice, pool: Workers) -> Iterator[tuple[_Batch, list[str]]]:
+    """Counts the files in batches, each with the warnings that it gave.
+
+    Files that share a trace id form one batch. Streams come first, since only this process can read them.
+    """
     streams = {file: each for file, each in wanted.items() if each.is_named and is_stream(file)}
     files = [file for file in wanted if file not in streams]
-    # Finding a trace's id is far less work than its weight says, and leaves nothing behind.
-    ids = pool.map(ids_in, ((file, wanted[file].weight // 16) for file in files))
-    bundles = bundled(zip(files, (found for found, _ in _shown(ids, "sorting", len(files))), strict=True))
+    scans = pool.map(ids_in, ((file, wanted[file].weight // _ID_SCAN_SPEEDUP) for file in files))
+    ids_by_file = (ids for ids, _ in _with_progress(scans, "sorting", len(files)))
+    bundles = bundled(zip(files, ids_by_file, strict=True))
     jobs = ({file: wanted[file] for file in bundle} for bundle in bundles)
-    work = partial(_count, choice)
-    return chain(
-        Workers(1).map(work, [(streams, 0)]),
-        _shown(
-            pool.map(work, ((job, sum(each.weight for each in job.values())) for job in jobs)),
-            "counting",
-            len(bundles),
-        ),
-    )
+    count = partial(_count_runs, choice)
+    yield from Workers(1).map(count, [(streams, 0)])
+    batches = pool.map(count, ((job, _weight(job)) for job in jobs))
+    yield from _with_progress(batches, "counting", len(bundles))
 
 
-def _shown(results: Iterable[_T], doing: str, total: int) -> Iterator[_T]:
+def _weight(files: dict[Path, Wanted]) -> int:
+    """How much work it is to count these files, in bytes of text."""
+    return sum(file.weight for file in files.values())
+
+
+def _with_progress(results: Iterable[_T], doing: str, total: int) -> Iterator[_T]:
+    """Passes the results on, and logs a line such as "counting: 3 of 20" for each."""
     for done, result in enumerate(results, 1):
         _log.info("%s: %s of %s", doing, f"{done:,}", f"{total:,}")
         yield result
 
 
-def _count(choice: Choice, files: dict[Path, Wanted]) -> _Batch:
+def _count_runs(choice: Choice, files: dict[Path, Wanted]) -> _Batch:
+    """Reads the files together, and works out the figures of each run that passes the filters."""
     batch = _Batch()
     for run, place in read_together(files, batch.skipped):
         try:
             labels = labels_of(run)
             batch.keys.update(labels)
             if choice.admits(run, labels):
-                batch.counted.append((labels.get(choice.by), _checked(run), place))
+                batch.counted.append((labels.get(choice.by), _figures_with_findings(run), place))
             batch.seen += 1
-        except Exception as error:  # one run must not cost the other thousands
+        except Exception as error:  # one bad run must not stop the others from being counted
             batch.skipped.append(f"{run.id} in {place.files[0]} cannot be counted: {error!r}.")
     return batch
 
 
-def _checked(run: Run) -> Figures:
+def _figures_with_findings(run: Run) -> Figures:
+    """Interprets one run, checks it alone and returns its figures."""
     trace = interpret(run)
     figures, findings = figures_of(trace), check_together([trace])[0].findings
-    figures.findings = Counter(found.rule for found in findings)
-    figures.flagged = Counter({found.rule for found in findings if found.severity is not Severity.INFO})
+    figures.findings = Counter(finding.rule for finding in findings)
+    figures.flagged = Counter({finding.rule for finding in findings if is_alarm(finding)})
     return figures

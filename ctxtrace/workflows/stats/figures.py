@@ -1,4 +1,4 @@
-"""What one run comes to, what a group of them adds up to, and where neighbouring groups differ most."""
+"""The figures that `stats` reports for a run or a group of runs, and the largest shift between groups."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,36 +8,44 @@ from typing import NamedTuple
 
 from ctxtrace.analysis.metrics.cost import bill_at
 from ctxtrace.analysis.metrics.window import window_at
-from ctxtrace.model import Json, Source, Trace
+from ctxtrace.model import TEXTLESS, Json, Source, Trace
 from ctxtrace.traces.many.read import Place
 from ctxtrace.workflows.stats.labels import is_number
 
-TEXT = [source for source in Source if source not in (Source.OVERHEAD, Source.UNSEEN)]
+TEXT = [source for source in Source if source not in TEXTLESS]
+"""The sources that hold text."""
 LEAST_SHIFT = 0.01
+"""The smallest change that counts: one point of a source's share, or 1% of its tokens."""
 EXAMPLES = 3
+"""How many runs a group keeps as examples of each source's highest share, and of its lowest."""
 
 
 @dataclass(slots=True)
 class Figures:
-    """Of a run, or the sum of those of several."""
+    """The tokens, cost and findings of one run, or their totals over several."""
 
     traces: int = 0
     steps: int = 0
     tokens: Counter[Source] = field(default_factory=Counter)
     peak: float | None = None
-    """The largest share of its window that a step took."""
+    """The largest share of its window that a step took. None if no window is known."""
     reported: int = 0
+    """The input tokens that the provider reported."""
     cached: int = 0
+    """How many of the reported tokens were read from the cache."""
     cost: float = 0
+    """In US dollars, over the steps that have a price."""
     priced: int = 0
-    """Steps."""
+    """How many steps have a price."""
     findings: Counter[str] = field(default_factory=Counter)
+    """By rule, the number of findings of any severity."""
     flagged: Counter[str] = field(default_factory=Counter)
-    """By rule, the traces with a warning or an error."""
+    """By rule, the number of traces with a warning or an error."""
     numbers: dict[str, tuple[float, int]] = field(default_factory=dict)
-    """By `meta` key, the sum and how many values went into it."""
+    """For each numeric `meta` key, the sum of its values and how many there are."""
 
     def add(self, other: "Figures") -> None:
+        """Adds other figures to these, in place. `peak` becomes the higher of the two."""
         for name in ("traces", "steps", "reported", "cached", "cost", "priced"):
             setattr(self, name, getattr(self, name) + getattr(other, name))
         self.tokens.update(other.tokens)
@@ -46,26 +54,28 @@ class Figures:
         if other.peak is not None:
             self.peak = max(self.peak or 0, other.peak)
         for key, (total, count) in other.numbers.items():
-            before, counted = self.numbers.get(key, (0, 0))
-            self.numbers[key] = before + total, counted + count
+            total_so_far, count_so_far = self.numbers.get(key, (0, 0))
+            self.numbers[key] = total_so_far + total, count_so_far + count
 
     @property
     def shares(self) -> dict[Source, float]:
-        """Of the text. Empty if there is none."""
+        """Each source's fraction of the text tokens. A source with none is left out."""
         whole = sum(self.tokens[source] for source in TEXT)
         return {source: self.tokens[source] / whole for source in TEXT if self.tokens[source]}
 
     @property
     def hit_rate(self) -> float | None:
+        """The fraction of the reported input that was read from the cache. None if none was reported."""
         return self.cached / self.reported if self.reported else None
 
     @property
     def means(self) -> dict[str, float]:
+        """The mean of each numeric `meta` key, over the runs that have it."""
         return {key: total / count for key, (total, count) in sorted(self.numbers.items())}
 
 
 def figures_of(trace: Trace) -> Figures:
-    """All but the findings."""
+    """One trace's figures, without `findings` and `flagged`, which need the checks."""
     numbers = {key: (float(value), 1) for key, value in trace.run.meta.items() if is_number(value)}
     figures = Figures(1, len(trace.steps), numbers=numbers)
     for step in trace.steps:
@@ -82,71 +92,82 @@ def figures_of(trace: Trace) -> Figures:
 
 
 class Example(NamedTuple):
+    """A run that illustrates a shift: one source's share of its text, and where the run is stored."""
+
     share: float
     place: Place
 
 
 @dataclass(slots=True)
 class Group:
+    """The runs that have the same value for the label that `stats` groups by."""
+
     value: Json
-    """None for the runs that lack the key."""
+    """None for the runs that lack the label."""
     figures: Figures = field(default_factory=Figures)
-    _extremes: dict[tuple[Source, int], list[Example]] = field(default_factory=dict)
+    highest: dict[Source, list[Example]] = field(default_factory=dict)
+    """For each source, the few runs in which its share is highest, the highest first."""
+    lowest: dict[Source, list[Example]] = field(default_factory=dict)
+    """For each source, the few runs in which its share is lowest, the lowest first."""
 
     def add(self, figures: Figures, place: Place) -> None:
+        """Adds one run, and keeps it as an example where it is extreme. A tie goes to the earlier run."""
         self.figures.add(figures)
-        shares = figures.shares
-        for source in TEXT if shares else ():
+        if not (shares := figures.shares):
+            return
+        for source in TEXT:
             example = Example(shares.get(source, 0), place)
-            for sign in (1, -1):
-                kept = self._extremes.setdefault((source, sign), [])
-                at = sum(sign * other.share >= sign * example.share for other in kept)
-                kept[at:] = [example, *kept[at:]][: EXAMPLES - at]
-
-    def extremes(self, source: Source, *, highest: bool) -> list[Example]:
-        return self._extremes[source, 1 if highest else -1]
+            highest, lowest = self.highest.get(source, []), self.lowest.get(source, [])
+            self.highest[source] = sorted([*highest, example], key=lambda run: -run.share)[:EXAMPLES]
+            self.lowest[source] = sorted([*lowest, example], key=lambda run: run.share)[:EXAMPLES]
 
 
 class Shift(NamedTuple):
+    """The change in one source's share of the text, from one group to the next."""
+
     source: Source
     before: Group
     after: Group
 
     @property
     def shares(self) -> tuple[float, float]:
+        """The source's share of the text, before and after."""
         return self.before.figures.shares.get(self.source, 0), self.after.figures.shares.get(self.source, 0)
 
     @property
     def tokens(self) -> tuple[float, float]:
-        """In the mean step."""
+        """The source's mean tokens per step, before and after."""
         before, after = self.before.figures, self.after.figures
         return before.tokens[self.source] / before.steps, after.tokens[self.source] / after.steps
 
     @property
-    def is_own(self) -> bool:
-        """The source itself grew or shrank, and did not merely lose or gain room to others."""
+    def is_direct(self) -> bool:
+        """Whether the source's tokens moved the same way as its share, so not only other sources changed."""
         before, after = self.tokens
         return (after - before) * self.change > 0 and abs(after - before) >= LEAST_SHIFT * before
 
     @property
     def change(self) -> float:
+        """The share after minus the share before."""
         before, after = self.shares
         return after - before
 
     @property
     def examples(self) -> list[tuple[Group, Example]]:
-        """The run that shows it least before, then those that show it most after."""
-        rose = self.change > 0
-        first = self.before.extremes(self.source, highest=not rose)[0]
-        return [
-            (self.before, first),
-            *((self.after, e) for e in self.after.extremes(self.source, highest=rose)),
-        ]
+        """The run of `before` that shows the shift least, then the runs of `after` that show it most."""
+        if self.change > 0:
+            least, most = self.before.lowest[self.source], self.after.highest[self.source]
+        else:
+            least, most = self.before.highest[self.source], self.after.lowest[self.source]
+        return [(self.before, least[0]), *((self.after, example) for example in most)]
 
 
 def largest_shift(groups: Sequence[Group]) -> Shift | None:
-    """From one group to the next. Of a rise and an equal fall, the rise."""
+    """The largest change in a source's share between neighbouring groups. None if all are below a point.
+
+    A source that itself grew or shrank is preferred to any other, and a rise to an equal fall.
+    """
     ordered = [group for group in groups if group.value is not None and group.figures.shares]
     shifts = (Shift(source, *pair) for pair in pairwise(ordered) for source in TEXT)
     notable = (shift for shift in shifts if abs(shift.change) >= LEAST_SHIFT)
-    return max(notable, key=lambda s: (s.is_own, round(abs(s.change), 9), s.change > 0), default=None)
+    return max(notable, key=lambda s: (s.is_direct, round(abs(s.change), 9), s.change > 0), default=None)
