@@ -34,7 +34,7 @@ class DumpOptions(WrapperOptions, total=False):
 
 def parse_id(trace_id: object) -> str | None:
     """A trace id as a string, or None if it is None or empty. Raises TypeError for parts in its place."""
-    if isinstance(trace_id, Mapping | list | tuple):
+    if isinstance(trace_id, (Mapping, list, tuple)):
         raise TypeError(
             f"dump_context takes the trace id first, not a {type(trace_id).__name__}. "
             'Write dump_context("order-42", parts), or dump_context(parts=parts).'
