@@ -4,15 +4,12 @@ from ctxtrace.importers.fields import first
 from ctxtrace.importers.messages import is_message_list, plain_message
 from ctxtrace.model import Json
 from ctxtrace.pieces.slots import PARAMETERS, SLOT_OF, is_request
+from ctxtrace.providers import keys
 from ctxtrace.providers.streams import fold_bytes, fold_events
 
-CONVERSATION_KEYS = "messages contents input prompt"
+CONVERSATION_KEYS = " ".join((*keys.CONVERSATIONS, "prompt"))
 """The keys under which the request formats hold the conversation, as `first` takes them."""
-_REQUEST_KEYS = {
-    *PARAMETERS,
-    *(path.partition(".")[0] for path in SLOT_OF),
-    *("thinking", "reasoning", "conversation", "truncation", "context_management", "prompt_cache_key"),
-}
+_REQUEST_KEYS = {*PARAMETERS, *(path.partition(".")[0] for path in SLOT_OF), *keys.LOGGED_PARAMETERS}
 """The fields that are kept. Loggers mix a client's own arguments, such as API keys, into the body."""
 
 

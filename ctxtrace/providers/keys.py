@@ -2,7 +2,7 @@
 
 from ctxtrace.model import Json
 
-CONVERSATIONS = ("messages", "input", "contents")
+CONVERSATIONS = ("messages", "contents", "input")
 """The request's fields that hold a list of messages."""
 CACHE_MARKERS = ("cache_control", "prompt_cache_breakpoint")
 IDS = {"id", "call_id", "tool_call_id", "tool_use_id", "toolUseId", "approval_request_id"}
@@ -33,6 +33,15 @@ RARE_PARAMETERS = {
     *("logit_bias", "logprobs", "top_logprobs", "repetition_penalty", "min_p"),
     *("enable_thinking", "thinking_budget", "enable_search"),
 }
+LOGGED_PARAMETERS = {
+    "thinking",
+    "reasoning",
+    "conversation",
+    "truncation",
+    "context_management",
+    "prompt_cache_key",
+}
+"""What is taken from another tool's log of a request, besides the keys that `pieces/slots.py` lists."""
 VARYING_PARAMETERS = {"requestMetadata", "seed", "stream", "stream_options"}
 """Parameters that may differ between two runs of an unchanged program."""
 

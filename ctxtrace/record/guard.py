@@ -24,8 +24,3 @@ def harmless(work: Callable[_P, _R]) -> Callable[_P, _R | None]:
             return None
 
     return guarded
-
-
-def warn_of_loss(what: str) -> None:
-    """Warn that `what`, a part of the application's data, is left out. Pass this to `ReportingLosses`."""
-    warn_once("lost value", f"{what} cannot be stored as JSON, so a marker stands in its place.")

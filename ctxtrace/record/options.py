@@ -6,8 +6,7 @@ from uuid import UUID
 
 from ctxtrace.errors import suggestion
 from ctxtrace.model import Json
-from ctxtrace.record.guard import warn_of_loss
-from ctxtrace.values.encode import ReportingLosses, snapshot
+from ctxtrace.values.encode import snapshot
 from ctxtrace.warn import warn_once
 
 TraceId = str | int | UUID
@@ -71,8 +70,7 @@ def _converted(name: str, value: Any) -> Json:
         case "constraints":
             return [value] if isinstance(value, str) else [str(item) for item in value]
         case "meta":
-            with ReportingLosses(warn_of_loss):
-                return snapshot(dict(value))
+            return snapshot(dict(value))
         case "window" if int(value) <= 0:
             raise ValueError
         case "window":

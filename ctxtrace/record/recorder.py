@@ -15,11 +15,12 @@ from ctxtrace import settings
 from ctxtrace.model import Json
 from ctxtrace.pieces.cut import Cut, Cutter
 from ctxtrace.pieces.privacy import Keeper, no_content
+from ctxtrace.providers.openai_responses import without_echo
 from ctxtrace.record import process
-from ctxtrace.record.guard import harmless, warn_of_loss
+from ctxtrace.record.guard import harmless
 from ctxtrace.record.scope import Scope, outwards
 from ctxtrace.store.write import Full, Writer
-from ctxtrace.values.encode import ReportingLosses, decode, encode, snapshot
+from ctxtrace.values.encode import decode, encode, snapshot
 from ctxtrace.warn import warn_once
 
 MAX_WRITERS = 512
@@ -48,8 +49,7 @@ class Sent(NamedTuple):
         try:
             body = None
             if response is not None:
-                with ReportingLosses(warn_of_loss):
-                    body = self.keeper.encoded(_without_echo(response), no_content.of_response)
+                body = self.keeper.encoded(without_echo(response), no_content.of_response)
             if details.get("error"):
                 details["error"] = self.keeper.error(str(details["error"]))
             with _lock:
@@ -65,8 +65,7 @@ class Sent(NamedTuple):
         if isinstance(response, BaseException):
             self.finish(error=f"{type(response).__name__}: {response}")
         else:
-            with ReportingLosses(warn_of_loss):
-                self.finish(decode(response) if isinstance(response, bytes) else snapshot(response))
+            self.finish(decode(response) if isinstance(response, bytes) else snapshot(response))
 
 
 @harmless
@@ -93,8 +92,7 @@ def _guarded(record: Callable[Concatenate[Scope, _P], _R]) -> Callable[Concatena
     @wraps(record)
     def guarded(scope: Scope, /, *args: _P.args, **kwargs: _P.kwargs) -> _R | None:
         try:
-            with ReportingLosses(warn_of_loss):
-                return record(scope, *args, **kwargs)
+            return record(scope, *args, **kwargs)
         except Full:
             warn_once("max_bytes", "a trace has reached max_bytes, so its later calls are not recorded.")
             return None
@@ -176,16 +174,6 @@ def _writer(scope: Scope, keeper: Keeper) -> Writer:
     if len(_writers) > MAX_WRITERS:
         _writers.pop(next(iter(_writers))).retry_mark()
     return writer
-
-
-def _without_echo(response: Json) -> Json:
-    """A Responses reply repeats the request's tools and instructions, which are stored already."""
-    match response:
-        case {"object": "response"}:
-            return {
-                key: value for key, value in response.items() if key not in ("tools", "instructions", "text")
-            }
-    return response
 
 
 @harmless

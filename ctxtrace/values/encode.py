@@ -2,38 +2,20 @@
 
 import json
 import math
-import threading
 from collections import deque
-from collections.abc import Callable, Iterator, KeysView, Mapping, ValuesView
+from collections.abc import Iterator, KeysView, Mapping, ValuesView
 from dataclasses import fields, is_dataclass
 from typing import Any
 
 import msgspec
 
 from ctxtrace.model import Json
+from ctxtrace.warn import warn_once
 
 MAX_DEPTH = 64
 MAX_VALUES = 1_000_000
 """A value that needs repair is cut off past `MAX_DEPTH` levels or this many items."""
 _SEQUENCES = (list, tuple, set, frozenset, deque, KeysView, ValuesView)
-
-_this_thread = threading.local()
-
-
-class ReportingLosses:
-    """A `with` block in which `encode` calls `report` for each cycle or oversized value that it leaves out.
-
-    `report` gets a phrase such as "a value that contains itself". Outside such a block, nothing is reported.
-    """
-
-    def __init__(self, report: Callable[[str], object]) -> None:
-        self._report = report
-
-    def __enter__(self) -> None:
-        self._outer, _this_thread.report = getattr(_this_thread, "report", None), self._report
-
-    def __exit__(self, *_: object) -> None:
-        _this_thread.report = self._outer
 
 
 def is_omitted(value: object) -> bool:
@@ -79,7 +61,7 @@ def encode(value: object) -> bytes:
     try:
         return _encoder.encode(value)
     except Exception:  # a cycle, a lone surrogate, a tuple as a key, an object that raises
-        repaired = _Repairer(getattr(_this_thread, "report", None)).plain(value)
+        repaired = _Repairer().plain(value)
         text = json.dumps(repaired, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
         return text.encode("utf-8", "backslashreplace")
 
@@ -97,11 +79,14 @@ def snapshot(value: object) -> Json:
     return decode(encode(value))
 
 
+def _warn_of_loss(what: str) -> None:
+    warn_once("lost value", f"{what} cannot be stored as JSON, so a marker stands in its place.")
+
+
 class _Repairer:
     """The slow way to encode: copies a value item by item, and replaces only what JSON cannot hold."""
 
-    def __init__(self, report_loss: Callable[[str], object] | None) -> None:
-        self._report_loss = report_loss or (lambda _: None)
+    def __init__(self) -> None:
         self._enclosing: list[int] = []
         """The `id` of each container that the current item is inside."""
         self._values_left = MAX_VALUES
@@ -114,10 +99,10 @@ class _Repairer:
         if isinstance(value, float):
             return float(value) if math.isfinite(value) else None
         if id(value) in self._enclosing:
-            self._report_loss("a value that contains itself")
+            _warn_of_loss("a value that contains itself")
             return "<cycle>"
         if len(self._enclosing) >= MAX_DEPTH or self._values_left < 0:
-            self._report_loss("a value that is too deep or too large")
+            _warn_of_loss("a value that is too deep or too large")
             return "<too large>"
         self._enclosing.append(id(value))
         try:

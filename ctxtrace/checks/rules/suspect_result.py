@@ -127,7 +127,7 @@ def _judge_zones(lane: Sequence[Step], notes: RuleResults) -> None:
     by_zone = present(lane, _times_by_zone)
     clashes = list(_between_zones(by_zone))
     if not clashes and _UNSTATED in by_zone:
-        clashes += _between_tools(by_zone[_UNSTATED])
+        clashes += _between_tools(lane, by_zone[_UNSTATED])
     clashes = [clash for clash in clashes if clash.steps]
     clashes = [clash for clash in clashes if clash.problem == _DIFFERENT or not _states_zone(clash.steps[0])]
     if not clashes:
@@ -158,11 +158,11 @@ def _between_zones(by_zone: dict[Hashable, Group[str]]) -> Iterator[_Clash]:
             yield _Clash(steps, "with and without a zone" if is_unstated else _DIFFERENT, times)
 
 
-def _between_tools(unstated: Group[str]) -> Iterator[_Clash]:
+def _between_tools(lane: Sequence[Step], unstated: Group[str]) -> Iterator[_Clash]:
     """The clash, if any, of two tools' times that have no zone. One tool is likely to agree with itself."""
     first = unstated.first
     if second := next((time for time in unstated.faults.items() if time[0].name != first[0].name), None):
-        contexts = tallies(unstated.steps, set[int], lambda keys, block, _: keys.add(block.key))
+        contexts = tallies(lane, set[int], lambda keys, block, _: keys.add(block.key))
         steps = [step for step, keys in contexts if {first[0].key, second[0].key} <= keys]
         yield _Clash(steps, "from two tools, with no zone stated", [first, second])
 

@@ -62,7 +62,7 @@ def _run(record: Json, log: Log) -> Run:
                     # The badly formed reply was a call, but never joins the messages.
                     refused = response_of([{"role": "assistant", "content": extra.get("model_response")}])
                     builder.add_call({"messages": context}, response or refused, time=time, options=options)
-                if builder.run.calls and not extra.get("interrupt_type", "").startswith("User"):
+                if builder.run.calls and not str(extra.get("interrupt_type")).startswith("User"):
                     _tag_user_message(builder, message, is_format_error, error_start)
                 thread.add(message)
             context += items

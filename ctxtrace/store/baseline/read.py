@@ -14,6 +14,7 @@ from ctxtrace.model import Call, Json, Options, Origin, Outcome, Piece, Run, Sha
 from ctxtrace.pieces.fingerprint import digest, fingerprint
 from ctxtrace.pieces.rebuild import values_of
 from ctxtrace.pieces.slots import SLOT_OF
+from ctxtrace.providers.keys import PREVIOUS_REPLY
 from ctxtrace.store.baseline import schema
 from ctxtrace.store.baseline.notation import meant, unescaped
 
@@ -103,8 +104,8 @@ class _Reader:
             }
             options = Options(**msgspec.structs.asdict(declared), agent=lane.lane)
             call = self._call(shape, holders, parameters, options)
-            if parameters.get("previous_response_id") == schema.PREVIOUS:
-                call.frame["previous_response_id"] = schema.reply_id(lane.lane, number - 1)
+            if parameters.get(PREVIOUS_REPLY) == schema.PREVIOUS:
+                call.frame[PREVIOUS_REPLY] = schema.reply_id(lane.lane, number - 1)
             if reply := values_of(*_flat(holders["reply"])):
                 call.outcome = Outcome(reply | {"id": schema.reply_id(lane.lane, number)})
             yield call

@@ -66,3 +66,16 @@ def test_bare_times_are_fine_from_one_tool_or_once_their_zone_is_stated():
 def test_a_result_in_another_zone_than_the_prompts_clock():
     [found] = judged({"at": "2025-03-01T01:00:00Z"}, prompt="It is 2025-03-01T09:00:00+08:00.")
     assert found.evidence == "system prompt: 2025-03-01T09:00:00+08:00; quote: 2025-03-01T01:00:00Z"
+
+
+def test_times_of_two_tools_clash_only_while_both_are_in_the_context():
+    opening = [system("Be brief."), user("Compare them.")]
+    first = tool_turn("flights", {}, '{"leaves": "2026-03-01 09:00"}')
+    second = tool_turn("trains", {}, '{"leaves": "2026-03-01 11:00"}')
+
+    def messages(*contexts):
+        findings = ctxtrace.check(recorded(*contexts)).findings
+        return [found.message for found in findings if found.rule == "suspect-result"]
+
+    assert "two tools" in messages(opening + first, opening + first + second)[0]
+    assert messages(opening + first, opening, opening + second) == []

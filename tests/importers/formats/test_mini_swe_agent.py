@@ -40,3 +40,10 @@ def test_a_whole_response_stands_for_its_output():
     trace = opened({"trajectory_format": "mini-swe-agent-1.1", "messages": messages})
     assert shown(trace.steps[1]) == ["user: Fix it.", "tool_calls: ls", "tool_results: a.py"]
     assert (reported(trace), trace.run.origin.lacks) == ([90, None], ("tool definitions",))
+
+
+def test_a_null_interrupt_type_loses_no_message():
+    result = user("a.py") | {"extra": {"interrupt_type": None}}
+    messages = [user("Fix it."), assistant("ls"), result, assistant("Done.")]
+    trace = opened({"trajectory_format": "mini-swe-agent-1.1", "messages": messages})
+    assert shown(trace.steps[1])[-1] == "tool_results: a.py"
