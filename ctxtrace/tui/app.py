@@ -1,4 +1,4 @@
-"""The terminal application that holds the screens."""
+"""The terminal application, which holds the screens and watches the trace files."""
 
 import asyncio
 import time
@@ -16,14 +16,16 @@ from ctxtrace.traces.watch import TraceWatcher
 from ctxtrace.tui.screen import Help, View, described
 from ctxtrace.tui.work import off_thread
 
-_LOOK_EVERY = 0.5
-"""Seconds. A trace that is slow to read is looked at less often."""
+_POLL_SECONDS = 0.5
+"""The shortest wait between two looks at the trace files."""
 
 
 class Viewer(App[None]):
+    """The terminal UI. It starts on the screen `first`. With a `watcher`, it follows files as they grow."""
+
     TITLE = "ctxtrace"
     CSS_PATH = "viewer.tcss"
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (150, "-wide")]  # noqa: RUF012 - Textual declares it so
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (150, "-wide")]  # noqa: RUF012 - not a ClassVar in Textual
     VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "back", "Back", tooltip="Back"),
@@ -34,38 +36,44 @@ class Viewer(App[None]):
     ]
 
     def __init__(self, first: View, watcher: TraceWatcher | None = None) -> None:
-        """With a shelf, it follows the files as they are written."""
         super().__init__()
         self._first, self._watcher = first, watcher
 
     def get_default_screen(self) -> Screen[None]:
+        """Start on the screen that was given."""
         return self._first
 
     def on_mount(self) -> None:
+        """Start watching the files. The task is stored because asyncio holds it only weakly."""
         if self._watcher:
-            self._following = asyncio.create_task(self._follow(self._watcher))
+            self._polling = asyncio.create_task(self._poll(self._watcher))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Offer "Back" only when there is a screen to go back to."""
         return action != "back" or len(self.screen_stack) > 1
 
     def action_help(self) -> None:
+        """Show the keys of the current screen."""
         if isinstance(self.screen, View):
             self.push_screen(Help({**self.screen.keys(), "Everywhere": self.BINDINGS}))
 
     def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
-        active = {(node, key.action): key for node, key, _, _ in screen.active_bindings.values()}
+        """Fill the command palette with each active binding that has a tooltip."""
+        active = {(node, binding.action): binding for node, binding, _, _ in screen.active_bindings.values()}
         for (node, action), binding in active.items():
-            for keys, does in described([binding]) if action != "command_palette" else ():
-                yield SystemCommand(does, keys, partial(self.run_action, action, node))
+            if action != "command_palette":
+                for keys, tooltip in described([binding]):
+                    yield SystemCommand(tooltip, keys, partial(self.run_action, action, node))
 
-    async def _follow(self, watcher: TraceWatcher) -> None:
-        spent = 0.0
+    async def _poll(self, watcher: TraceWatcher) -> None:
+        """Tell every open screen when the files change. Files that are slow to read are read less often."""
+        seconds_spent = 0.0
         while True:
-            await asyncio.sleep(max(_LOOK_EVERY, 2 * spent))
+            await asyncio.sleep(max(_POLL_SECONDS, 2 * seconds_spent))
             began = time.monotonic()
             with suppress(CtxtraceError, OSError):  # a file that is half written, or gone, is read next time
                 if await off_thread(watcher.refresh, "live"):
                     for screen in self.screen_stack:
                         if isinstance(screen, View):
-                            await screen.reread(watcher.runs)
-            spent = time.monotonic() - began
+                            await screen.update_runs(watcher.runs)
+            seconds_spent = time.monotonic() - began

@@ -1,4 +1,4 @@
-"""Analysis off the UI thread."""
+"""Runs slow jobs on background threads, so that the UI keeps answering keys."""
 
 import asyncio
 import threading
@@ -13,18 +13,19 @@ from ctxtrace.errors import CtxtraceError
 from ctxtrace.report.style import visible
 
 _T = TypeVar("_T")
-_turns: dict[str, threading.Lock] = {}
+_queue_locks: dict[str, threading.Lock] = {}
 
 
 async def off_thread(job: Callable[[], _T], queue: str) -> _T:
-    """Jobs of one queue take turns, and one that is cancelled while it waits never runs.
+    """Run a job on a new thread and return its result.
 
+    Jobs with the same `queue` name run one at a time, and one that is cancelled while it waits never runs.
     The thread is a daemon, unlike an executor's, so that quitting does not wait for a long job.
     """
     future: Future[_T] = Future()
 
     def run() -> None:
-        with _turns.setdefault(queue, threading.Lock()):
+        with _queue_locks.setdefault(queue, threading.Lock()):
             if future.set_running_or_notify_cancel():
                 try:
                     future.set_result(job())
@@ -35,16 +36,17 @@ async def off_thread(job: Callable[[], _T], queue: str) -> _T:
     return await asyncio.wrap_future(future)
 
 
-def later(
+def start_job(
     node: DOMNode,
     queue: str,
     job: Callable[[], _T],
-    then: Callable[[_T], object],
-    ended: Callable[[], object] = lambda: None,
+    on_result: Callable[[_T], object],
+    on_end: Callable[[], object] = lambda: None,
 ) -> None:
-    """Hand a job's result to `then`, unless the node has asked this queue for a newer one.
+    """Start a job in the background, and pass its result to `on_result` on the UI thread.
 
-    `ended` is called even if the job fails.
+    A newer job from the same node and queue cancels this one, and then neither callback is called.
+    An expected error is shown as a notification. `on_end` is called after the result or the error.
     """
 
     async def deliver() -> None:
@@ -53,7 +55,7 @@ def later(
         except (CtxtraceError, OSError, RecursionError) as error:
             node.app.notify(visible(str(error)), severity="error", markup=False)
         else:
-            then(result)
-        ended()
+            on_result(result)
+        on_end()
 
     node.run_worker(cast(WorkType[None], deliver), group=queue, exclusive=True)

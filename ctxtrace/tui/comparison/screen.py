@@ -1,4 +1,4 @@
-"""Two runs side by side, a pair of steps at a time."""
+"""The comparison screen, which shows two runs side by side, a pair of steps at a time."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -9,8 +9,8 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 
-from ctxtrace.analysis.diff import Change
 from ctxtrace.analysis.diff.divergence import Parting
+from ctxtrace.model import Step
 from ctxtrace.report.diff import opening_lines, sides_of, tally_of
 from ctxtrace.report.diff.divergence import parting_lines
 from ctxtrace.report.show import about
@@ -20,15 +20,17 @@ from ctxtrace.tui.replay.data import ReplayData
 from ctxtrace.tui.replay.screen import Replay
 from ctxtrace.tui.screen import View
 from ctxtrace.tui.widgets.canvas import Canvas, spread
-from ctxtrace.tui.widgets.changes import WIDE, change_item
+from ctxtrace.tui.widgets.changes import SPLIT_WIDTH, change_item
 from ctxtrace.tui.widgets.footer import Footer
-from ctxtrace.tui.widgets.pager import Item, Lazy, Pager, fixed
+from ctxtrace.tui.widgets.pager import Item, LazyItems, Pager, fixed, predrawn
 from ctxtrace.tui.widgets.picker import Picker
 from ctxtrace.tui.widgets.timeline import Timeline
-from ctxtrace.tui.work import later
+from ctxtrace.tui.work import start_job
 
 
 class Comparison(View):
+    """Two curves, a list of paired steps, and the changes of the chosen pair."""
+
     TITLE = "Comparison"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up,k,left,h", "step(-1)", show=False, tooltip="The previous pair of steps"),
@@ -51,121 +53,126 @@ class Comparison(View):
 
     def __init__(self, aligned: Aligned) -> None:
         super().__init__()
-        self._aligned, self._curves, self._pager = aligned, (Timeline(), Timeline()), Pager()
-        self._title, self._rows = Canvas("title"), Picker("pairs", self._show)
-        self._rows.can_focus = self._pager.can_focus = self._split = False
+        self._aligned, self._curves = aligned, (Timeline(self._go_to_step), Timeline(self._go_to_step))
+        self._title, self._list, self._pager = Canvas("title"), Picker(on_choice=self._show_row), Pager()
+        self._list.can_focus = self._pager.can_focus = False
 
     def compose(self) -> ComposeResult:
-        yield self._title
-        yield from (Horizontal(*self._curves, id="curves"), Horizontal(self._rows, self._pager, id="sides"))
-        yield Footer()
+        """Stack the title, the two curves, the list beside the changes, and the footer."""
+        yield from (self._title, Horizontal(*self._curves, id="curves"))
+        yield from (Horizontal(self._list, self._pager, id="sides"), Footer())
 
     def on_mount(self) -> None:
-        gate, self._split = self._aligned.gate, self.app.size.width >= WIDE
+        """Fill the title and the list. Start on the summary, or on the pair if two steps were compared."""
+        gate, self._split = self._aligned.gate, self.app.size.width >= SPLIT_WIDTH
         a, b = sides_of(gate, self.app.size.width // 4)
         title = Text.assemble(("A ", "bold red"), (a, "bold"), ("  B ", "bold green"), (b, "bold"))
         self._title.show(lambda width: [spread(title, Text(tally_of(gate).partition(":")[0]), width)])
-        rows = Lazy(len(self._aligned.rows), self._aligned.item)
-        self._rows.offer(rows, int(gate.diff.of_steps))
-
-    def on_timeline_picked(self, picked: Timeline.Picked) -> None:
-        self._go([at for at, pair in self._aligned.pairs.items() if picked.step in pair[:2]])
+        items = LazyItems(len(self._aligned.rows), self._aligned.item)
+        self._list.offer(items, cursor=1 if gate.diff.of_steps else 0)
 
     def on_picker_opened(self) -> None:
-        self.action_replay(bool(self._pair.after))
+        """Replay B at the opened row, or A if only A has a step there."""
+        self.action_replay(1 if self._pair.after else 0)
 
     def action_step(self, by: int) -> None:
-        ahead = range(self._rows.cursor + by, len(self._aligned.rows) if by > 0 else -1, by)
-        if (at := next((at for at in ahead if not at or at in self._aligned.pairs), None)) is not None:
-            self._rows.choose(at)
+        """Choose the next (1) or the previous (-1) row, skipping the names of runs."""
+        if (index := self._list.find_target(self._list.cursor + by, by)) >= 0:
+            self._list.choose(index)
 
     def action_text(self, lines: int) -> None:
-        self._pager.roll(lines)
+        """Scroll the changes by lines."""
+        self._pager.scroll_lines(lines)
 
     def action_text_page(self, pages: int) -> None:
+        """Scroll the changes by pages."""
         self._pager.action_page(pages)
 
     def action_end(self, last: bool) -> None:
-        self._rows.choose(max(self._aligned.pairs) * last)
+        """Go to the last pair if `last`, else to the summary."""
+        self._list.choose(max(self._aligned.pairs) if last else 0)
 
     def action_parting(self) -> None:
-        self._go(self._aligned.partings)
+        """Go to the next pair at which the runs first differ in context, reply or tool calls."""
+        self._go_to_next(self._aligned.partings)
 
     def action_next(self, by: int) -> None:
-        self._go([at for at, pair in self._aligned.pairs.items() if pair.new][::by], by)
+        """Go to the next (1) or the previous (-1) pair that has a new change."""
+        self._go_to_next([index for index, pair in self._aligned.pairs.items() if pair.new], by)
 
     def action_split(self) -> None:
+        """Switch edits between unified and side by side."""
         self._split = not self._split
-        self._show()
+        self._show_row()
 
     def action_shares(self) -> None:
+        """Switch both curves between tokens and shares."""
         for curve in self._curves:
             curve.toggle_shares()
 
     def action_zoom(self) -> None:
+        """Hide or show the curves."""
         curves = self.query_one("#curves")
         curves.display = not curves.display
 
     def action_replay(self, side: int) -> None:
+        """Open the replay of run A (0) or B (1) at the chosen pair."""
         if step := (self._pair.before, self._pair.after)[side]:
-            later(
-                self,
-                "open",
-                lambda: ReplayData(step.trace),
-                lambda it: self.app.push_screen(Replay(it, step.number)),
-            )
+            read = partial(ReplayData, step.trace)
+            start_job(self, "open", read, lambda data: self.app.push_screen(Replay(data, step.number)))
         else:
             self.notify(f"{'AB'[side]} has no such step.")
 
     @property
     def _pair(self) -> Pair:
+        """The chosen pair, or the first one while the summary is chosen."""
         pairs = self._aligned.pairs
-        return pairs.get(self._rows.cursor) or next(iter(pairs.values()))
+        return pairs.get(self._list.cursor) or next(iter(pairs.values()))
 
-    def _go(self, places: list[int], by: int = 1) -> None:
-        """To the next of some pairs, and round again from the last."""
-        if places:
-            self._rows.choose(next((at for at in places if (at - self._rows.cursor) * by > 0), places[0]))
+    def _go_to_step(self, step: Step) -> None:
+        """Choose the pair that holds a step."""
+        self._go_to_next([index for index, pair in self._aligned.pairs.items() if step in pair[:2]])
+
+    def _go_to_next(self, rows: list[int], by: int = 1) -> None:
+        """Choose the nearest of these rows after (1) or before (-1) the cursor, wrapping round at the end."""
+        if rows:
+            ahead = [index for index in rows if (index - self._list.cursor) * by > 0]
+            self._list.choose(min(ahead or rows, key=lambda index: index * by))
         else:
             self.notify("The two are alike.")
 
-    def _show(self) -> None:
-        aligned, pair, is_summary = self._aligned, self._pair, not self._rows.cursor
+    def _show_row(self) -> None:
+        """Show the chosen row's lanes on one scale, and start drawing its changes or the summary."""
+        aligned, pair, is_summary = self._aligned, self._pair, not self._list.cursor
         sides = list(zip(self._curves, (pair.before, pair.after), strict=True))
         lanes = [aligned.lanes[step.trace][step.lane] if step else curve.lane for curve, step in sides]
-        top = max(aligned.peaks[lane[0]] for lane in lanes if lane)
+        peak = max(aligned.peaks[lane[0]] for lane in lanes if lane)
         for (curve, step), lane in zip(sides, lanes, strict=True):
-            curve.show(lane, None if is_summary else step, aligned.events, top=top)
-        self._rows.styles.width = listed = min(36, max(18, self.app.size.width // 5))
-        width = self.app.size.width - listed - 2
-        job = (
-            partial(_summary, aligned, width)
-            if is_summary
-            else partial(_changes, aligned, pair, width, self._split)
-        )
-        later(self, "changes", job, self._pager.show)
+            curve.show(lane, None if is_summary else step, aligned.events, peak=peak)
+        self._list.styles.width = list_width = min(36, max(18, self.app.size.width // 5))
+        width = self.app.size.width - list_width - 2
+        draw = partial(_row_items, aligned, None if is_summary else pair, width, self._split)
+        start_job(self, "changes", draw, self._pager.show)
 
 
-def _summary(aligned: Aligned, width: int) -> list[Item]:
-    ready = {width: list(opening_lines(aligned.gate, width))}
-    return [Item(lambda width: ready.get(width) or opening_lines(aligned.gate, width))]
+def _row_items(aligned: Aligned, pair: Pair | None, width: int, split: bool) -> list[Item]:
+    """A pair's heading, its new changes and then its earlier ones. For None, the diff's summary."""
+    if pair is None:
+        return [predrawn(partial(opening_lines, aligned.gate), width)]
+    items = [change_item(change, width, split) for change in pair.new]
+    for change in pair.carried:
+        first_in_a, first_in_b = change.steps[0]
+        items.append(change_item(change, width, split, note=f"since step {first_in_b or first_in_a}"))
+    alike = fixed(Text("The two contexts are alike.", "dim"))
+    return [Item(partial(_heading_lines, aligned, pair)), *(items or [alike])]
 
 
-def _changes(aligned: Aligned, pair: Pair, width: int, split: bool) -> list[Item]:
-    def opening(width: int) -> Iterator[Text]:
-        for label, step in (("A", pair.before), ("B", pair.after)):
-            if step:
-                yield Text(
-                    fit(f"{label} {fit(step.trace.id, 24)}@{step.number} · {about(step)}", width), "dim"
-                )
-        for parting in aligned.gate.diff.partings:
-            if points := [each for each in parting.points if (each.before, each.after) == pair[:2]]:
-                yield from (Text(), *parting_lines(Parting(parting.traces, points), width))
-        yield Text()
-
-    def since(change: Change) -> str:
-        return f"since step {change.steps[0][1] or change.steps[0][0]}"
-
-    items = [change_item(change, width, split, None) for change in pair.new]
-    items += [change_item(change, width, split, None, since(change)) for change in pair.carried]
-    return [Item(opening), *(items or [fixed(Text("The two contexts are alike.", "dim"))])]
+def _heading_lines(aligned: Aligned, pair: Pair, width: int) -> Iterator[Text]:
+    """A line about each of the pair's steps, and how the runs part if they do so at this pair."""
+    for label, step in (("A", pair.before), ("B", pair.after)):
+        if step:
+            yield Text(fit(f"{label} {fit(step.trace.id, 24)}@{step.number} · {about(step)}", width), "dim")
+    for parting in aligned.gate.diff.partings:
+        if points := [point for point in parting.points if (point.before, point.after) == pair[:2]]:
+            yield from (Text(), *parting_lines(Parting(parting.traces, points), width))
+    yield Text()

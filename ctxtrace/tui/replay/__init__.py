@@ -1,1 +1,1 @@
-"""One trace, a step at a time: the screen, and a file for each of its panes."""
+"""The replay, which shows one trace a step at a time: its screen, and a module for each pane."""

@@ -1,4 +1,4 @@
-"""The replay's own keys."""
+"""The key bindings of the replay screen. Those of a single pane are with that pane."""
 
 from textual.binding import Binding, BindingType
 
@@ -13,12 +13,12 @@ KEYS: list[BindingType] = [
     Binding("E", "event(-1)", show=False, tooltip="The previous event"),
     Binding("right_square_bracket", "in_lane(1)", show=False, tooltip="The next step of this lane"),
     Binding("left_square_bracket", "in_lane(-1)", show=False, tooltip="The previous step of this lane"),
-    Binding("home,g", "end(0)", show=False, tooltip="The first step"),
-    Binding("end,G", "end(-1)", show=False, tooltip="The last step; from there, follow a live trace"),
+    Binding("home,g", "end(False)", show=False, tooltip="The first step"),
+    Binding("end,G", "end(True)", show=False, tooltip="The last step; from there, follow a live trace"),
     Binding("colon", "jump", show=False, tooltip="Go to a step by its number"),
     Binding("space", "play", show=False, tooltip="Play or pause"),
-    Binding("tab", "turn(1)", show=False, tooltip="The next pane; 1 to 5 choose one"),
-    Binding("shift+tab", "turn(-1)", show=False, tooltip="The previous pane"),
+    Binding("tab", "next_pane(1)", show=False, tooltip="The next pane; 1 to 5 choose one"),
+    Binding("shift+tab", "next_pane(-1)", show=False, tooltip="The previous pane"),
     *(Binding(str(key), f"pane('{pane}')", show=False) for key, pane in enumerate(PANES, 1)),
     Binding("slash", "search", "Search", tooltip="Search this step and the whole run"),
     Binding(
@@ -27,6 +27,6 @@ KEYS: list[BindingType] = [
     Binding("p", "pin", show=False, tooltip="Pin this step, to see other steps' changes from it"),
     Binding("percent_sign", "shares", show=False, tooltip="The curve in tokens, or in shares"),
     Binding("z", "zoom", show=False, tooltip="Hide or show the curve"),
-    Binding("escape", "retrace", "Return", tooltip="From evidence or a hit, return to its row"),
+    Binding("escape", "return", "Return", tooltip="From evidence or a hit, return to its row"),
     Binding("escape", "end_search", "Clear"),
 ]

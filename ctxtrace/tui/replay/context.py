@@ -1,6 +1,7 @@
-"""The Context pane: a map of the window, the sections, and the text of the chosen one."""
+"""The Context pane: a map of the context, its sections, and the text of the chosen one."""
 
 import json
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import ClassVar
 
@@ -21,18 +22,21 @@ from ctxtrace.report.tokens.overlap import overlap_note
 from ctxtrace.tui.replay.data import ReplayData
 from ctxtrace.tui.replay.outline import Entry, Outline, group_lines
 from ctxtrace.tui.replay.sections import Reader, Sections
-from ctxtrace.tui.widgets.canvas import Canvas, Lines
-from ctxtrace.tui.widgets.document import Layout, laid_out
-from ctxtrace.tui.widgets.pager import Item
+from ctxtrace.tui.widgets.canvas import Canvas
+from ctxtrace.tui.widgets.document import laid_out
+from ctxtrace.tui.widgets.pager import Item, LazyItems, Pager
 from ctxtrace.tui.widgets.picker import Picker
-from ctxtrace.tui.work import later
+from ctxtrace.tui.work import start_job
 
-_LONG = 100_000
-"""Characters. A longer text is laid out off the UI thread."""
+_LONG_TEXT_CHARS = 100_000
+"""A text at least this long is laid out off the UI thread."""
 _FULLNESS_WIDTH = 14
+"""Cells beside the map for a figure such as "42% of 128k"."""
 
 
 class ContextPane(Vertical):
+    """A map of one step's context, over the list of its sections and the text of the chosen entry."""
+
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("o", "regroup", show=False, tooltip="Sections by source, or in order"),
         Binding("r", "reply", show=False, tooltip="The reply"),
@@ -43,150 +47,160 @@ class ContextPane(Vertical):
 
     def __init__(self) -> None:
         super().__init__(id="context")
-        self._reader = Reader(lambda: self.read(False))
+        self._reader = Reader(lambda: self._widen_reader(False))
         self._list, self._map = Sections(self._reader, self._show_entry), Canvas("map", self._pick)
-        self._grouped, self._opened = True, set[Source]()
-        self._place = Place(1)
+        self._grouped, self._expanded = True, set[Source]()
 
     def compose(self) -> ComposeResult:
+        """Put the map over the list and the reader."""
         yield from (self._map, Horizontal(self._list, self._reader))
 
-    def take_focus(self) -> None:
-        (self._reader if self._reader.can_focus else self._list).focus()
+    @property
+    def active_half(self) -> Pager:
+        """The widget that is to have the focus: the reader if it fills the pane, else the list."""
+        return self._reader if self._reader.can_focus else self._list
 
-    def read(self, alone: bool) -> None:
-        self._reader.can_focus, self._list.display = alone, not alone
-        self.take_focus()
+    def show_step(self, data: ReplayData, step: Step, place: Place) -> None:
+        """List a step's sections, and choose the block that `place` names.
 
-    def show_step(self, study: ReplayData, step: Step, place: Place) -> None:
-        """Someone who is reading replies or requests goes on doing so."""
-        was, self._study, self._place = self._list.target, study, place
+        If it names none, or one that the step lacks, choose the outline's default entry.
+        """
+        self._data, self._place = data, place
         self._outline = outline = Outline(step)
         entry = outline.entry_of(place.block) if place.block else None
-        if entry is None and (was == "request" or (isinstance(was, Block) and outline.reply)):
-            entry = outline.reply[0] if isinstance(was, Block) else "request"
-        self._choose(outline.most_telling if entry is None else entry, hold=False)
-        if step.previous and step.appended is None:
-            later(self, "marks", lambda: _marks_at(step), lambda marks: self._mark(outline, marks))
+        if entry is None:
+            entry = outline.default_entry(after=self._list.target)
+        self._choose(entry, keep_scroll=False)
+        if step.previous and step.appended is None:  # only a diff can tell what was edited or moved
+            start_job(self, "marks", partial(_marks_at, step), partial(self._set_marks, outline))
 
     @property
     def words(self) -> str:
-        """Those that led here, while their section is the chosen one."""
-        block, place = self._block(self._entry), self._place
-        is_evidence = block and place.block and block.key == place.block.key
-        return (is_evidence and place.words) or (block.text[:2000] if block else "")
+        """The text to offer for blame: the evidence or hit that led to the chosen block, else its text."""
+        block, place = self._outline.block_of(self._entry), self._place
+        if block and place.block and block.key == place.block.key and place.words:
+            return place.words
+        return block.text if block else ""
 
     def on_picker_opened(self, opened: Picker.Opened) -> None:
+        """Expand or collapse a source's group. Read any other entry across the whole pane."""
         opened.stop()
-        if isinstance(source := opened.target, Source):
-            self._opened ^= {source}
-            self._choose(source)
+        if isinstance(opened.target, Source):
+            self._expanded ^= {opened.target}
+            self._choose(opened.target)
         else:
-            self.read(True)
+            self._widen_reader(True)
 
     def action_regroup(self) -> None:
+        """Switch the list between groups by source and the order of the context."""
         self._grouped = not self._grouped
         self._choose(self._entry)
 
     def action_reply(self) -> None:
+        """Choose the first block of the reply."""
         if self._outline.reply:
             self._choose(self._outline.reply[0])
         else:
             self.notify("This step's reply was not recorded.")
 
     def action_request(self) -> None:
+        """Choose the request as it was sent."""
         self._choose("request")
 
-    def action_copy(self, whole: bool) -> None:
-        def copy(text: str) -> None:
-            self.app.copy_to_clipboard(text.encode(errors="backslashreplace").decode())
-            self.notify(f"Copied {counted(len(text), 'character')}.", timeout=2)
-
+    def action_copy(self, whole_request: bool) -> None:
+        """Copy the request's JSON, or the text of the chosen entry, to the clipboard."""
         entry, step = self._entry, self._outline.step
-        if isinstance(entry, Source) and not whole:
-            copy("\n\n".join(step.blocks[at].text for at in self._outline.groups[entry]))
-        elif (block := self._block(entry)) and not whole:
-            copy(block.text)
-        else:
-            later(self, "copy", lambda: _request_text(step), copy)
+        if whole_request or entry == "request":
+            start_job(self, "copy", partial(_request_json, step), self._copy)
+        elif isinstance(entry, Source):
+            self._copy("\n\n".join(step.blocks[index].text for index in self._outline.groups[entry]))
+        elif block := self._outline.block_of(entry):
+            self._copy(block.text)
 
     @property
     def _entry(self) -> Entry:
+        """The chosen entry of the list."""
         return self._outline.entries[self._list.cursor]
 
-    def _block(self, entry: Entry) -> Block | None:
-        return (
-            self._outline.step.blocks[entry]
-            if isinstance(entry, int)
-            else None
-            if isinstance(entry, str)
-            else entry
-        )
+    def _copy(self, text: str) -> None:
+        """Put a text on the clipboard, with lone surrogates escaped, and say so."""
+        self.app.copy_to_clipboard(text.encode(errors="backslashreplace").decode())
+        self.notify(f"Copied {counted(len(text), 'character')}.", timeout=2)
 
-    def _choose(self, entry: Entry, hold: bool = True) -> None:
-        self._list.offer(self._outline, self._outline.arrange(self._grouped, self._opened, entry), hold)
+    def _widen_reader(self, wide: bool) -> None:
+        """Give the reader the whole pane and the focus, or bring the list back."""
+        self._reader.can_focus, self._list.display = wide, not wide
+        self.active_half.focus()
 
-    def _mark(self, outline: Outline, marks: dict[int, str]) -> None:
+    def _choose(self, entry: Entry, keep_scroll: bool = True) -> None:
+        """Rebuild the list so that it holds an entry, and put the cursor there."""
+        row = self._outline.arrange(self._grouped, self._expanded, entry)
+        self._list.offer(LazyItems(len(self._outline.entries), self._outline.item), row, keep_scroll)
+
+    def _set_marks(self, outline: Outline, marks: dict[int, str]) -> None:
+        """Replace an outline's marks with those from a diff, if it is still the one shown."""
         if outline is self._outline and marks != outline.marks:
             outline.marks = marks
             self._choose(self._entry)
 
-    def _pick(self, cell: int) -> None:
-        if (at := self._outline.map.section_at(cell, self._map.size.width - _FULLNESS_WIDTH)) is not None:
-            self._choose(at)
+    def _pick(self, column: int) -> None:
+        """Choose the section at a column of the map."""
+        index = self._outline.map.section_at(column, self._map.size.width - _FULLNESS_WIDTH)
+        if index is not None:
+            self._choose(index)
 
     def _show_entry(self) -> None:
-        entry, outline, marked = self._entry, self._outline, self._place.marked
+        """Mark the chosen entry on the map, and show its text in the reader, scrolled to any hit."""
+        data, entry, outline, marked = self._data, self._entry, self._outline, self._place.marked
         self._map.show(lambda width: [_map_line(outline, entry, width, not self.app.no_color)])
         self.workers.cancel_group(self, "text")
-        head, block = Item(self._head(entry)), self._block(entry)
+        heading, block = Item(partial(_heading_lines, data, outline, entry)), outline.block_of(entry)
 
-        def laid() -> tuple[Layout, int]:
-            layout = self._study.layout_of(block) if block else laid_out(_request_text(outline.step))
-            return layout, layout.first_hit(marked)
-
-        def show(found: tuple[Layout, int]) -> None:
-            self._reader.show(found[0].items(head, marked), found[1], to_hit=bool(found[1]))
+        def lay_out() -> tuple[Sequence[Item], int]:
+            layout = data.layout_of(block) if block else laid_out(_request_json(outline.step))
+            return layout.items(heading, marked), layout.first_hit(marked)
 
         if isinstance(entry, Source):
-            self._reader.show([head, Item(partial(group_lines, outline, entry))])
-        elif block and len(block.text) < _LONG:
-            show(laid())
+            self._reader.show([heading, Item(partial(group_lines, outline, entry))])
+        elif block and len(block.text) < _LONG_TEXT_CHARS:
+            self._reader.show(*lay_out())
         else:
             if not block:  # a long request takes a while to put together
-                self._reader.show([head])
-            later(self, "text", laid, show)
+                self._reader.show([heading])
+            start_job(self, "text", lay_out, lambda result: self._reader.show(*result))
 
-    def _head(self, entry: Entry) -> Lines:
-        outline, step = self._outline, self._outline.step
-        if isinstance(entry, Source):
-            tokens = counted(step.sources.get(entry, 0), "token")
-            return lambda width: [
-                heading(entry, "the largest first" * bool(outline.groups[entry]), tokens, width)
-            ]
-        if isinstance(entry, str):
-            return lambda width: [heading(Source.OVERHEAD, "", "as sent", width, "request")]
-        if isinstance(entry, Block):
-            note = "partial" if step.reply.partial else "not input"
-            return lambda width: [heading(Source.OVERHEAD, entry.name, note, width, "reply")]
-        block, tokens = step.blocks[entry], counted(outline.tokens[entry], "token")
-        overlap = self._study.overlaps.get(step, {}).get(block.key)
-        return lambda width: [
-            heading(outline.sources[entry], block.name, tokens, width),
-            *note_lines(overlap_note(overlap) if overlap else "", width),
-        ]
+
+def _heading_lines(data: ReplayData, outline: Outline, entry: Entry, width: int) -> Iterator[Text]:
+    """The heading over an entry's text. A section also gets a note if the reply overlaps it."""
+    step = outline.step
+    if isinstance(entry, Source):
+        tokens = counted(step.sources.get(entry, 0), "token")
+        yield heading(entry, "the largest first" if outline.groups[entry] else "", tokens, width)
+    elif isinstance(entry, Block):
+        note = "partial" if step.reply.partial else "not input"
+        yield heading(Source.OVERHEAD, entry.name, note, width, "reply")
+    elif isinstance(entry, int):
+        block = step.blocks[entry]
+        yield heading(outline.sources[entry], block.name, counted(outline.tokens[entry], "token"), width)
+        if overlap := data.overlaps.get(step, {}).get(block.key):
+            yield from note_lines(overlap_note(overlap), width)
+    else:
+        yield heading(Source.OVERHEAD, "", "as sent", width, "request")
 
 
 def _marks_at(step: Step) -> dict[int, str]:
+    """The kind of change to each section since the previous step, by the section's index in this one."""
     changes = step_changes(step.previous, step)
-    return {at: change.kind for change in changes if (at := change.places[1]) is not None}
+    return {change.places[1]: change.kind for change in changes if change.places[1] is not None}
 
 
-def _request_text(step: Step) -> str:
+def _request_json(step: Step) -> str:
+    """The step's request as it was sent, indented."""
     return json.dumps(request_of(step.call), indent=2, ensure_ascii=False)
 
 
 def _map_line(outline: Outline, entry: Entry, width: int, colour: bool) -> Text:
+    """The map of the context, then how full the window is, or the total tokens if the window is unknown."""
     window, step = window_at(outline.step), outline.step
     fullness = f"{step.total / window:.0%} of {short(window)}" if window else f"{step.total:,}"
     line = outline.map.line(width - _FULLNESS_WIDTH, colour, entry if isinstance(entry, int) else None)

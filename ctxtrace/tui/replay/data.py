@@ -1,4 +1,4 @@
-"""All that the replay needs to know of a whole trace, worked out once, off the UI thread."""
+"""What the replay needs to know about a whole trace, worked out once."""
 
 from functools import lru_cache
 
@@ -16,17 +16,21 @@ from ctxtrace.tui.widgets.document import layout_of
 
 
 class ReplayData:
+    """A trace and its analyses. It is slow to build, so do that off the UI thread."""
+
     def __init__(self, trace: Trace) -> None:
         self.trace, self.lanes, self.health = trace, trace.lanes, check(trace)
         self.alarms = {
             trace.steps[finding.step - 1]: Text(*VERDICT_LOOKS[VERDICT_OF[finding.severity]])
-            for finding in reversed(self.health.findings)
+            for finding in reversed(self.health.findings)  # so that the most severe one at a step wins
             if finding.severity is not Severity.INFO
         }
+        """The mark for each step at which an error or a warning begins."""
         self.events = event_marks(trace.steps)
         self.branches = branches_of(trace)
         self.overlaps = overlaps(trace)
+        lane_rows = rows_by_lane(self.health, trace.steps)
+        self.tracked = {lane: (numbers, rows) for lane, numbers, rows in lane_rows}
+        """For each lane with goals or constraints: the numbers of its steps, and a row for each of those."""
         self.layout_of = lru_cache(maxsize=16)(layout_of)
-        self.followed = {
-            lane: (numbers, rows) for lane, numbers, rows in rows_by_lane(self.health, trace.steps)
-        }
+        """Lays a block out, and caches the latest few. The cache is here to be freed with the trace."""

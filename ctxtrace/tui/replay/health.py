@@ -7,7 +7,7 @@ from functools import partial
 from rich.text import Text
 
 from ctxtrace.checks.rule import VERDICT_OF, Finding, Severity
-from ctxtrace.model import Source, Step
+from ctxtrace.model import Source, Step, Trace
 from ctxtrace.report.check import VERDICT_LOOKS, checklist_lines, finding_lines
 from ctxtrace.report.check.explain import STATUS_LOOKS, Row, legend, strip
 from ctxtrace.report.style import fit, hanging, step_span
@@ -15,56 +15,62 @@ from ctxtrace.tui.replay.data import ReplayData
 from ctxtrace.tui.widgets.canvas import spread
 from ctxtrace.tui.widgets.pager import Item, fixed
 
-_OF_LOSS = ("goal-visible", "constraints-intact")
+_LOSS_RULES = ("goal-visible", "constraints-intact")
+"""The rules that report lost text, for which a new summary may be to blame."""
 
 
-def health_items(study: ReplayData, step: Step) -> list[Item]:
-    """Alarms come first, and of those the ones that begin here."""
-    health = study.health
+def health_items(data: ReplayData, step: Step) -> list[Item]:
+    """The pane's items for a step.
+
+    In order: errors and warnings (first those that begin here), the checklist, the step's other findings,
+    the lane's goals and constraints, and the findings of other steps.
+    """
+    health = data.health
     here = sorted(health.findings_at([step]), key=lambda finding: finding.step != step.number)
     alarms = [finding for finding in here if finding.severity is not Severity.INFO]
-    items = [Item(partial(_finding, finding, study), finding) for finding in alarms]
+    items = [Item(partial(_full_lines, finding, data.trace), finding) for finding in alarms]
     items.append(Item(lambda width: checklist_lines(health, [step], width)))
-    items += [Item(partial(_brief, finding), finding) for finding in here if finding not in alarms]
-    numbers, rows = study.followed.get(step.lane, ([], []))
-    if rows:
-        items.append(
-            fixed(Text(), Text(f"Goal and constraints, {step_span(numbers[0], numbers[-1])}", "bold"))
-        )
-        items.append(Item(legend))
-        items += [Item(partial(_followed, row, numbers, step), row) for row in rows]
+    items += [Item(partial(_brief_line, finding), finding) for finding in here if finding not in alarms]
+    if step.lane in data.tracked:
+        numbers, rows = data.tracked[step.lane]
+        title = Text(f"Goal and constraints, {step_span(numbers[0], numbers[-1])}", "bold")
+        items += [fixed(Text(), title), Item(legend)]
+        items += [Item(partial(_tracked_lines, row, numbers, step), row) for row in rows]
     if elsewhere := [finding for finding in health.findings if finding not in here]:
         items.append(fixed(Text(), Text("At other steps", "bold")))
-        items += [Item(partial(_brief, finding), finding) for finding in elsewhere]
+        items += [Item(partial(_brief_line, finding), finding) for finding in elsewhere]
     return items
 
 
-def _finding(finding: Finding, study: ReplayData, width: int) -> Iterator[Text]:
+def _full_lines(finding: Finding, trace: Trace, width: int) -> Iterator[Text]:
+    """A finding in full. One about lost text also quotes about three lines of a summary that came with it."""
     yield from finding_lines(finding, width)
-    entered = study.trace.steps[finding.step - 1].entered if finding.rule in _OF_LOSS else ()
+    entered = trace.steps[finding.step - 1].entered if finding.rule in _LOSS_RULES else ()
     if summary := " ".join(block.text[: 4 * width] for block in entered if block.source is Source.SUMMARY):
-        yield from hanging(
-            Text.assemble(("  The summary now: ", "dim")), fit(summary, 3 * (width - 26)), width
-        )
+        label = Text.assemble(("  The summary now: ", "dim"))
+        yield from hanging(label, fit(summary, 3 * (width - 26)), width)
     yield Text()
 
 
-def _brief(finding: Finding, width: int) -> Iterator[Text]:
+def _brief_line(finding: Finding, width: int) -> Iterator[Text]:
+    """A finding on one line: its mark, steps, rule and message."""
     mark = ("i", "dim") if finding.severity is Severity.INFO else VERDICT_LOOKS[VERDICT_OF[finding.severity]]
-    head = Text.assemble(
-        mark, (f" {step_span(finding.step, finding.last_step)}  ", "dim"), f"{finding.rule}  "
-    )
-    yield head.append(fit(finding.message, width - head.cell_len), "dim")
+    steps = step_span(finding.step, finding.last_step)
+    line = Text.assemble(mark, (f" {steps}  ", "dim"), f"{finding.rule}  ")
+    yield line.append(fit(finding.message, width - line.cell_len), "dim")
 
 
-def _followed(row: Row, numbers: Sequence[int], step: Step, width: int) -> Iterator[Text]:
+def _tracked_lines(row: Row, numbers: Sequence[int], step: Step, width: int) -> Iterator[Text]:
+    """A goal or constraint: its state across the steps `numbers`, its text, and its state at `step`.
+
+    A second line shows what is left of it, or the words that superseded it.
+    """
     cells = min(len(numbers), max(8, width // 3))
-    marks, here = strip(row, numbers, cells), bisect_left(numbers, step.number) * cells // len(numbers)
-    marks.stylize("reverse", here, here + 1)
-    reading = row.followed.at(step)
-    state = Text.assemble((reading.state, STATUS_LOOKS[reading.state][1])) if reading else Text()
-    kind = f"  {row.followed.kind} "
-    yield spread(Text.assemble(marks, (kind, "dim"), fit(row.followed.text, width)), state, width)
-    if reading and reading.left:
-        indent = cells + len(kind)
-        yield Text(" " * indent + fit(f"↳ {reading.left}", width - indent), "dim")
+    marks, current = strip(row, numbers, cells), bisect_left(numbers, step.number) * cells // len(numbers)
+    marks.stylize("reverse", current, current + 1)
+    observation = row.followed.at(step)
+    state = Text.assemble((observation.state, STATUS_LOOKS[observation.state][1])) if observation else Text()
+    label = Text.assemble(marks, (f"  {row.followed.kind} ", "dim"))
+    yield spread(label + fit(row.followed.text, width), state, width)
+    if observation and observation.left:
+        yield Text(" " * label.cell_len + fit(f"↳ {observation.left}", width - label.cell_len), "dim")

@@ -1,26 +1,29 @@
-"""The rows of a step's list of sections."""
+"""The rows of the Context pane's list."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Collection, Iterator, Sequence
+from typing import Literal
 
 from rich.text import Text
 
 from ctxtrace.model import TURNS, Block, Source, Step
 from ctxtrace.report.curve import WindowMap
 from ctxtrace.report.events import origin_lines
-from ctxtrace.report.style import SOURCE_LOOKS, fit, wrap
+from ctxtrace.report.style import SOURCE_LOOKS, fit, wrapped
 from ctxtrace.tui.widgets.canvas import spread
 from ctxtrace.tui.widgets.pager import Item
 
-MARKS = {"moved": ("↕", "cyan"), "edited": ("~", "yellow"), "added": ("+", "green")}
-_FEW = 3
-_UNSEEN = "The provider counted these tokens, but the trace does not hold their text."
+_MARKS = {"moved": ("↕", "cyan"), "edited": ("~", "yellow"), "added": ("+", "green")}
+_SHORTLIST_SECTIONS = 3
+"""How many sections a collapsed group lists. A group of up to twice as many is never collapsed."""
+_LARGEST_SECTIONS = 50
+"""How many sections the reader lists for a source."""
+_UNSEEN_NOTE = "The provider counted these tokens, but the trace does not hold their text."
 Entry = int | Source | Block | Literal["request"]
-"""A section's place in the context, a group's heading, a block of the reply, or the request as sent."""
+"""A row of the list: a section's index, a group's heading, a block of the reply, or the request as sent."""
 
 
-class Outline(Sequence[Item]):
-    """Of a source with many sections, only a few and those that changed, unless it is `opened`."""
+class Outline:
+    """A step's sections, reply and request, as the rows of a list. `arrange` decides which rows there are."""
 
     def __init__(self, step: Step) -> None:
         self.step = step
@@ -28,95 +31,118 @@ class Outline(Sequence[Item]):
         self.tokens = step.block_tokens(self.sources)
         self.map = WindowMap(self.sources, self.tokens)
         self.groups: dict[Source, list[int]] = {source: [] for source in dict.fromkeys(self.sources)}
-        for at, source in enumerate(self.sources):
-            self.groups[source].append(at)
-        self.groups |= {Source.UNSEEN: []} if step.sources.get(Source.UNSEEN) else {}
-        self.marks: Mapping[int, str] = dict.fromkeys(self._new_places(), "added")
+        """The indexes of each source's sections."""
+        for index, source in enumerate(self.sources):
+            self.groups[source].append(index)
+        if step.sources.get(Source.UNSEEN):
+            self.groups[Source.UNSEEN] = []
+        self.marks = dict.fromkeys(self._new_sections(), "added")
+        """The kind of change to each section that changed. All start as "added", which needs no diff."""
         failure = [Block(Source.OTHER, "the call failed", step.reply.error)] if step.reply.error else []
         self.reply = [*step.reply.blocks, *failure]
-        self.entries: list[Entry] = []
 
-    def arrange(self, grouped: bool, opened: Collection[Source], chosen: Entry) -> int:
-        """Gives the row of the chosen entry, which is never left out."""
-        self._grouped, self._hidden = grouped, dict.fromkeys(self.groups, 0)
-        self.entries = [] if grouped else list(range(len(self.sources)))
-        for source, places in self.groups.items() if grouped else ():
-            shown = places
-            if source not in opened and len(places) > 2 * _FEW:
-                few = places[-_FEW:] if source in TURNS else places[:_FEW]
-                wanted = (
-                    at for at in (*self.marks, chosen) if type(at) is int and self.sources[at] is source
-                )
-                shown = sorted({*few, *wanted})
-            self._hidden[source] = len(places) - len(shown)
-            self.entries += [source, *shown]
+    def arrange(self, grouped: bool, expanded: Collection[Source], chosen: Entry) -> int:
+        """Fill `entries` with the sections, by source or in order. Returns the row of the `chosen` entry.
+
+        A long group is collapsed unless it is in `expanded`.
+        """
+        self._grouped, self._listed = grouped, dict[Source, int]()  # how many sections each group lists
+        self.entries: list[Entry] = [] if grouped else list(range(len(self.sources)))
+        if grouped:
+            for source, indexes in self.groups.items():
+                is_whole = source in expanded or len(indexes) <= 2 * _SHORTLIST_SECTIONS
+                listed = indexes if is_whole else self._shortlist(source, chosen)
+                self._listed[source] = len(listed)
+                self.entries += [source, *listed]
         self.entries += [*self.reply, "request"]
         if isinstance(chosen, Source) and not grouped:
             return next(iter(self.groups[chosen]), 0)
         return self.entries.index(chosen)
 
-    def __len__(self) -> int:
-        return len(self.entries)
-
-    def __getitem__(self, at: Any) -> Any:
-        return Item(lambda width: [self._line(self.entries[at], width)], self.entries[at])
+    def item(self, row: int) -> Item:
+        """The list item for a row. Its target is the entry."""
+        return Item(lambda width: [self._line(self.entries[row], width)], self.entries[row])
 
     def entry_of(self, block: Block) -> Entry | None:
-        places = (at for at, own in enumerate(self.step.blocks) if own.key == block.key)
-        return next(places, next((own for own in self.step.reply.blocks if own.key == block.key), None))
+        """The first section with the same key as a block, else such a block of the reply, else None."""
+        in_context = (index for index, other in enumerate(self.step.blocks) if other.key == block.key)
+        in_reply = (other for other in self.step.reply.blocks if other.key == block.key)
+        return next(in_context, next(in_reply, None))
 
-    @property
-    def most_telling(self) -> Entry:
-        """The largest section that is new, else the request."""
-        places = self.marks or self.groups.get(Source.USER) or range(len(self.sources))
-        return (
-            max(places, key=lambda at: (not self.step.blocks[at].opaque, self.tokens[at]))
-            if places
-            else "request"
-        )
+    def block_of(self, entry: Entry) -> Block | None:
+        """The block that an entry shows. None for a group's heading and for the request."""
+        if isinstance(entry, int):
+            return self.step.blocks[entry]
+        return entry if isinstance(entry, Block) else None
 
-    def _new_places(self) -> Sequence[int]:
-        step = self.step
-        if not step.previous:
+    def default_entry(self, after: object) -> Entry:
+        """The entry to start on. If the one chosen before, `after`, was a reply or a request, so is this.
+
+        Else it is the largest new section, or failing that the user's largest, or failing that the largest
+        of all. Readable text is preferred to images and the like.
+        """
+        if isinstance(after, Block) and self.reply:
+            return self.reply[0]
+        if after == "request" or not self.sources:
+            return "request"
+        indexes = self.marks or self.groups.get(Source.USER) or range(len(self.sources))
+        return max(indexes, key=lambda index: (not self.step.blocks[index].opaque, self.tokens[index]))
+
+    def _new_sections(self) -> Sequence[int]:
+        """The indexes of the sections that the previous step lacks. Empty for the first step of a lane."""
+        if not self.step.previous:
             return ()
-        if step.appended is not None:
-            return range(len(step.previous.blocks), len(step.blocks))
-        entered = set(step.entered)
-        return [at for at, block in enumerate(step.blocks) if block in entered]
+        if self.step.appended is not None:
+            return range(len(self.step.previous.blocks), len(self.step.blocks))
+        entered = set(self.step.entered)
+        return [index for index, block in enumerate(self.step.blocks) if block in entered]
+
+    def _shortlist(self, source: Source, chosen: Entry) -> list[int]:
+        """The sections that a collapsed group lists.
+
+        They are the first few (the last few of a conversation), those that changed, and the chosen one.
+        """
+        indexes = self.groups[source]
+        few = indexes[-_SHORTLIST_SECTIONS:] if source in TURNS else indexes[:_SHORTLIST_SECTIONS]
+        wanted = (index for index in (*self.marks, chosen) if isinstance(index, int))
+        return sorted({*few, *(index for index in wanted if self.sources[index] is source)})
 
     def _line(self, entry: Entry, width: int) -> Text:
+        """An entry's row. A section's has its mark of change, its title and its tokens."""
         if isinstance(entry, Source):
-            tokens, count = self.step.sources.get(entry, 0), len(self.groups[entry])
-            hidden = self._hidden[entry]
-            label = (f"{'▸' if hidden else '▾' if count else '·'} {entry}", f"bold {SOURCE_LOOKS[entry][0]}")
-            share = f" {tokens / max(1, self.step.total):.0%}" + f", {count - hidden:,} of {count:,}" * bool(
-                hidden
-            )
-            return spread(Text.assemble(label, (share, "dim")), Text(f"{tokens:,}", "bold"), width)
+            return self._group_line(entry, width)
         if isinstance(entry, str):
             return Text("  the request as sent", "italic")
         if isinstance(entry, Block):
             return Text.assemble(("  reply ", "italic"), _title(entry, width - 8))
-        source = self.sources[entry]
+        source, mark = self.sources[entry], _MARKS.get(self.marks.get(entry, ""), " ")
         label = ("" if self._grouped else f"{source:<13}", SOURCE_LOOKS[source][0])
-        head = Text.assemble(MARKS.get(self.marks.get(entry, ""), " "), " ", label)
-        return spread(
-            head + _title(self.step.blocks[entry], width), Text(f"{self.tokens[entry]:,}", "dim"), width
-        )
+        left = Text.assemble(mark, " ", label, _title(self.step.blocks[entry], width))
+        return spread(left, Text(f"{self.tokens[entry]:,}", "dim"), width)
+
+    def _group_line(self, source: Source, width: int) -> Text:
+        """A group's heading, such as "▸ history 40%, 3 of 20", with its tokens at the right."""
+        tokens, count = self.step.sources.get(source, 0), len(self.groups[source])
+        arrow, figures = "▾" if count else "·", f" {tokens / max(1, self.step.total):.0%}"
+        if self._listed[source] < count:
+            arrow, figures = "▸", f"{figures}, {self._listed[source]:,} of {count:,}"
+        label = Text.assemble((f"{arrow} {source}", f"bold {SOURCE_LOOKS[source][0]}"), (figures, "dim"))
+        return spread(label, Text(f"{tokens:,}", "bold"), width)
 
 
 def group_lines(outline: Outline, source: Source, width: int) -> Iterator[Text]:
+    """What the reader shows for a group: its largest sections, or for `unseen` why there are none."""
     if source is Source.UNSEEN:
-        yield from (*map(Text, wrap(_UNSEEN, width)), *origin_lines(outline.step.trace, width))
-    for at in sorted(outline.groups[source], key=lambda at: -outline.tokens[at])[:50]:
-        block = outline.step.blocks[at]
-        yield Text.assemble(
-            (f"{outline.tokens[at]:>7,}  ", "dim"), fit(f"{block.name}: {block.text[:400]}", width - 9)
-        )
+        yield from (*wrapped(_UNSEEN_NOTE, width), *origin_lines(outline.step.trace, width))
+    for index in sorted(outline.groups[source], key=lambda index: -outline.tokens[index])[:_LARGEST_SECTIONS]:
+        block, tokens = outline.step.blocks[index], outline.tokens[index]
+        yield Text.assemble((f"{tokens:>7,}  ", "dim"), fit(f"{block.name}: {block.text[:400]}", width - 9))
 
 
 def _title(block: Block, width: int) -> Text:
+    """A block's name, unless it is a generic one, and the start of its text. A tool shows only its name."""
     name = "" if block.name in ("system prompt", block.part, block.source) else fit(block.name, width)
-    title = Text(fit(f"{name} {block.text[: 2 * width] * (block.source is not Source.TOOLS)}", width))
+    excerpt = "" if block.source is Source.TOOLS else block.text[: 2 * width]
+    title = Text(fit(f"{name} {excerpt}", width))
     title.stylize("dim" if name else "", len(name))
     return title

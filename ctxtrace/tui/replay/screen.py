@@ -1,4 +1,4 @@
-"""The replay's screen: which step and pane are shown, and the keys that move between them."""
+"""The replay screen: which step and pane are shown, and the actions that move between them."""
 
 import asyncio
 from collections.abc import Collection, Sequence
@@ -20,7 +20,7 @@ from ctxtrace.tui.replay.data import ReplayData
 from ctxtrace.tui.replay.health import health_items
 from ctxtrace.tui.replay.lanes import lane_items
 from ctxtrace.tui.replay.playhead import Playhead
-from ctxtrace.tui.replay.search import SearchPane, words_of
+from ctxtrace.tui.replay.search import SearchPane, sentence_of
 from ctxtrace.tui.replay.sections import Sections
 from ctxtrace.tui.screen import View
 from ctxtrace.tui.widgets.canvas import Canvas
@@ -29,13 +29,15 @@ from ctxtrace.tui.widgets.pager import Pager
 from ctxtrace.tui.widgets.picker import Picker
 from ctxtrace.tui.widgets.prompt import ask
 from ctxtrace.tui.widgets.timeline import Timeline
-from ctxtrace.tui.work import later, off_thread
+from ctxtrace.tui.work import off_thread, start_job
 
-_PACE = 0.4
-"""Seconds for each step, when playing."""
+_SECONDS_PER_STEP = 0.4
+"""The pace of playing."""
 
 
 class Replay(View):
+    """Shows a trace from step `number`: a title, the curve, the checklist, and one of five panes."""
+
     TITLE = "Replay"
     AUTO_FOCUS = "Sections"
     BINDINGS: ClassVar[list[BindingType]] = bindings.KEYS
@@ -45,169 +47,204 @@ class Replay(View):
         "Changes": (ChangesPane,),
     }
 
-    def __init__(self, study: ReplayData, number: int = 1) -> None:
+    def __init__(self, data: ReplayData, number: int = 1) -> None:
         super().__init__()
-        self._at, self._pane = Playhead(study, number), bars.PANES[0]
-        self._timeline, self._context_pane = Timeline(), ContextPane()
+        self._playhead, self._pane = Playhead(data, number), bars.PANES[0]
+        self._timeline, self._context_pane = (
+            Timeline(lambda step: self._go(Place(step.number))),
+            ContextPane(),
+        )
         self._changes, self._search = ChangesPane(), SearchPane(lambda: self.action_pane("search"))
         self._title, self._checklist, self._tabs = map(Canvas, ("title", "checklist", "tabs"))
-        lists = (self._changes, Picker("health"), Picker("lanes"), self._search)
-        self._lists = dict(zip(bars.PANES[1:], lists, strict=True))
+        pickers = (self._changes, Picker("health"), Picker("lanes"), self._search)
+        self._pickers = dict(zip(bars.PANES[1:], pickers, strict=True))
+        """Every pane but Context, by name."""
         self._came_from: tuple[int, str] | None = None
-        self._runs: Sequence[Run] = ()
-        self._reading = asyncio.Lock()
+        """The step and the pane that Escape returns to, after a row was opened."""
+        self._latest_runs: Sequence[Run] = ()
+        self._update_lock = asyncio.Lock()
 
     def compose(self) -> ComposeResult:
-        yield from (self._title, self._timeline, self._checklist, self._tabs)
-        yield from (ContentSwitcher(self._context_pane, *self._lists.values(), initial=self._pane), Footer())
+        """Stack the bars and the curve over the panes, of which one is shown at a time."""
+        panes = ContentSwitcher(self._context_pane, *self._pickers.values(), initial=self._pane)
+        yield from (self._title, self._timeline, self._checklist, self._tabs, panes, Footer())
 
     def on_mount(self) -> None:
-        self._player = self.set_interval(_PACE, self._play_on, pause=True)
+        """Make the timer for playing, and show the first pane."""
+        self._play_timer = self.set_interval(_SECONDS_PER_STEP, self._play_next, pause=True)
         self.action_pane(self._pane)
 
-    def on_timeline_picked(self, picked: Timeline.Picked) -> None:
-        self._go(Place(picked.step.number))
-
     def on_picker_opened(self, opened: Picker.Opened) -> None:
-        def show(place: Place) -> None:
-            origin = (step.number, self._pane) if self._pane != "context" else self._came_from
-            self._go(place, "context")
-            self._came_from = origin
+        """Show what the opened row points to in the Context pane. Evidence is sought in the background."""
 
-        study, step = self._at.study, self._at.step
+        def show(place: Place) -> None:
+            came_from = (step.number, self._pane) if self._pane != "context" else self._came_from
+            self._go(place, "context")
+            self._came_from = came_from
+
+        step = self._playhead.step
         match target := opened.target:
             case Place():
                 show(target)
             case Finding():
-                later(self, "evidence", lambda: place_of_finding(target, study.trace), show)
+                start_job(self, "evidence", lambda: place_of_finding(target, step.trace), show)
             case Row():
-                later(self, "evidence", lambda: place_of_row(target, study.trace, step), show)
+                start_job(self, "evidence", lambda: place_of_row(target, step.trace, step), show)
 
-    async def reread(self, runs: Sequence[Run]) -> None:
-        """From the last step it moves on with the trace. Anywhere else, the panes hold still."""
-        async with self._reading:
-            self._runs = runs
-            if run := self._at.to_read(runs):
-                study = await off_thread(lambda: ReplayData(interpret(run)), "live")
-                if not self._at.is_of(run):  # nothing that points into the old run holds in this one
+    async def update_runs(self, runs: Sequence[Run]) -> None:
+        """Load the trace again if it has changed. Only at the last step do the panes move on with it."""
+        async with self._update_lock:
+            self._latest_runs = runs
+            if run := self._playhead.run_to_load(runs):
+                data = await off_thread(lambda: ReplayData(interpret(run)), "live")
+                if not self._playhead.is_same_run(run):  # drop whatever points into the old run
                     self._came_from = None
-                    self._search.forget()
+                    self._search.clear_results()
                     self.workers.cancel_group(self, "evidence")
-                if self._at.take(study) and self.is_running:
-                    self._go(Place(self._at.count))
+                went_to_end = self._playhead.load(data)
+                if went_to_end and self.is_running:
+                    self._go(Place(self._playhead.step_count))
             self._show_bars()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return {"retrace": bool(self._came_from), "end_search": self._search.has_hits}.get(action, True)
+        """Let Escape return to a row, or clear a search, only when there is one."""
+        return {"return": bool(self._came_from), "end_search": self._search.has_hits}.get(action, True)
 
     def action_step(self, by: int) -> None:
-        number = max(1, min(self._at.step.number + by, self._at.count))
-        if number != self._at.step.number or self._at.is_playing:
+        """Go to the next (1) or the previous (-1) step, and stop playing."""
+        number = max(1, min(self._playhead.step.number + by, self._playhead.step_count))
+        if number != self._playhead.step.number or self._playhead.is_playing:
             self._go(Place(number))
 
-    def action_end(self, last: int) -> None:
-        self._go(Place(self._at.count if last else 1))
-        if last and self._runs:
-            self.run_worker(self.reread(self._runs))
+    def action_end(self, last: bool) -> None:
+        """Go to the last step, and from there to any rerun, or else to the first step."""
+        self._go(Place(self._playhead.step_count if last else 1))
+        if last and self._latest_runs:
+            self.run_worker(self.update_runs(self._latest_runs))
 
     def action_in_lane(self, by: int) -> None:
-        at = self._at
-        self._go(Place((at.nearest(at.study.lanes[at.step.lane], by) or at.step).number))
+        """Go to the next (1) or the previous (-1) step of the current lane, if there is one."""
+        step = self._playhead.step
+        self._go(Place((self._playhead.nearest(self._playhead.data.lanes[step.lane], by) or step).number))
 
     def action_event(self, by: int) -> None:
-        self._go_round(self._at.study.events, by, "changes", "This trace has no events.")
+        """Show the changes of the next (1) or the previous (-1) step that has an event."""
+        self._go_to_next(self._playhead.data.events, by, "changes", "events")
 
     def action_next(self, by: int) -> None:
+        """Go to the next (1) or the previous (-1) search hit, or if there are none, error or warning."""
         if self._search.has_hits:
             self._search.open_next(by)
         else:
-            self._go_round(self._at.study.alarms, by, "health", "This trace has no errors or warnings.")
+            self._go_to_next(self._playhead.data.alarms, by, "health", "errors or warnings")
 
     def action_jump(self) -> None:
+        """Ask for a step's number, and go there."""
+
         def jump(typed: str) -> None:
-            if number := self._at.numbered(typed):
+            if number := self._playhead.parse_number(typed):
                 self._go(Place(number))
             else:
-                self.notify(f"The steps are 1 to {self._at.count:,}.")
+                self.notify(f"The steps are 1 to {self._playhead.step_count:,}.")
 
         ask(self, "Go to step", "", jump)
 
     def action_play(self) -> None:
-        at, plays = self._at, not self._at.is_playing
-        self._go(Place(at.step.number % at.count + 1 if plays else at.step.number), playing=plays)
+        """Pause, or start playing from the next step. After the last step comes the first."""
+        number, starts = self._playhead.step.number, not self._playhead.is_playing
+        self._go(Place(number % self._playhead.step_count + 1 if starts else number), playing=starts)
 
-    def action_turn(self, by: int) -> None:
+    def action_next_pane(self, by: int) -> None:
+        """Show the next (1) or the previous (-1) pane."""
         self.action_pane(bars.PANES[(bars.PANES.index(self._pane) + by) % len(bars.PANES)])
 
     def action_pane(self, pane: str) -> None:
-        self._go(Place(self._at.step.number), pane)
+        """Show a pane by its name."""
+        self._go(Place(self._playhead.step.number), pane)
 
     def action_pin(self) -> None:
-        at = self._at
-        at.pinned = None if at.pinned is at.step else at.step
-        self._go(Place(at.step.number), "changes" if at.pinned else None)
+        """Make this step the one that the Changes pane compares with, or unpin it if it is already."""
+        playhead = self._playhead
+        playhead.pinned = None if playhead.pinned is playhead.step else playhead.step
+        self._go(Place(playhead.step.number), "changes" if playhead.pinned else None)
 
     def action_shares(self) -> None:
+        """Switch the curve between tokens and shares."""
         self._timeline.toggle_shares()
 
     def action_zoom(self) -> None:
+        """Hide or show the curve."""
         self._timeline.display = not self._timeline.display
 
     def action_search(self) -> None:
-        ask(self, "Search", "", lambda words: self._search.search(self._at.step, words))
+        """Ask for some words, and search the trace for them."""
+        ask(self, "Search", "", lambda words: self._search.search(self._playhead.step, words))
 
     def action_blame(self) -> None:
-        chosen = self._lists[self._pane].target if self._pane in self._lists else self._context_pane.words
-        ask(self, "Blame", words_of(chosen), lambda words: self._search.blame(self._at.step, words))
+        """Ask for a sentence to follow through the trace, and suggest one from the chosen row."""
+        chosen = self._context_pane.words if self._pane == "context" else self._pickers[self._pane].target
+        ask(self, "Blame", sentence_of(chosen), lambda words: self._search.blame(self._playhead.step, words))
 
-    def action_retrace(self) -> None:
+    def action_return(self) -> None:
+        """Go back to the step and the pane from which a row was opened, with the pane as it was left."""
         if self._came_from:
             number, pane = self._came_from
-            self._at.go(number)
-            self._turn_to(pane)
+            self._playhead.go(number)
+            self._switch_pane(pane)
             self._show_bars()
 
     def action_end_search(self) -> None:
-        self._search.forget()
+        """Clear the search, so that `n` goes to findings again."""
+        self._search.clear_results()
 
-    def _play_on(self) -> None:
-        number = min(self._at.count, self._at.step.number + 1)
-        self._go(Place(number), playing=number < self._at.count)
+    def _play_next(self) -> None:
+        """Play one more step, and stop at the last."""
+        number = min(self._playhead.step_count, self._playhead.step.number + 1)
+        self._go(Place(number), playing=number < self._playhead.step_count)
 
-    def _go_round(self, steps: Collection[Step], by: int, pane: str, otherwise: str) -> None:
+    def _go_to_next(self, steps: Collection[Step], by: int, pane: str, kind: str) -> None:
+        """Show a pane at the next (1) or the previous (-1) of these steps, wrapping round at the end.
+
+        If there are none, say that the trace has no `kind`, such as "events".
+        """
         if steps:
-            step = self._at.nearest(steps, by) or min(steps, key=lambda step: step.number * by)
+            step = self._playhead.nearest(steps, by) or min(steps, key=lambda step: step.number * by)
             self._go(Place(step.number), pane)
         else:
-            self.notify(otherwise)
+            self.notify(f"This trace has no {kind}.")
 
     def _go(self, place: Place, pane: str | None = None, playing: bool = False) -> None:
-        """Only the pane in view is filled."""
-        self._at.go(place.step, playing)
-        study, step = self._at.study, self._at.step
+        """Move to a place, and to another pane if one is named. Only the pane in view is filled."""
+        self._playhead.go(place.step, playing)
+        data, step = self._playhead.data, self._playhead.step
         if pane:
-            self._turn_to(pane)
+            self._switch_pane(pane)
         self._show_bars()
         if self._pane == "context":
-            self._context_pane.show_step(study, step, place)
+            self._context_pane.show_step(data, step, place)
         elif self._pane == "changes":
-            self._changes.show_step(step, self._at.pinned or step.previous)
+            self._changes.show_step(step, self._playhead.pinned or step.previous)
         elif self._pane == "health":
-            self._lists["health"].offer(health_items(study, step))
+            self._pickers["health"].offer(health_items(data, step))
         elif self._pane == "lanes":
-            items, places = lane_items(study)
-            self._lists["lanes"].offer(items, places[step.lane], hold=True)
+            items, indexes = lane_items(data)
+            self._pickers["lanes"].offer(items, indexes[step.lane], keep_scroll=True)
 
-    def _turn_to(self, pane: str) -> None:
+    def _switch_pane(self, pane: str) -> None:
+        """Bring a pane into view and focus it, without filling it."""
         self._pane = self.query_one(ContentSwitcher).current = pane
         self._came_from = None
-        self._tabs.show(lambda width: [bars.tabs_line(pane, len(self._at.study.lanes), width)])
-        (self._lists[pane].focus if pane in self._lists else self._context_pane.take_focus)()
+        self._tabs.show(lambda width: [bars.tabs_line(pane, len(self._playhead.data.lanes), width)])
+        self._pickers.get(pane, self._context_pane.active_half).focus()
         self.refresh_bindings()
 
     def _show_bars(self) -> None:
-        study, step, states = self._at.study, self._at.step, self._at.states
-        (self._player.resume if self._at.is_playing else self._player.pause)()
-        self._title.show(lambda width: [bars.title_line(step, states, width)])
-        self._checklist.show(lambda _: [bars.checklist_line(study, step)])
-        self._timeline.show(study.lanes[step.lane], step, study.alarms, study.events)
+        """Make the title, the checklist, the curve and the timer for playing agree with the playhead."""
+        data, step, status = self._playhead.data, self._playhead.step, self._playhead.status
+        if self._playhead.is_playing:
+            self._play_timer.resume()
+        else:
+            self._play_timer.pause()
+        self._title.show(lambda width: [bars.title_line(step, status, width)])
+        self._checklist.show(lambda _: [bars.checklist_line(data.health, step)])
+        self._timeline.show(data.lanes[step.lane], step, data.alarms, data.events)

@@ -1,4 +1,4 @@
-"""A row of the list of traces, and the columns that fit."""
+"""The rows and the columns of the list of traces."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -30,52 +30,63 @@ Or run a program as it is:
 
 It will appear here as it is written. `ctxtrace demo` shows an example, and `ctxtrace view FILE` opens \
 another tool's log."""
-_LIVE_FOR = 10
-"""Seconds since its last call."""
-_SAMPLED = 200
-_NARROWEST = 12
+_LIVE_SECONDS = 10
+"""A run whose last call is more recent than this counts as still being written."""
+_SAMPLED_ROWS = 200
+"""About how many rows are measured to size the columns."""
+_MIN_WIDTH = 12
+"""The fewest cells that a column of text is cut to."""
+_MIN_WIDTH_WITH_MODEL = 20
+"""The model column is dropped before any column of text is cut to fewer cells than this."""
 
 
-class Listed:
+class TraceRow:
+    """One run in the list. Its verdict, peak tokens and cost are None until it has been checked."""
+
     def __init__(self, run: Run) -> None:
         self.verdict: Verdict | None = None
         self.peak: int | None = None
         self.cost: float | None = None
-        self.update(run)
+        self.set_run(run)
 
-    def update(self, run: Run) -> None:
-        self.run, self.entry, self.is_stale = run, entry_of(run), True
+    def set_run(self, run: Run) -> None:
+        """Take the latest version of the run. The old verdict and figures stay until it is checked again."""
+        self.run, self.entry, self.needs_check = run, entry_of(run), True
         self.id, self.steps, self.model, self.when, format, labels = self.entry.row(200)
         self.labels = f"{format} {labels}".strip()
 
-    def judge(self, health: Health) -> None:
-        """A rule that cannot see does not make the whole trace unknown."""
+    def set_health(self, health: Health) -> None:
+        """Take the verdict and the figures from a check. Rules whose verdict is `unknown` are left out."""
         amounts, known = Amounts(health.trace.steps), set(health.verdicts.values()) - {Verdict.UNKNOWN}
         self.verdict, self.peak, self.cost = worst(known), amounts.peak, amounts.cost
-        self.is_stale = health.trace.run is not self.run
+        self.needs_check = health.trace.run is not self.run  # it may have grown during the check
 
-    @property
-    def searched(self) -> str:
+    def matches(self, word: str) -> bool:
+        """Whether a case-folded word is in the id, file name, model, labels, date or verdict."""
         file = self.entry.file.name if self.entry.file else ""
-        return (
-            f"{self.entry.id} {file} {self.model} {self.labels} {self.when} {self.verdict or ''}".casefold()
-        )
+        fields = (self.entry.id, file, self.model, self.labels, self.when, self.verdict or "")
+        return word in " ".join(fields).casefold()
 
     @property
     def date(self) -> str:
-        """The time of day gives way to the year, if that is not this one."""
+        """When the last call was made: "03-01 09:30" in this year, and "2024-03-01" in another."""
         return self.when[5:] if self.when.startswith(time.strftime("%Y")) else self.when[:10]
 
     @property
     def opening_step(self) -> int:
-        return self.entry.steps if time.time() - self.entry.time < _LIVE_FOR else 1
+        """The step that a replay starts at: the last if the run is still being written, else the first."""
+        return self.entry.steps if time.time() - self.entry.time < _LIVE_SECONDS else 1
 
 
 class Column(NamedTuple):
-    cell: Callable[[Listed], Text | str]
-    key: Callable[[Listed], Any]
+    """How one column of the list is shown and sorted."""
+
+    cell: Callable[[TraceRow], Text | str]
+    sort_key: Callable[[TraceRow], Any]
     descends: bool = False
+    """Sorting by it starts with the greatest."""
     is_figure: bool = False
+    """It is aligned to the right."""
 
 
 COLUMNS = {
@@ -94,42 +105,49 @@ COLUMNS = {
 
 
 class Table:
-    def __init__(self, rows: Sequence[Listed], sorted_by: str, descending: bool) -> None:
-        self._titles = {name: name + "↑↓"[descending] * (name == sorted_by) for name in COLUMNS}
-        sample = rows[:: max(1, len(rows) // _SAMPLED)]
-        self._wanted = {
-            name: max(len(name) + 1, *cells)
-            for name, column in COLUMNS.items()
-            if any(cells := [Text.assemble(column.cell(row)).cell_len for row in sample]) or name == sorted_by
-            if cells
-        }
-        self._widths = cache(self._fitted)
+    """Draws rows in aligned columns. A column with nothing in it is left out, unless it is sorted by."""
 
-    def head(self, width: int) -> Text:
+    def __init__(self, rows: Sequence[TraceRow], sorted_by: str, descending: bool) -> None:
+        self._titles = {name: name for name in COLUMNS}
+        self._titles[sorted_by] += "↓" if descending else "↑"
+        sample = rows[:: max(1, len(rows) // _SAMPLED_ROWS)]
+        self._full_widths: dict[str, int] = {}
+        for name, column in COLUMNS.items():
+            widest = max(Text.assemble(column.cell(row)).cell_len for row in sample)
+            if widest or name == sorted_by:
+                self._full_widths[name] = max(len(name) + 1, widest)
+        self._widths = cache(self._fit_columns)
+
+    def heading_lines(self, width: int) -> list[Text]:
+        """The line of column titles. A click on one sorts by it."""
         cells = {name: button(Text(title), f"screen.sort('{name}')") for name, title in self._titles.items()}
-        line = self._line(" ", cells, width)
-        line.stylize("dim")
-        return line
+        return [Text.assemble(self._line(" ", cells, width), style="dim")]
 
-    def row(self, row: Listed, is_marked: bool, width: int) -> list[Text]:
+    def row_lines(self, row: TraceRow, is_marked: bool, width: int) -> list[Text]:
+        """A row's line, which starts with a dot if the row is marked for comparison."""
         cells = {name: Text.assemble(column.cell(row)) for name, column in COLUMNS.items()}
-        return [self._line(" ●"[is_marked], cells, width)]
+        return [self._line("●" if is_marked else " ", cells, width)]
 
     def _line(self, mark: str, cells: dict[str, Text], width: int) -> Text:
+        """A mark, then the cells, each cut or padded to its column's width."""
         for name, room in self._widths(width).items():
             cells[name].truncate(room, overflow="ellipsis")
             cells[name].align("right" if COLUMNS[name].is_figure else "left", room)
         return Text.assemble(f"{mark} ", Text("  ").join(cells[name] for name in self._widths(width)))
 
-    def _fitted(self, width: int) -> dict[str, int]:
-        """The longest of the wordy columns gives way, and in the end the model goes."""
-        widths = dict(self._wanted)
+    def _fit_columns(self, width: int) -> dict[str, int]:
+        """The width of each column that is shown.
+
+        The widest column of text is narrowed until the line fits. If that is not enough, the model column is
+        dropped and the others start again from their full widths.
+        """
+        widths = dict(self._full_widths)
         while sum(widths.values()) + 2 * len(widths) > width and "trace" in widths:
-            name = max(widths.keys() & {"trace", "model", "labels"}, key=lambda name: (widths[name], name))
-            if widths[name] > _NARROWEST + 8 * ("model" in widths):
-                widths[name] -= 1
-            elif widths.pop("model", None):
-                widths = {name: self._wanted[name] for name in widths}
+            widest = max(widths.keys() & {"trace", "model", "labels"}, key=lambda name: (widths[name], name))
+            if widths[widest] > (_MIN_WIDTH_WITH_MODEL if "model" in widths else _MIN_WIDTH):
+                widths[widest] -= 1
+            elif "model" in widths:
+                widths = {name: full for name, full in self._full_widths.items() if name != "model"}
             else:
                 break
         return widths

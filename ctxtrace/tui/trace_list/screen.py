@@ -11,7 +11,7 @@ from textual.binding import Binding, BindingType
 from ctxtrace.analysis.diff import diff
 from ctxtrace.checks import check
 from ctxtrace.model import Run
-from ctxtrace.report.style import counted, fit, wrap
+from ctxtrace.report.style import counted, fit, wrapped
 from ctxtrace.traces.build import interpret
 from ctxtrace.traces.watch import identity_of, version_of
 from ctxtrace.tui.comparison.rows import Aligned
@@ -19,20 +19,22 @@ from ctxtrace.tui.comparison.screen import Comparison
 from ctxtrace.tui.replay.data import ReplayData
 from ctxtrace.tui.replay.screen import Replay
 from ctxtrace.tui.screen import View
-from ctxtrace.tui.trace_list.rows import COLUMNS, HOW_TO_RECORD, Listed, Table
+from ctxtrace.tui.trace_list.rows import COLUMNS, HOW_TO_RECORD, Table, TraceRow
 from ctxtrace.tui.widgets.canvas import Canvas, spread
 from ctxtrace.tui.widgets.footer import Footer
-from ctxtrace.tui.widgets.pager import Item, Lazy, Pager
+from ctxtrace.tui.widgets.pager import Item, LazyItems, Pager
 from ctxtrace.tui.widgets.picker import Picker
 from ctxtrace.tui.widgets.prompt import Prompt
-from ctxtrace.tui.work import later
+from ctxtrace.tui.work import start_job
 
 _T = TypeVar("_T")
-_STEPS_AT_ONCE = 200
-"""How much is judged between two redraws."""
+_BATCH_STEPS = 200
+"""The list is redrawn each time that runs with more steps than this have been checked."""
 
 
 class TraceList(View):
+    """A table of runs to sort, filter, replay and compare. Their health is checked in the background."""
+
     TITLE = "Traces"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("space", "mark", "Mark", tooltip="Mark this trace. A second mark compares the two"),
@@ -42,61 +44,71 @@ class TraceList(View):
         Binding("S", "reverse", show=False, tooltip="Reverse the order"),
         Binding("home,g", "end(False)", show=False, tooltip="The first trace"),
         Binding("end,G", "end(True)", show=False, tooltip="The last trace"),
-        Binding("escape", "unfilter", "Show all"),
+        Binding("escape", "set_filter", "Show all"),
     ]
     PARTS: ClassVar = {"Lists": (Pager, Picker)}
 
     def __init__(self, runs: Sequence[Run], opened: int | None = None, place: str = "") -> None:
-        """With `opened`, the newest run opens at that step."""
+        """`place` says where the runs are from. With `opened`, the newest run opens at that step."""
         super().__init__()
-        self._all, self._opened, self._place = [Listed(run) for run in runs], opened, place
+        self._rows, self._opening_step, self._place = [TraceRow(run) for run in runs], opened, place
         self._title, self._head, self._list = Canvas("title"), Canvas("head"), Picker()
-        self._shown: list[Listed] = []
-        self._marked: Listed | None = None
-        self._words, self._busy, self._column, self._descending = "", "", "last call", True
+        self._shown: list[TraceRow] = []
+        """The rows that pass the filter, sorted."""
+        self._marked: TraceRow | None = None
+        self._filter_text, self._activity = "", ""
+        self._sort_column, self._descending = "last call", True
 
     def compose(self) -> ComposeResult:
+        """Stack the title, the column headings, the list and the footer."""
         yield from (self._title, self._head, self._list, Footer())
 
     def on_mount(self) -> None:
-        self._arrange()
-        if self._opened or len(self._all) == 1:
-            self._replay(self._all[-1], self._opened)
+        """Fill the list. Open the newest run at once if a step was asked for, or if it is the only run."""
+        self._show_rows()
+        if self._opening_step or len(self._rows) == 1:
+            self._replay(self._rows[-1], self._opening_step)
 
     def on_screen_resume(self) -> None:
-        self._judge_more()
+        """Go on checking the runs, which stops while another screen is on top."""
+        self._check_next_batch()
 
     def on_picker_opened(self, opened: Picker.Opened) -> None:
-        assert isinstance(opened.target, Listed)
+        """Replay the opened run."""
         self._replay(opened.target)
 
-    async def reread(self, runs: Sequence[Run]) -> None:
-        known = {identity_of(row.run): row for row in self._all}
-        self._all = [known.get(identity_of(run)) or Listed(run) for run in runs]
-        for row, run in zip(self._all, runs, strict=True):
+    async def update_runs(self, runs: Sequence[Run]) -> None:
+        """List the latest runs. One that was listed before keeps its row, and so the cursor and the mark."""
+        known = {identity_of(row.run): row for row in self._rows}
+        self._rows = [known.get(identity_of(run)) or TraceRow(run) for run in runs]
+        for row, run in zip(self._rows, runs, strict=True):
             if version_of(run) != version_of(row.run):
-                row.update(run)
-        self._arrange()
-        self._judge_more()
+                row.set_run(run)
+        self._show_rows()
+        self._check_next_batch()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action == "unfilter":
-            return bool(self._words)
-        return bool(self._all) or action not in ("mark", "compare", "filter", "sort")
+        """Offer "Show all" only with a filter, and marking, comparing and so on only if there are runs."""
+        if action == "set_filter":
+            return bool(self._filter_text)
+        return bool(self._rows) or action not in ("mark", "compare", "filter", "sort")
 
     def action_end(self, last: bool) -> None:
+        """Choose the last run if `last`, else the first."""
         self._list.action_end(last)
 
     def action_mark(self) -> None:
+        """Mark or unmark the chosen run. If another is marked already, compare the two."""
         if self._marked not in (None, self._current):
             self.action_compare()
         else:
             self._marked = None if self._marked else self._current
-            self._arrange()
+            self._show_rows()
 
     def action_compare(self) -> None:
-        at = self._list.cursor
-        others = [self._marked, *self._shown[at + 1 : at + 2], *self._shown[max(0, at - 1) : at]]
+        """Compare the chosen run with the marked one, else with the one below or above. A is the older."""
+        index = self._list.cursor
+        others = [self._marked, *self._shown[index + 1 : index + 2], *self._shown[max(0, index - 1) : index]]
         other = next((row for row in others if row not in (None, self._current)), None)
         if not (self._current and other):
             self.notify("There is no other trace to compare with.")
@@ -110,87 +122,109 @@ class TraceList(View):
         )
 
     def action_filter(self) -> None:
-        self.app.push_screen(Prompt("Filter", self._words, self.action_unfilter), self.action_unfilter)
+        """Ask for words to filter by, and apply them as they are typed."""
+        prompt = Prompt("Filter", self._filter_text, on_edit=self.action_set_filter)
+        self.app.push_screen(prompt, self.action_set_filter)
 
-    def action_unfilter(self, kept: str | None = None) -> None:
-        self._words = kept or ""
-        self._arrange()
+    def action_set_filter(self, text: str | None = None) -> None:
+        """List only the runs that match every word of `text`. None lists them all."""
+        self._filter_text = text or ""
+        self._show_rows()
 
     def action_sort(self, column: str = "") -> None:
+        """Sort by a column, or by the next if none is named. Naming the current one reverses the order."""
         names = list(COLUMNS)
-        column = column or names[(names.index(self._column) + 1) % len(names)]
-        self._descending = not self._descending if column == self._column else COLUMNS[column].descends
-        self._column = column
-        self._arrange()
+        column = column or names[(names.index(self._sort_column) + 1) % len(names)]
+        self._descending = not self._descending if column == self._sort_column else COLUMNS[column].descends
+        self._sort_column = column
+        self._show_rows()
 
     def action_reverse(self) -> None:
-        self.action_sort(self._column)
+        """Reverse the order."""
+        self.action_sort(self._sort_column)
 
     @property
-    def _current(self) -> Listed | None:
+    def _current(self) -> TraceRow | None:
+        """The chosen row, or None if no row is shown."""
         return self._shown[self._list.cursor] if self._shown else None
 
-    def _replay(self, row: Listed, number: int | None = None) -> None:
+    def _replay(self, row: TraceRow, number: int | None = None) -> None:
+        """Analyse a row's run in the background, and open its replay at step `number` or at the default."""
         run, start = row.run, number or row.opening_step
 
-        def studied() -> ReplayData:
-            study = ReplayData(interpret(run))
-            row.judge(study.health)
-            return study
+        def analyse() -> ReplayData:
+            data = ReplayData(interpret(run))
+            row.set_health(data.health)
+            return data
 
-        def replay(study: ReplayData) -> None:
-            self.app.push_screen(screen := Replay(study, start))
+        def show(data: ReplayData) -> None:
+            screen = Replay(data, start)
+            self.app.push_screen(screen)
             if row.run is not run:  # it grew while it was being read
-                screen.call_later(screen.reread, [own.run for own in self._all])
+                screen.call_later(screen.update_runs, [each.run for each in self._rows])
 
-        self._open("Reading…", studied, replay)
+        self._open("Reading…", analyse, show)
 
-    def _open(self, doing: str, analyse: Callable[[], _T], then: Callable[[_T], object]) -> None:
-        def be_busy(doing: str = "") -> None:
-            self._busy = doing
-            self._arrange()
+    def _open(self, activity: str, analyse: Callable[[], _T], show: Callable[[_T], object]) -> None:
+        """Run `analyse` in the background with `activity` in the title, and pass its result to `show`."""
 
-        be_busy(doing)
-        later(self, "open", analyse, then, be_busy)
+        def set_activity(text: str = "") -> None:
+            self._activity = text
+            self._show_rows()
 
-    def _judge_more(self) -> None:
-        """From the rows in view on, and only while the list is in view."""
+        set_activity(activity)
+        start_job(self, "open", analyse, show, on_end=set_activity)
 
-        def judge() -> None:
+    def _check_next_batch(self) -> None:
+        """Check the health of a few more runs in the background, starting with those in view, and repeat.
+
+        It stops when all are checked, when another screen is on top, or while one is being opened.
+        """
+
+        def check_batch() -> None:
             steps = 0
-            for row in waiting:
-                row.judge(check(interpret(row.run)))
-                if (steps := steps + row.entry.steps) > _STEPS_AT_ONCE:
+            for row in unchecked:
+                row.set_health(check(interpret(row.run)))
+                steps += row.entry.steps
+                if steps > _BATCH_STEPS:
                     break
 
         def show(_: None) -> None:
-            self._arrange()
-            self._judge_more()
+            self._show_rows()
+            self._check_next_batch()
 
-        near = self._shown[max(0, self._list.cursor - self.size.height) :]
-        waiting = [row for row in dict.fromkeys((*near, *self._all)) if row.is_stale]
-        if waiting and self.is_current and not self._busy:
-            later(self, "judge", judge, show)
+        from_view_on = self._shown[max(0, self._list.cursor - self.size.height) :]
+        unchecked = [row for row in dict.fromkeys((*from_view_on, *self._rows)) if row.needs_check]
+        if unchecked and self.is_current and not self._activity:
+            start_job(self, "check", check_batch, show)
 
-    def _arrange(self) -> None:
-        current, words = self._current, self._words.casefold().split()
-        rows = (row for row in self._all if all(word in row.searched for word in words))
-        self._shown = shown = sorted(rows, key=COLUMNS[self._column].key)[:: -1 if self._descending else 1]
-        table, marked = Table(shown, self._column, self._descending), self._marked
-        self._head.show(lambda width: [table.head(width)] * bool(shown))
+    def _show_rows(self) -> None:
+        """Filter, sort and draw the rows, keeping the cursor on its run. With no rows, say why."""
+        current, marked, words = self._current, self._marked, self._filter_text.casefold().split()
+        matching = (row for row in self._rows if all(map(row.matches, words)))
+        self._shown = shown = sorted(matching, key=COLUMNS[self._sort_column].sort_key)
+        if self._descending:
+            shown.reverse()
         self._title.show(self._title_lines)
         self.refresh_bindings()
-        if shown:
-            items = Lazy(
-                len(shown), lambda at: Item(partial(table.row, shown[at], shown[at] is marked), shown[at])
-            )
-            self._list.offer(items, shown.index(current) if current in shown else 0, hold=True)
-        else:
-            said = "No trace matches." if self._all else HOW_TO_RECORD.format(place=fit(self._place, 200))
-            self._list.offer([Item(lambda width: map(Text, wrap(said, min(width, 90))))])
+        if not shown:
+            note = "No trace matches." if self._rows else HOW_TO_RECORD.format(place=fit(self._place, 200))
+            self._head.show(lambda _: ())
+            self._list.offer([Item(lambda width: wrapped(note, min(width, 90)))])
+            return
+
+        def item(index: int) -> Item:
+            return Item(partial(table.row_lines, shown[index], shown[index] is marked), shown[index])
+
+        table = Table(shown, self._sort_column, self._descending)
+        self._head.show(table.heading_lines)
+        cursor = shown.index(current) if current in shown else 0
+        self._list.offer(LazyItems(len(shown), item), cursor, keep_scroll=True)
 
     def _title_lines(self, width: int) -> list[Text]:
-        count = counted(len(self._all), "trace")
-        count = f'{len(self._shown):,} of {count} match "{fit(self._words, 30)}"' if self._words else count
+        """The title: how many runs there are or match, where they are from, and what is being done."""
+        count = counted(len(self._rows), "trace")
+        if self._filter_text:
+            count = f'{len(self._shown):,} of {count} match "{fit(self._filter_text, 30)}"'
         left = Text.assemble(("ctxtrace", "bold"), f"  {count}", (f"  {fit(self._place, width)}", "dim"))
-        return [spread(left, Text(self._busy, "bold"), width)]
+        return [spread(left, Text(self._activity, "bold"), width)]

@@ -1,1 +1,1 @@
-"""What the screens are made of. All of it draws `Text` line by line, so nothing is ever read as markup."""
+"""The widgets that the screens share. They draw `Text` line by line, so nothing is ever read as markup."""

@@ -1,4 +1,4 @@
-"""The keys that matter now, on one line."""
+"""The line at the foot of each screen, which shows the keys that work there."""
 
 from collections.abc import Iterator
 
@@ -7,27 +7,32 @@ from textual.binding import Binding
 
 from ctxtrace.tui.widgets.canvas import Canvas, button, spread
 
-_LAST = ("help", "quit")
-
 
 class Footer(Canvas):
-    """Textual's own mounts a widget for each key whenever the focus moves, which is slower than a step."""
+    """One line of clickable keys.
+
+    Textual's own footer mounts a widget for each key whenever the focus moves, which is slower than a step.
+    """
 
     def __init__(self) -> None:
         super().__init__("footer")
 
     def on_mount(self) -> None:
-        self.screen.bindings_updated_signal.subscribe(self, lambda _: self.show(self._keys))
-        self.show(self._keys)
+        """Draw the keys, and again whenever the active bindings change."""
+        self.screen.bindings_updated_signal.subscribe(self, lambda _: self.show(self._key_line))
+        self.show(self._key_line)
 
-    def _keys(self, width: int) -> Iterator[Text]:
-        active: dict[str, Binding] = {}
-        for _, key, _, _ in self.screen.active_bindings.values():
-            if key.show:
-                active.setdefault(key.action, key)
-        sides: tuple[list[Text], list[Text]] = [], []
-        for action, binding in active.items():
-            keys = self.app.get_key_display(binding)
-            label = Text.assemble((keys, "bold"), (f" {binding.description}", "dim"))
-            sides[action in _LAST].append(button(label, f"app.simulate_key({binding.key!r})"))
-        yield spread(Text("  ").join(sides[0]), Text("  ").join(sides[1]), width)
+    def _key_line(self, width: int) -> Iterator[Text]:
+        """One key for each action that is to be shown, with help and quit at the right."""
+        bindings: dict[str, Binding] = {}
+        for _, binding, _, _ in self.screen.active_bindings.values():
+            if binding.show:
+                bindings.setdefault(binding.action, binding)
+        buttons = {action: self._button(binding) for action, binding in bindings.items()}
+        right = [buttons.pop(action) for action in bindings if action in ("help", "quit")]
+        yield spread(Text("  ").join(buttons.values()), Text("  ").join(right), width)
+
+    def _button(self, binding: Binding) -> Text:
+        """A key and its description. A click on them presses the key."""
+        label = Text.assemble((self.app.get_key_display(binding), "bold"), (f" {binding.description}", "dim"))
+        return button(label, f"app.simulate_key({binding.key!r})")

@@ -1,6 +1,6 @@
-"""Scrolling items, each made and drawn only when it comes into view."""
+"""A scrolling list whose items are made and drawn only when they come into view."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any, ClassVar, NamedTuple
 
@@ -12,37 +12,53 @@ from textual.events import Click
 from textual.strip import Strip
 from textual.widget import Widget
 
-from ctxtrace.tui.widgets.canvas import Lines, strip_of
+from ctxtrace.tui.widgets.canvas import Draw, strip_of
 
 HIT = "bold reverse yellow"
-_THUMB = Style(dim=True)
-_WHEEL = 3
-_KEPT_ITEMS = 500
+"""The style of a search hit or of evidence. The pager finds hits by this style."""
+_WHEEL_LINES = 3
+_MAX_CACHED_ITEMS = 500
+Position = tuple[int, int]
+"""The index of an item, and of a line within that item."""
 
 
 class Item(NamedTuple):
-    lines: Lines
+    """One entry of a pager, which may take any number of lines."""
+
+    lines: Draw
     target: object = None
-    """What it stands for. A cursor passes over items without one."""
+    """What the item stands for, such as a finding. A picker's cursor skips items without a target."""
 
 
 def fixed(*lines: Text) -> Item:
+    """An item that has the same lines at any width."""
     return Item(lambda _: lines)
 
 
-class Lazy(Sequence[Item]):
-    def __init__(self, length: int, item: Callable[[int], Item]) -> None:
-        self._length, self._item = length, item
+def predrawn(draw: Draw, width: int, target: object = None) -> Item:
+    """An item that is drawn right away for the expected width, so that a background job can do the work."""
+    lines = list(draw(width))
+    return Item(lambda actual_width: lines if actual_width == width else draw(actual_width), target)
+
+
+class LazyItems(Sequence[Item]):
+    """A sequence that calls `make_item` with an index each time that an item is asked for."""
+
+    def __init__(self, length: int, make_item: Callable[[int], Item]) -> None:
+        self._length, self._make_item = length, make_item
 
     def __len__(self) -> int:
         return self._length
 
-    def __getitem__(self, at: Any) -> Any:
-        return self._item(range(self._length)[at])
+    def __getitem__(self, index: Any) -> Any:
+        return self._make_item(range(self._length)[index])
 
 
 class Pager(Widget, can_focus=True):
-    """Its place is an item and a line of that, so that it never needs to know how long the rest is."""
+    """Scrolls through items, with a one-cell gutter on the left and a scroll bar on the right.
+
+    The scroll position is an item and a line within it, so items that are out of view need not be drawn.
+    """
 
     ALLOW_SELECT = False
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -55,102 +71,127 @@ class Pager(Widget, can_focus=True):
     def __init__(self, id: str | None = None) -> None:
         super().__init__(id=id)
         self.items: Sequence[Item] = ()
-        self._made: dict[int, list[Text]] = {}
-        self._top = (0, 0)
-        self._seeking = False
-        self._rows: list[tuple[int, int]] = []
+        self._drawn: dict[int, list[Text]] = {}
+        self._top: Position = (0, 0)
+        self._must_scroll_to_hit = False
+        self._rows: list[Position] = []
+        """What each row of the widget shows."""
         self._thumb = range(0)
+        """The rows that the scroll bar's thumb covers. Empty if everything is in view."""
 
-    def show(self, items: Sequence[Item], at: int | None = 0, to_hit: bool = False) -> None:
-        """From item `at`, or from its first highlighted line. With None, the view holds still."""
-        self.items, self._seeking = items, to_hit
-        self._top = self._top if at is None else (at, 0)
-        self._rows = []
-        self.fit_size()
+    def show(self, items: Sequence[Item], start: int | None = 0) -> None:
+        """Replace the items and scroll to the one at index `start`. With None, keep the scroll position.
+
+        For any item but the first, the view goes to the item's first highlighted line.
+        """
+        self.items, self._must_scroll_to_hit, self._rows = items, bool(start), []
+        if start is not None:
+            self._top = (start, 0)
+        self.redraw()
 
     def on_resize(self) -> None:
-        self.fit_size()
+        """Draw the items again at the new size."""
+        self.redraw()
 
     def on_show(self) -> None:
-        self.fit_size()
+        """Draw the items, which cannot be done while the widget is hidden and has no size."""
+        self.redraw()
 
-    def fit_size(self) -> None:
-        self._made = {}
-        if self._seeking and self.size.height:
-            at, self._seeking = self._top[0], False
-            hits = (n for n, line in enumerate(self._lines(at)) if any(s.style == HIT for s in line.spans))
-            self._top = self._walked((at, next(hits, 0)), -(self.size.height // 3))
-        self.roll(0)
+    def redraw(self) -> None:
+        """Draw the items in view afresh. A hit that was asked for is put a third of the way down."""
+        self._drawn = {}
+        if self._must_scroll_to_hit and self.size.height:
+            index, self._must_scroll_to_hit = self._top[0], False
+            hits = (number for number, line in enumerate(self._lines(index)) if _has_hit(line))
+            self._top = self._moved((index, next(hits, 0)), -(self.size.height // 3))
+        self.scroll_lines(0)
 
-    def roll(self, lines: int) -> None:
+    def scroll_lines(self, lines: int) -> None:
+        """Scroll down by some lines, or up if negative, never past either end. 0 only updates the view."""
         if not (height := self.size.height):
             return
-        if len(self._made) > _KEPT_ITEMS:
-            self._made = {}
-        self._top = self._walked(self._top, lines)
-        self._rows = list(self._from_top(height))
+        if len(self._drawn) > _MAX_CACHED_ITEMS:
+            self._drawn = {}
+        self._top = self._moved(self._top, lines)
+        self._rows = list(islice(self._positions_from_top(), height))
         if len(self._rows) < height:
-            self._top = self._walked(self._top, len(self._rows) - height)
-            self._rows = list(self._from_top(height))
-        start, end = (self._progress(*self._rows[n], n) for n in (0, -1)) if self._rows else (0, 1)
+            self._top = self._moved(self._top, len(self._rows) - height)
+            self._rows = list(islice(self._positions_from_top(), height))
+        start, end = self._shares_in_view() if self._rows else (0, 1)
         first = min(height - 1, int(start * height))
         self._thumb = range(0) if (start, end) == (0, 1) else range(first, max(first + 1, int(end * height)))
         self.refresh()
 
     def action_move(self, by: int) -> None:
-        self.roll(by)
+        """Scroll one line down (1) or up (-1)."""
+        self.scroll_lines(by)
 
     def action_page(self, pages: int) -> None:
-        self.roll(pages * max(1, self.size.height - 1))
+        """Scroll by whole pages, which overlap by one line."""
+        self.scroll_lines(pages * max(1, self.size.height - 1))
 
     def action_end(self, last: bool) -> None:
+        """Scroll to the very end if `last`, else to the start."""
         self._top = (len(self.items) if last else 0, 0)
-        self.roll(0)
+        self.scroll_lines(0)
 
     def on_mouse_scroll_down(self) -> None:
-        self.roll(_WHEEL)
+        """Scroll down by one notch of the wheel."""
+        self.scroll_lines(_WHEEL_LINES)
 
     def on_mouse_scroll_up(self) -> None:
-        self.roll(-_WHEEL)
+        """Scroll up by one notch of the wheel."""
+        self.scroll_lines(-_WHEEL_LINES)
 
     def on_click(self, click: Click) -> None:
+        """Jump to the clicked point of the scroll bar."""
         if click.x == self.size.width - 1:
             self._top = (click.y * len(self.items) // max(1, self.size.height - 1), 0)
-            self.roll(0)
+            self.scroll_lines(0)
 
     def render_line(self, y: int) -> Strip:
-        at, line = self._rows[y] if y < len(self._rows) else (-1, 0)
-        gutter, style = self._look(at, line)
-        text = Text.assemble(gutter, *self._lines(at)[line : line + 1] if at >= 0 else ())
-        thumb = Strip([Segment("▐" if y in self._thumb else " ", self.rich_style + _THUMB)], 1)
+        """Paint one row, with its cell of the scroll bar."""
+        text, style = self._styled_row(*self._rows[y]) if y < len(self._rows) else (Text(), self.rich_style)
+        thumb = Strip([Segment("▐" if y in self._thumb else " ", self.rich_style + Style(dim=True))], 1)
         return Strip.join([strip_of(text, self, style, self.size.width - 1), thumb])
 
-    def _look(self, at: int, line: int) -> tuple[Text, Style]:
-        return Text(" "), self.rich_style
+    def _styled_row(self, index: int, line: int) -> tuple[Text, Style]:
+        """The gutter and one line of an item, and the base style to paint them in."""
+        return Text.assemble(" ", *self._lines(index)[line : line + 1]), self.rich_style
 
-    def _lines(self, at: int) -> list[Text]:
-        if at not in self._made:
-            self._made[at] = list(self.items[at].lines(self.size.width - 2)) if at < len(self.items) else []
-        return self._made[at]
+    def _lines(self, index: int) -> list[Text]:
+        """An item's lines at the current width, from the cache if possible. Empty past the last item."""
+        if index not in self._drawn:
+            lines = self.items[index].lines(self.size.width - 2) if index < len(self.items) else ()
+            self._drawn[index] = list(lines)
+        return self._drawn[index]
 
-    def _walked(self, place: tuple[int, int], lines: int) -> tuple[int, int]:
-        at, line = (place[0], place[1] + lines) if place[0] < len(self.items) else (len(self.items), lines)
-        while line < 0 < at:
-            at -= 1
-            line += len(self._lines(at))
-        while at < len(self.items) and line >= len(self._lines(at)):
-            at, line = at + 1, line - len(self._lines(at))
-        return at, max(0, line) if at < len(self.items) else 0
+    def _moved(self, position: Position, lines: int) -> Position:
+        """The position some lines further down, or up if negative. The lowest is `(len(items), 0)`."""
+        end = (len(self.items), 0)
+        index, line = min(position, end)
+        line += lines
+        while line < 0 and index > 0:
+            index -= 1
+            line += len(self._lines(index))
+        while index < len(self.items) and line >= len(self._lines(index)):
+            index, line = index + 1, line - len(self._lines(index))
+        return min((index, max(0, line)), end)
 
-    def _from_top(self, height: int) -> Iterable[tuple[int, int]]:
+    def _positions_from_top(self) -> Iterator[Position]:
+        """The position of every line from the top of the view to the end of the items."""
         first, skipped = self._top
-        every = (
-            (at, line)
-            for at in range(first, len(self.items))
-            for line in range(skipped if at == first else 0, len(self._lines(at)))
-        )
-        return islice(every, height)
+        for index in range(first, len(self.items)):
+            for line in range(skipped if index == first else 0, len(self._lines(index))):
+                yield index, line
 
-    def _progress(self, at: int, line: int, edge: int) -> float:
-        """The share of the items above a line's top (edge 0) or its foot (edge -1)."""
-        return (at + (line - edge) / len(self._lines(at))) / len(self.items)
+    def _shares_in_view(self) -> tuple[float, float]:
+        """Where the view starts and ends, from 0 to 1. Each item counts the same, however long it is."""
+        (first, first_line), (last, last_line) = self._rows[0], self._rows[-1]
+        start = first + first_line / len(self._lines(first))
+        end = last + (last_line + 1) / len(self._lines(last))
+        return start / len(self.items), end / len(self.items)
+
+
+def _has_hit(line: Text) -> bool:
+    return any(span.style == HIT for span in line.spans)

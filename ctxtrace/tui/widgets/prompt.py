@@ -1,4 +1,4 @@
-"""One line of input at the foot of the screen."""
+"""A one-line input at the foot of the screen."""
 
 from collections.abc import Callable
 from typing import ClassVar
@@ -12,24 +12,30 @@ from textual.widgets import Input, Label
 
 
 class Prompt(ModalScreen[str | None]):
-    """Gives None if it was cancelled."""
+    """Asks for a line of text. Its result is the text, or None if it was cancelled.
+
+    `on_edit` is called with the text each time that it changes.
+    """
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss")]
 
-    def __init__(self, label: str, value: str = "", typed: Callable[[str], object] | None = None) -> None:
+    def __init__(self, label: str, value: str, on_edit: Callable[[str], None] = lambda _: None) -> None:
         super().__init__()
-        self._label, self._value, self._typed = label, value, typed
+        self._label, self._value, self._report_edit = label, value, on_edit
 
     def compose(self) -> ComposeResult:
+        """Put the label before the input."""
         yield Horizontal(Label(self._label), Input(self._value, compact=True))
 
     def on_input_changed(self, changed: Input.Changed) -> None:
-        if self._typed:
-            self._typed(changed.value)
+        """Report the text so far."""
+        self._report_edit(changed.value)
 
     def on_input_submitted(self, submitted: Input.Submitted) -> None:
+        """Close, with the stripped text as the result."""
         self.dismiss(submitted.value.strip())
 
 
-def ask(widget: Widget, label: str, value: str, then: Callable[[str], None]) -> None:
-    widget.app.push_screen(Prompt(label, value), lambda typed: then(typed) if typed else None)
+def ask(widget: Widget, label: str, value: str, on_answer: Callable[[str], None]) -> None:
+    """Open a prompt that holds `value`. Call `on_answer` unless it is cancelled or left empty."""
+    widget.app.push_screen(Prompt(label, value), lambda answer: on_answer(answer) if answer else None)
