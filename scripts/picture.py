@@ -10,6 +10,7 @@ from ctxtrace.tui.trace_list.screen import TraceList
 
 
 async def picture() -> str:
+    """An SVG of the bad demo run's Health pane, at the step that lost the budget."""
     with recorded_demo() as (_, bad):
         app = Viewer(TraceList([bad.run]))
         async with app.run_test(size=(112, 32)) as pilot:
@@ -17,10 +18,9 @@ async def picture() -> str:
             await pilot.press("n", "n", "n")
             await pilot.wait_for_scheduled_animations()
             svg = app.export_screenshot(title="ctxtrace demo", simplify=True)
-    return re.sub(r"(?s)@font-face \{.*?\}\s*", "", svg)  # the picture should load nothing
+    return re.sub(r"(?s)@font-face \{.*?\}\s*", "", svg)  # without web fonts, the picture loads nothing
 
 
 if __name__ == "__main__":
-    (Path(__file__).parent.parent / "docs" / "replay.svg").write_text(
-        asyncio.run(picture()), encoding="utf-8"
-    )
+    path = Path(__file__).parent.parent / "docs" / "replay.svg"
+    path.write_text(asyncio.run(picture()), encoding="utf-8")

@@ -1,4 +1,4 @@
-"""A small agent that really runs and is really recorded, as a good release and as a bad one."""
+"""The demo: a small scripted agent, run and recorded once as a good release and once as a bad one."""
 
 import shutil
 from collections.abc import Iterator
@@ -14,7 +14,10 @@ from ctxtrace.traces.load import load
 
 @contextmanager
 def recorded_demo(keep: Path | None = None) -> Iterator[tuple[Trace, Trace]]:
-    """The good run and the bad. The user's settings and trace folder are set aside meanwhile."""
+    """Record both releases, and give the good trace and the bad. With `keep`, copy their files there.
+
+    Inside the block, the default settings and a temporary trace folder replace the user's.
+    """
     with TemporaryDirectory(prefix="ctxtrace-demo-") as folder, settings.defaults(Path(folder)):
         good, bad = run(GOOD), run(BAD)
         if keep:

@@ -1,4 +1,4 @@
-"""The demo's agent loop. Two releases differ only in how they assemble the context."""
+"""The demo's agent loop. The two releases differ only in how they assemble the context."""
 
 import json
 import re
@@ -10,18 +10,23 @@ from ctxtrace.demo.script import TASKS, Task, answer
 from ctxtrace.model import Json
 from ctxtrace.record.api import dump_context
 
-WINDOW = 4000
-SUMMARISE_AFTER = 2
-"""Requests. When one more arrives, the history is folded into a summary."""
+_WINDOW_TOKENS = 4000
+_REQUESTS_BEFORE_SUMMARY = 2
+"""When one more request arrives, a summary replaces the history."""
 
 
 @dataclass(frozen=True)
 class Release:
+    """One version of the agent: the choices that it makes in assembling a context."""
+
     name: str
     version: str
     order: tuple[str, ...]
+    """The order of the history and the retrieved passages."""
     resets_history: bool
+    """Each customer starts with an empty history."""
     drops_failures: bool
+    """A failed tool call leaves the history once it has been retried."""
     summary_sentences: int
     """How many sentences of each request the summary keeps."""
 
@@ -35,63 +40,58 @@ def run(release: Release) -> Path:
     history: list[Json] = []
     tools = world.Tools()
     for task in TASKS:
-        history = [] if release.resets_history else history
-        labels = {"version": release.version}
         with dump_context(
             release.name,
             task=task.name,
             goal=task.goal,
             constraints=task.constraints,
-            window=WINDOW,
-            meta=labels,
+            window=_WINDOW_TOKENS,
+            meta={"version": release.version},
         ) as recording:
-            history = _serve(task, release, history, tools)
+            history = _serve(task, release, [] if release.resets_history else history, tools)
     assert recording.path
     return recording.path
 
 
 def _serve(task: Task, release: Release, history: list[Json], tools: world.Tools) -> list[Json]:
+    """Play one customer's conversation and record each model call. Returns the history at the end."""
+    setup = {"system": world.SYSTEM_PROMPT, "tools": world.TOOLS, "profile": task.profile}
     summary, start = None, len(history)
-    for number, (request, moves) in enumerate(task.turns.items()):
-        if number == SUMMARISE_AFTER:
+    for index, (request, moves) in enumerate(task.turns.items()):
+        if index == _REQUESTS_BEFORE_SUMMARY:
             summary, history = _summarise(history[start:], release.summary_sentences), history[-1:]
         history.append({"role": "user", "content": request})
-        passages = world.retrieve(request)
+        parts = {"history": history, "retrieve": world.retrieve(request)}
+        context = {**setup, "summary": summary, **{name: parts[name] for name in release.order}}
         for move in moves:
             failed = True
-            while failed:
-                parts = {"history": history, "retrieve": passages}
-                context = {
-                    "system": world.SYSTEM_PROMPT,
-                    "tools": world.TOOLS,
-                    "profile": task.profile,
-                    "summary": summary,
-                }
-                context |= {name: parts[name] for name in release.order}
+            while failed:  # a move is repeated until its tool call succeeds
                 reply = answer(move, context)
                 dump_context(parts=context, model="scripted", response=reply)
                 if release.drops_failures and _is_failure(history[-1]):
                     del history[-2:]
-                history += [reply, *(_result_of(call, tools) for call in reply.get("tool_calls", ()))]
+                history.extend([reply, *(_result_of(call, tools) for call in reply.get("tool_calls", ()))])
                 failed = _is_failure(history[-1])
     return history
 
 
 def _result_of(call: Json, tools: world.Tools) -> Json:
+    """Run a tool call, and give its result or its timeout as a tool message."""
+    tool, arguments = getattr(tools, call["function"]["name"]), json.loads(call["function"]["arguments"])
     try:
-        result = json.dumps(
-            getattr(tools, call["function"]["name"])(**json.loads(call["function"]["arguments"]))
-        )
+        result = json.dumps(tool(**arguments))
     except TimeoutError as error:
         result = f"TimeoutError: {error}"
     return {"role": "tool", "tool_call_id": call["id"], "content": result}
 
 
 def _is_failure(message: Json) -> bool:
+    """Whether a message is a tool's error. Every good result is JSON."""
     return message["role"] == "tool" and not message["content"].startswith(("{", "["))
 
 
 def _summarise(history: list[Json], sentences: int) -> str:
-    asked = [re.split(r"(?<=\.) ", message["content"]) for message in history if message["role"] == "user"]
-    wishes = " ".join(sentence for request in asked for sentence in request[:sentences])
-    return f"Earlier, the customer said: {wishes}"
+    """A summary made of the first few sentences of each request."""
+    requests = (message["content"] for message in history if message["role"] == "user")
+    kept = (sentence for request in requests for sentence in re.split(r"(?<=\.) ", request)[:sentences])
+    return f"Earlier, the customer said: {' '.join(kept)}"

@@ -1,6 +1,7 @@
 """What the demo's customers say, and the script that stands in for a model."""
 
 import json
+import math
 import os
 import re
 from collections.abc import Callable
@@ -10,39 +11,45 @@ from ctxtrace.demo.world import VENUES
 from ctxtrace.model import Json
 
 Move = Callable[[str], str | tuple[str, dict[str, Json]]]
-"""From the text of a context to a reply, or to a tool's name and arguments."""
+"""One scripted reply. Given a context as text, it returns words, or a tool's name and arguments."""
 
 
 @dataclass(frozen=True)
 class Task:
+    """One customer's conversation."""
+
     name: str
     profile: str
     goal: str
     constraints: list[str]
     turns: dict[str, list[Move]]
+    """Each request, in order, with the replies that the model makes to it."""
 
 
 def answer(move: Move, context: Json) -> Json:
-    """The move as an assistant message."""
-    if isinstance(made := move(json.dumps(context)), str):
-        return {"role": "assistant", "content": made}
-    function = {"name": made[0], "arguments": json.dumps(made[1])}
+    """Make a move on a context, and give the reply as an assistant message."""
+    reply = move(json.dumps(context))
+    if isinstance(reply, str):
+        return {"role": "assistant", "content": reply}
+    function = {"name": reply[0], "arguments": json.dumps(reply[1])}
     call = {"id": f"call_{os.urandom(8).hex()}", "type": "function", "function": function}
     return {"role": "assistant", "tool_calls": [call]}
 
 
 def _best_venue(context: str) -> Json:
-    """Like a model, it can only respect a limit that it is shown."""
-    limit = re.search(r"under ([\d,]+) euros", context)
-    affordable = [
-        venue for venue in VENUES if not limit or venue["total_eur"] < int(limit[1].replace(",", ""))
-    ]
-    return max(affordable, key=lambda venue: venue["rating"])
+    """The best-rated venue within a limit such as "under 5,000 euros", if the context holds one.
+
+    Like a model, the script can only respect a limit that it is shown.
+    """
+    match = re.search(r"under ([\d,]+) euros", context)
+    limit = int(match[1].replace(",", "")) if match else math.inf
+    return max((venue for venue in VENUES if venue["total_eur"] < limit), key=lambda venue: venue["rating"])
 
 
 _CANCEL = "Cancel booking 7731, the dinner on 3 April."
 _OFFSITE = "Book a two-day offsite near Lisbon for twelve people in May."
 _BUDGET = "The total must stay under 5,000 euros."
+_BOOKED = "{name} is booked for 14 and 15 May, at {total_eur:,} euros."
 
 TASKS = (
     Task(
@@ -74,10 +81,8 @@ TASKS = (
                 lambda _: "Casa do Farol and Hotel Atlantico have both, and are free on 14 and 15 May.",
             ],
             "Good. Confirm the best of them for those dates.": [
-                lambda seen: ("book_venue", {"venue": _best_venue(seen)["name"], "start": "14 May"}),
-                lambda seen: "{name} is booked for 14 and 15 May, at {total_eur:,} euros.".format(
-                    **_best_venue(seen)
-                ),
+                lambda context: ("book_venue", {"venue": _best_venue(context)["name"], "start": "14 May"}),
+                lambda context: _BOOKED.format(**_best_venue(context)),
             ],
         },
     ),

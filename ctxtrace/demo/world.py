@@ -1,4 +1,4 @@
-"""What the demo's agent has to work with: its prompt, its tools and a few documents."""
+"""The demo agent's system prompt, its tools, and the documents that it retrieves from."""
 
 import re
 
@@ -38,24 +38,28 @@ _DOCUMENTS = {
 
 
 def retrieve(query: str) -> list[Json]:
-    """The documents that share at least two longer words with the query, best first."""
-    asked = set(re.findall(r"\w{5,}", query.lower()))
-    scores = {name: len(asked & set(re.findall(r"\w+", text.lower()))) for name, text in _DOCUMENTS.items()}
+    """The documents that share at least two words of five letters or more with the query, best first."""
+    words = set(re.findall(r"\w{5,}", query.lower()))
+    scores = {name: len(words & set(re.findall(r"\w+", text.lower()))) for name, text in _DOCUMENTS.items()}
     best = sorted((name for name in scores if scores[name] >= 2), key=lambda name: -scores[name])
     return [{"source": name, "text": _DOCUMENTS[name], "score": scores[name]} for name in best]
 
 
 class Tools:
-    def __init__(self) -> None:
-        self._calendar_outages = 3
+    """The agent's tools, one method each, with canned results."""
+
+    _calendar_outages = 3
 
     def cancel_booking(self, booking: str) -> Json:
+        """Report the booking as cancelled and refunded."""
         return {"booking": booking, "state": "cancelled", "refund_eur": 180, "card": "ending 4417"}
 
     def search_venues(self, near: str, guests: int, days: int) -> Json:
+        """List every venue, whatever was asked for."""
         return VENUES
 
     def free_dates(self, month: str, guests: int) -> Json:
+        """List each venue's free dates. The first three calls time out."""
         if self._calendar_outages:
             self._calendar_outages -= 1
             raise TimeoutError(
@@ -65,17 +69,16 @@ class Tools:
         return {venue["name"]: [f"14 {month}", f"15 {month}"] for venue in VENUES}
 
     def book_venue(self, venue: str, start: str) -> Json:
+        """Confirm a booking, with the venue's price."""
         total = next(known["total_eur"] for known in VENUES if known["name"] == venue)
         return {"booking": "8120", "venue": venue, "start": start, "total_eur": total}
 
 
 def _schema(name: str, description: str, **arguments: str) -> Json:
+    """A tool's definition. Each keyword names an argument and gives its JSON type."""
     properties = {argument: {"type": kind} for argument, kind in arguments.items()}
-    return {
-        "name": name,
-        "description": description,
-        "parameters": {"type": "object", "properties": properties},
-    }
+    parameters = {"type": "object", "properties": properties}
+    return {"name": name, "description": description, "parameters": parameters}
 
 
 TOOLS = [

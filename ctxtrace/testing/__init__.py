@@ -1,4 +1,4 @@
-"""What the pytest plugin loads once it has work to do."""
+"""The parts of the pytest plugin that are imported only when they are needed."""
 
 FOLDER = "__contexts__"
-"""Beside a test module. It has a folder of baselines for each module."""
+"""The folder of baselines that sits beside test modules. It has a subfolder for each module."""

@@ -1,4 +1,4 @@
-"""The `context_snapshot` fixture, and the blocks that it opens."""
+"""The value of the `context_snapshot` fixture, and the `with` blocks that it makes."""
 
 import os
 import shlex
@@ -17,28 +17,34 @@ from ctxtrace.importers.files import runs_at
 from ctxtrace.record.capture import capture
 from ctxtrace.report.diff import gate_lines, parameter_lines
 from ctxtrace.report.style import inert
-from ctxtrace.testing.names import baseline_path
+from ctxtrace.testing.names import baseline_path, class_names
 from ctxtrace.traces.build import interpret
 from ctxtrace.traces.join import joined
 from ctxtrace.traces.load import load_all
 from ctxtrace.workflows import baseline
 from ctxtrace.workflows.gate import GateLimits, gate
 
-_NOTHING = (
+_NO_CALLS = (
     "no model call was recorded in this context_snapshot block. Make the calls, and read any stream, inside "
     "it. If the SDK itself is mocked, mock its HTTP transport instead, or pass each request to dump_context."
 )
-_ONE_LINE = 300
+_UNWRAPPED_WIDTH = 300
+"""A width in cells at which a changed parameter fits on one line."""
 
 
 class Snapshots:
-    """One test's blocks."""
+    """What a test receives as `context_snapshot`. Each call of it makes one `with` block.
+
+    `notes` collects, for the summary at the end of the session, the baselines that were "used" and "written"
+    and the changed "parameters".
+    """
 
     def __init__(self, test: pytest.Item, folders: pytest.TempPathFactory, notes: defaultdict[str, set[str]]):
         self.test, self.folders, self.notes = test, folders, notes
         self.unopened: set[SnapshotBlock] = set()
+        """The blocks that were made but have not been entered."""
         self._paths: set[Path] = set()
-        self._unnamed = 0
+        self._unnamed_count = 0
 
     def __call__(
         self,
@@ -52,27 +58,32 @@ class Snapshots:
     ) -> "SnapshotBlock":
         """Record what runs inside the `with` block, and compare it with its baseline."""
         __tracebackhide__ = True
-        policy = GateLimits.of(only, max_growth, max_shift, no_new_findings)
+        limits = GateLimits.of(only, max_growth, max_shift, no_new_findings)
         if not name:
-            self._unnamed += 1
-            name = str(self._unnamed) if self._unnamed > 1 else ""
-        if (path := baseline_path(self.test, str(name))) in self._paths:
+            self._unnamed_count += 1
+            name = str(self._unnamed_count) if self._unnamed_count > 1 else ""
+        path = baseline_path(self.test, str(name))
+        if path in self._paths:
             _fail(f"this test has two context_snapshot blocks named {name!r}. Give each its own name.")
         self._paths.add(path)
         self.notes["used"].add(str(path))
-        self.unopened.add(block := SnapshotBlock(self, path, policy, exact))
+        block = SnapshotBlock(self, path, limits, exact)
+        self.unopened.add(block)
         return block
 
     def close(self) -> None:
+        """Fail the test if it made a block and never entered it."""
         if self.unopened:
             _fail("context_snapshot() does nothing by itself. Write `with context_snapshot():`.")
 
 
 @dataclass(eq=False)
 class SnapshotBlock:
+    """A `with` or `async with` block that records model calls, and on leaving checks or writes a baseline."""
+
     _owner: Snapshots
     _path: Path
-    _policy: GateLimits
+    _limits: GateLimits
     _exact: bool
 
     def __enter__(self) -> None:
@@ -83,14 +94,14 @@ class SnapshotBlock:
 
     def __exit__(self, raised: object, *_: object) -> None:
         self._recording.close()
-        if raised:  # half a run is nothing to compare or to keep, and its own error says more
+        if raised:  # an unfinished run is neither compared nor saved, so the test's own error shows
             return
         try:
-            complaint = self._complaint()
+            failure = self._check_or_update()
         except CtxtraceError as error:
-            complaint = str(error)
-        if complaint:
-            _fail(complaint)
+            failure = str(error)
+        if failure:
+            _fail(failure)
 
     async def __aenter__(self) -> None:
         self.__enter__()
@@ -98,42 +109,44 @@ class SnapshotBlock:
     async def __aexit__(self, raised: object, *_: object) -> None:
         self.__exit__(raised)
 
-    def _complaint(self) -> str | None:
+    def _check_or_update(self) -> str | None:
+        """Compare the recording with the baseline, or with `--ctxtrace-update` save it as the baseline.
+
+        Returns the message to fail the test with, or None if all is well.
+        """
         parts = runs_at(str(self._folder))
         if gaps := [gap for part in parts for gap in part.gaps]:
             return f"the recording is incomplete: {gaps[0]}"
         if not (traces := [interpret(run) for run in joined(parts)]):
-            return _NOTHING
-        config = self._owner.test.config
-        if config.getoption("ctxtrace_update"):
+            return _NO_CALLS
+        test = self._owner.test
+        if test.config.getoption("ctxtrace_update"):
             if baseline.save(traces, self._path, self._exact):
                 self._owner.notes["written"].add(str(self._path))
             return None
-        shown = _from(config.invocation_params.dir, self._path)
-        test = _from(config.invocation_params.dir, self._owner.test.path)
-        names = [node.name for node in self._owner.test.listchain() if isinstance(node, pytest.Class)]
-        update = shlex.join(["pytest", "--ctxtrace-update", "::".join([test, *names, self._owner.test.name])])
+        shown_path = _relative(self._path, test)
+        test_id = "::".join([_relative(test.path, test), *class_names(test), test.name])
+        update = shlex.join(["pytest", "--ctxtrace-update", test_id])
         if not self._path.exists():
-            return f"there is no baseline {shown}.\nTo write it: {update}"
-        result = gate(load_all(self._path), traces, self._policy, self._exact, as_stored=True)
+            return f"there is no baseline {shown_path}.\nTo write it: {update}"
+        result = gate(load_all(self._path), traces, self._limits, self._exact, as_stored=True)
         if result.ok:
-            for line in parameter_lines(result, _ONE_LINE):
-                self._owner.notes["parameters"].add(f"{shown}: {line.plain}")
+            for line in parameter_lines(result, _UNWRAPPED_WIDTH):
+                self._owner.notes["parameters"].add(f"{shown_path}: {line.plain}")
             return None
         width = max(60, min(shutil.get_terminal_size().columns, 120))
-        return "\n".join(
-            [
-                f"the context differs from its baseline, {shown}.\n",
-                *(line.plain.rstrip(" ") for line in gate_lines(result, width)),
-                f"\nTo look closer: {shlex.join(['ctxtrace', 'view', shown, str(self._folder)])}",
-                f"To accept it:   {update}",
-            ]
-        )
+        report = "".join(line.plain.rstrip(" ") + "\n" for line in gate_lines(result, width))
+        view = shlex.join(["ctxtrace", "view", shown_path, str(self._folder)])
+        advice = f"To look closer: {view}\nTo accept it:   {update}"
+        return f"the context differs from its baseline, {shown_path}.\n\n{report}\n{advice}"
 
 
-def _from(folder: Path, path: Path) -> str:
+def _relative(path: Path, test: pytest.Item) -> str:
+    """A path from the folder where pytest was started, or in full if it is on another drive."""
+    folder = test.config.invocation_params.dir
     return os.path.relpath(path, folder) if path.drive == folder.drive else str(path)
 
 
 def _fail(message: str) -> NoReturn:
+    """Fail the test without a traceback, and with any CI command in the message escaped."""
     pytest.fail(inert(f"ctxtrace: {message}"), pytrace=False)
