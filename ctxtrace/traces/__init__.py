@@ -1,1 +1,1 @@
-"""From a reference to a `Trace`: finding, joining and building."""
+"""Turns a reference into traces: finds its files, joins them into runs, and interprets each run."""

@@ -4,13 +4,13 @@ from ctxtrace.model import Run, Step, Trace
 from ctxtrace.providers.read import model_of
 from ctxtrace.sections.reader import ContextReader
 from ctxtrace.traces.declarations import add_declarations
-from ctxtrace.traces.lanes import chains_of, name_lanes
+from ctxtrace.traces.lanes import name_lanes, split_into_lanes
 from ctxtrace.traces.privacy import masked_run
 from ctxtrace.traces.token_totals import add_totals
 
 
 def interpret(run: Run) -> Trace:
-    """The run's steps, masked by today's patterns. Every command reads a run through here."""
+    """Builds a run's trace, masked under the current settings. Every command reads a run through here."""
     run = masked_run(run)
     reader = ContextReader(run)
     trace = Trace(run.id, [], run, [])
@@ -18,10 +18,8 @@ def interpret(run: Run) -> Trace:
         blocks, reply, parameters = reader.read(call)
         trace.steps.append(Step(number, trace, call, blocks, reply, parameters, model=model_of(call)))
     trace.unfound_tags = reader.tags.unfound
-    lanes = chains_of(trace.steps)
+    lanes = split_into_lanes(trace.steps)
     add_declarations(lanes)
-    for step in trace.steps:
-        step.model = step.model or step.reply.model
     add_totals(lanes)
     name_lanes(lanes)
     return trace

@@ -1,71 +1,81 @@
-"""Which of the application's declarations are in force at each step."""
+"""Works out which declarations (goal, constraints, task, model and window) apply at each step."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ctxtrace.model import Call, Options, Run, Step
+from ctxtrace.model import Call, Json, Options, Run, Step
 from ctxtrace.names import plain_name
 from ctxtrace.pieces.rebuild import fields_of
 from ctxtrace.providers.read import model_of
 from ctxtrace.sections.named_parts import CONSTRAINT_PARTS, GOAL_PARTS
 from ctxtrace.values.text import text_of
 
+_DECLARATIONS = ("goal", "constraints", "task", "model", "window")
+
 
 def main_model(run: Run) -> str | None:
-    """The one that most calls went to."""
+    """The model that most of the run's calls went to; None if no call names one."""
     models = Counter(filter(None, (call.declared("model") or model_of(call) for call in run.calls)))
     return max(models, key=models.__getitem__, default=None)
 
 
 def add_declarations(lanes: Sequence[Sequence[Step]]) -> None:
-    owners = _owners(lanes)
-    for at, lane in enumerate(lanes):
+    """Sets each step's `declared` and `model`. A declaration lasts in its lane until it is replaced.
+
+    A call's own options override its named parts, which override its wrappers. A new task ends the previous
+    task's goal and constraints.
+    """
+    owners = _wrapper_lanes(lanes)
+    for index, lane in enumerate(lanes):
         declared = Options()
         for step in lane:
-            wrappers = [options for id, options in step.call.wrappers.items() if owners[id] == at]
-            given = {
-                name: value
-                for options in (*wrappers, _declared_by_parts(step.call), step.call.options)
-                for name in ("goal", "constraints", "task", "model", "window")
-                if (value := getattr(options, name)) is not None
-            }
+            wrappers = [options for id, options in step.call.wrappers.items() if owners[id] == index]
+            given: dict[str, Json] = {}
+            for options in (*wrappers, _declared_by_parts(step.call), step.call.options):
+                given |= {key: value for key in _DECLARATIONS if (value := getattr(options, key)) is not None}
             if declared.task is not None and given.get("task", declared.task) != declared.task:
                 declared = replace(declared, goal=None, constraints=None)
             step.declared = declared = replace(declared, **given)
-            step.model = given.get("model") or step.model or declared.model
+            step.model = given.get("model") or step.model or declared.model or step.reply.model
 
 
-def _owners(lanes: Sequence[Sequence[Step]]) -> dict[str, int]:
-    """Each wrapper's lane: the one under it that holds most of its words, else the longest."""
-    shares: dict[str, Counter[int]] = {}
-    held: dict[tuple[str, int], int] = {}
-    for at, lane in enumerate(lanes):
-        for step in lane:
-            for id, options in step.call.wrappers.items():
-                shares.setdefault(id, Counter())[at] += 1
-                if shares[id][at] == 1:
-                    words = filter(None, [options.goal, *(options.constraints or ())])
-                    held[id, at] = sum(any(text in block.text for block in step.blocks) for text in words)
-    return {
-        id: max(steps, key=lambda at: (held[id, at], steps[at], _characters(lanes[at][-1])))
-        for id, steps in shares.items()
-    }
-
-
-def _characters(step: Step) -> int:
+def text_length(step: Step) -> int:
+    """The characters in the step's context."""
     return sum(len(block.text) for block in step.blocks)
 
 
+def _wrapper_lanes(lanes: Sequence[Sequence[Step]]) -> dict[str, int]:
+    """For each wrapper's id, the index of the one lane that its declarations apply to.
+
+    That is the lane whose first step inside the wrapper quotes most of its goal and constraints. A tie goes
+    to the lane with most steps inside it, and then to the one with the longest last context.
+    """
+    step_counts: dict[str, Counter[int]] = defaultdict(Counter)
+    quoted: dict[tuple[str, int], int] = {}
+    for index, lane in enumerate(lanes):
+        for step in lane:
+            for id, options in step.call.wrappers.items():
+                step_counts[id][index] += 1
+                if (id, index) not in quoted:
+                    texts = filter(None, [options.goal, *(options.constraints or ())])
+                    quoted[id, index] = sum(any(text in b.text for b in step.blocks) for text in texts)
+    return {
+        id: max(counts, key=lambda index: (quoted[id, index], counts[index], text_length(lanes[index][-1])))
+        for id, counts in step_counts.items()
+    }
+
+
 def _declared_by_parts(call: Call) -> Options:
+    """The goal and the constraints that a call gives as named parts, such as `{"goal": "Book a hall"}`."""
     options = Options()
-    for part, pieces in fields_of(call) if call.shape == "parts" else ():
-        if plain_name(part) in (*GOAL_PARTS, *CONSTRAINT_PARTS):
-            texts = [text for piece in pieces if piece.value and (text := text_of(piece.value).strip())]
-            if plain_name(part) in GOAL_PARTS:
-                options.goal = "\n".join(texts) or None
-            else:  # emptied, the part has lost its constraints and not withdrawn them
-                options.constraints = [
-                    line for text in texts for line in text.split("\n") if line.strip()
-                ] or None
+    if call.shape != "parts":
+        return options
+    for part, pieces in fields_of(call):
+        texts = filter(None, (text_of(piece.value).strip() for piece in pieces if piece.value))
+        if plain_name(part) in GOAL_PARTS:
+            options.goal = "\n".join(texts) or None
+        elif plain_name(part) in CONSTRAINT_PARTS:
+            # An empty part has lost its constraints, not withdrawn them, so None leaves them in force.
+            options.constraints = [line for line in "\n".join(texts).split("\n") if line.strip()] or None
     return options

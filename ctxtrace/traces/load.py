@@ -1,4 +1,8 @@
-"""From a reference to traces."""
+"""Loads the runs, traces or step that a reference names.
+
+A reference is a file, a folder, `-` for standard input, or a trace's id or the start of one. `REF@N` is step
+N of that trace. A *part* is a run as one file holds it, before `join` has joined it to others.
+"""
 
 import logging
 import os
@@ -19,6 +23,8 @@ Ref = str | os.PathLike[str]
 
 
 class NothingRecorded(CtxtraceError):
+    """There is no trace or log in the folder that was searched by default."""
+
     def __init__(self, message: str = "") -> None:
         super().__init__(message or f"there is no trace in {settings.current().dir}. {find.HOW_TO_RECORD}")
 
@@ -39,30 +45,37 @@ def gaps_in(traces: Iterable[Trace]) -> list[str]:
     Each cause is given once, in order. A gate must not pass while there is one.
     """
     runs = [trace.run for trace in traces]
-    own = [gap for run in runs for gap in run.gaps]
+    gaps = [gap for run in runs for gap in run.gaps]
     # Runs that were read together share one tuple, which is gone through only once.
-    shared = {id(run.gaps_nearby): run.gaps_nearby for run in runs}
-    return list(map(masked, dict.fromkeys([*own, *(gap for gaps in shared.values() for gap in gaps)])))
+    for nearby in {id(run.gaps_nearby): run.gaps_nearby for run in runs}.values():
+        gaps += nearby
+    return list(map(masked, dict.fromkeys(gaps)))
 
 
 def as_trace(trace: Trace | Ref) -> Trace:
+    """The trace itself, or the one that a reference names."""
     return trace if isinstance(trace, Trace) else load(trace)
 
 
 def resolve(ref: Ref | None) -> Step | list[Trace]:
-    """The step of a `REF@N`, else the traces."""
+    """The step that `REF@N` names, or all the traces of any other reference."""
     name, number = split_step(ref)
     return [interpret(run) for run in load_runs(name)] if number is None else step_at(load(name), number)
 
 
 def split_step(ref: Ref | None) -> tuple[Ref | None, int | None]:
-    """A file or an id may have an `@` of its own. `@7` alone is a step of the newest trace."""
-    if ref is None or not (found := re.fullmatch(r"(?s)(.*)@([+-]?\d{1,18})", text := str(ref))):
+    """Splits `REF@N` into the reference and the step's number, which is None if there is no `@N`.
+
+    An existing file or id that ends in `@N` is not split. `@7` alone gives (None, 7), for the newest trace.
+    """
+    match = re.fullmatch(r"(?s)(.*)@([+-]?\d{1,18})", str(ref))
+    if not match or find.is_path(match[0]) or find.is_id(match[0]):
         return ref, None
-    return (ref, None) if find.is_path(text) or find.is_id(text) else (found[1] or None, int(found[2]))
+    return match[1] or None, int(match[2])
 
 
 def step_at(trace: Trace, number: int) -> Step:
+    """The step with this number, counted from 1, or from the end if negative. An error if there is none."""
     if not 0 < abs(number) <= len(trace.steps):
         steps = "only step 1" if len(trace.steps) == 1 else f"steps 1 to {len(trace.steps)}"
         raise CtxtraceError(f"{trace.id} has no step {number}: it has {steps}.")
@@ -70,37 +83,38 @@ def step_at(trace: Trace, number: int) -> Step:
 
 
 def load_runs(ref: Ref | None) -> list[Run]:
-    """At least one run, oldest first."""
+    """The runs that a reference names, oldest first; for None, the newest run. An error if there is none."""
     if ref is None:
-        if not (runs := _loaded(next(find.recent_runs(), []))):
+        if not (runs := _join_or_raise(next(find.recent_runs(), []))):
             raise NothingRecorded
         return runs[-1:]
     if isinstance(ref, list | tuple | Step):
         raise CtxtraceError(f"one trace or a reference to one is needed here, not a {type(ref).__name__}.")
     name = str(ref)
     if find.is_path(name):
-        if not (runs := _loaded(runs_at(name))):
+        if not (runs := _join_or_raise(runs_at(name))):
             raise CtxtraceError(f"{'standard input' if name == '-' else name} holds no recorded step.")
         return runs
     if isinstance(ref, os.PathLike):
         raise CtxtraceError(f"{name} does not exist.")
-    id, written = find.runs_named(recorded_id(name))
-    runs = _loaded(written)
+    id, parts = find.runs_named(recorded_id(name))
+    runs = _join_or_raise(parts)
     if not (named := [run for run in runs if run.id == id]):
         raise CtxtraceError(f"there is no run {id}: that id has {len(runs)} with steps.")
     return named
 
 
 def every_run() -> list[Run]:
-    """Those in the trace folder, oldest first."""
+    """All the runs in the trace folder, oldest first. An error if there is none."""
     folder = settings.current().dir
-    if not (runs := _loaded(runs_at(str(folder))) if folder.is_dir() else []):
+    runs = _join_or_raise(runs_at(str(folder))) if folder.is_dir() else []
+    if not runs:
         raise NothingRecorded
     return runs
 
 
 def runs_kept_by(tools: Sequence[str]) -> Iterator[Run]:
-    """The logs in these tools' usual folders, one at a time: together they can be very large."""
+    """Yields the runs in these tools' usual log folders, a file at a time, since logs can be very large."""
     from ctxtrace.importers.formats import claude_code, codex
 
     finders = {claude_code.FORMAT: claude_code.usual_logs, codex.FORMAT: codex.usual_logs}
@@ -112,21 +126,22 @@ def runs_kept_by(tools: Sequence[str]) -> Iterator[Run]:
         yield from joined(parts)
 
 
-def reported(written: list[Run]) -> list[Run]:
-    """The parts joined into runs, with a warning for each of their gaps and problems."""
-    warn_of(written)
-    return joined(written)
+def reported(parts: list[Run]) -> list[Run]:
+    """Joins parts into runs, and logs a warning for each of their gaps and problems."""
+    warn_of(parts)
+    return joined(parts)
 
 
 def warn_of(parts: Iterable[Run]) -> None:
+    """Logs a masked warning for each distinct gap and problem."""
     for message in dict.fromkeys(message for part in parts for message in (*part.gaps, *part.problems)):
         logging.getLogger("ctxtrace").warning("%s", masked(message))
 
 
-def _loaded(written: list[Run]) -> list[Run]:
-    """Like `reported`, but if gaps are all that there is, the first of them is the error."""
-    gaps = list(dict.fromkeys(gap for part in written for gap in part.gaps))
-    if gaps and not any(part.calls for part in written):
+def _join_or_raise(parts: list[Run]) -> list[Run]:
+    """Joins parts into runs with warnings. If they have gaps and no call, the first gap is raised."""
+    gaps = list(dict.fromkeys(gap for part in parts for gap in part.gaps))
+    if gaps and not any(part.calls for part in parts):
         warn_of([Run("", gaps=gaps[1:])])
         raise CtxtraceError(gaps[0])
-    return reported(written)
+    return reported(parts)

@@ -1,4 +1,4 @@
-"""Today's privacy settings, applied to a run that is read.
+"""Applies the current privacy settings to a run that has been read from a file.
 
 A file may be older than a `redact` pattern or a credential pattern. Its run goes through the same `Keeper`
 as a call that is being recorded, so that it equals the run that would be recorded today.
@@ -17,6 +17,7 @@ from ctxtrace.pieces.slots import SLOT_OF
 from ctxtrace.providers.keys import PREVIOUS_REPLY
 from ctxtrace.providers.streams import folded_stream
 from ctxtrace.store import find
+from ctxtrace.traces.join import split_age
 from ctxtrace.values.encode import encode
 
 _BASELINE = "baseline"
@@ -38,39 +39,42 @@ def without_content(run: Run) -> Run:
 
 
 def masked_id(id: str) -> str:
-    """A run's id as it is shown."""
-    name, age = _split_age(id)
+    """A run's id as it is shown: masked, with any `~1` kept."""
+    name, age = split_age(id)
     return Keeper(redact=settings.current().redact).trace_id(name) + age
 
 
 def recorded_id(name: str) -> str:
-    """The id in the trace folder that is shown as `name` once it is masked, so that a shown id opens."""
+    """The inverse of `masked_id`: the id in the trace folder that is shown as `name`, else `name` itself."""
     if not MARKER.search(name):
         return name
-    keeper, (shown, age) = Keeper(redact=settings.current().redact), _split_age(name)
+    keeper = Keeper(redact=settings.current().redact)
+    shown, age = split_age(name)
     ids = find.trace_index()
     return name if shown in ids else next((id + age for id in ids if keeper.trace_id(id) == shown), name)
 
 
-def _split_age(id: str) -> tuple[str, str]:
-    """The `~1` of an earlier run is no part of the id that was recorded."""
-    name, tilde, age = id.rpartition("~")
-    return (name, tilde + age) if tilde and age.isdigit() else (id, "")
-
-
 class _Filter:
-    """Passes each distinct value of one run through a keeper once. What calls shared, they still share."""
+    """Passes each distinct value of one run through a keeper once. What calls shared, they still share.
+
+    Each private method returns what the keeper keeps of the thing that the method is named after.
+    """
 
     def __init__(self, run: Run, keeper: Keeper) -> None:
         self._run, self._keeper = run, keeper
         self._changed = False
         self._values: dict[tuple[object, str, int], tuple[Json, Json]] = {}
+        """Each value and what is kept of it, by how it was filtered and its `id()`."""
         self._options: dict[bytes, Options] = {}
-        self._piece_in = cache(lambda part: cache(partial(self._piece, part)))
-        self._last_in: dict[str, tuple[Sequence[Piece], tuple[Piece, ...]]] = {}
-        self._threads: dict[int, list[Piece]] = {}
+        self._piece_filter = cache(lambda part: cache(partial(self._piece, part)))
+        """Gives a cached `_piece` for the pieces of one part."""
+        self._last_field: dict[str, tuple[Sequence[Piece], tuple[Piece, ...]]] = {}
+        """For each part, its pieces in the last call and what was kept of them."""
+        self._shared_lists: dict[int, list[Piece]] = {}
+        """What is kept so far of each list of pieces that calls share, by the list's `id()`."""
 
     def kept_run(self) -> Run:
+        """A filtered copy of the run, or the run itself if filtering changes nothing."""
         run = self._run
         kept = replace(
             run,
@@ -87,7 +91,7 @@ class _Filter:
         return [Tag(tag.source, self._label(tag.name), self._text(tag.text)) for tag in self._run.tags]
 
     def _message_sources(self) -> dict[str, tuple[Source, str]]:
-        """Without content, a message keeps its source. Its name may have been cut from its text."""
+        """Filters the log's labels. Without content, a name is dropped, since it may quote the text."""
         return {
             self._text(text): (source, self._label(name) if self._keeper.content else source.value)
             for text, (source, name) in self._run.message_sources.items()
@@ -96,36 +100,37 @@ class _Filter:
     def _call(self, call: Call) -> Call:
         return replace(
             call,
-            frame=self._frame(call.frame),
+            frame=self._body(call.frame, no_content.of_frame, PREVIOUS_REPLY),
             fields=self._renamed(call.fields) if call.shape == "parts" else call.fields,
             pieces=self._pieces(call),
             options=self._declared(call.options),
             wrappers={id: self._declared(options) for id, options in call.wrappers.items()},
-            model=call.model and self._label(call.model),
-            dropped=call.dropped and self._dropped(call.dropped),
-            outcome=call.outcome and self._outcome(call.outcome),
+            model=self._label(call.model) if call.model else call.model,
+            dropped=self._dropped(call.dropped) if call.dropped else call.dropped,
+            outcome=self._outcome(call.outcome) if call.outcome else None,
         )
 
     def _pieces(self, call: Call) -> Sequence[Piece]:
         if isinstance(call.pieces, Prefix):
-            return self._thread(call, self._threads.setdefault(id(call.pieces.items), []))
+            return self._shared_pieces(call, self._shared_lists.setdefault(id(call.pieces.items), []))
         kept: tuple[Piece, ...] = ()
         for field, pieces in fields_of(call):
             kept += self._field(field if call.shape == "parts" else SLOT_OF.get(field, field), pieces)
         return kept if self._changed else call.pieces
 
     def _field(self, part: str, pieces: Sequence[Piece]) -> tuple[Piece, ...]:
-        """A field is mostly the last call's with more on the end, so only that end is looked at."""
-        last, kept = self._last_in.get(part, ((), ()))
+        """Filters a field's pieces. If they start with the last call's, only the rest are looked at."""
+        last, kept = self._last_field.get(part, ((), ()))
         done = len(last) if pieces[: len(last)] == last else 0
-        kept = kept[:done] + tuple(map(self._piece_in(part), pieces[done:]))
-        self._last_in[part] = pieces, kept
+        kept = kept[:done] + tuple(map(self._piece_filter(part), pieces[done:]))
+        self._last_field[part] = pieces, kept
         return kept
 
-    def _thread(self, call: Call, kept: list[Piece]) -> Prefix[Piece]:
-        """Calls that share a growing list of pieces share a growing list of kept ones."""
-        for part, pieces in [("messages", call.pieces[len(kept) :])] if kept else fields_of(call):
-            kept += map(self._piece_in(part), pieces)
+    def _shared_pieces(self, call: Call, kept: list[Piece]) -> Prefix[Piece]:
+        """Filters a list of pieces that calls share, by adding this call's new ones to the shared `kept`."""
+        new_fields = [("messages", call.pieces[len(kept) :])] if kept else fields_of(call)
+        for part, pieces in new_fields:
+            kept += map(self._piece_filter(part), pieces)
         return Prefix(kept)
 
     def _piece(self, part: str, piece: Piece) -> Piece:
@@ -137,25 +142,22 @@ class _Filter:
         self._changed = True
         return Piece(value, unstored=piece.unstored or not self._keeper.content)
 
-    def _frame(self, frame: dict[str, Json]) -> Json:
-        return self._linked(frame, no_content.of_frame, PREVIOUS_REPLY)
-
     def _outcome(self, outcome: Outcome) -> Outcome:
         # A stream's chunks are joined first, since a value to mask may be split between two of them.
         response, is_partial = folded_stream(outcome.response) or (outcome.response, False)
-        kept = self._linked(response, no_content.of_response, "id")
-        error = outcome.error and self._keeper.error(outcome.error)
+        kept = self._body(response, no_content.of_response, "id")
+        error = self._keeper.error(outcome.error) if outcome.error else outcome.error
         self._changed |= error != outcome.error
         if kept is response:
             return replace(outcome, error=error)
         return replace(outcome, response=kept, error=error, partial=outcome.partial or is_partial)
 
-    def _linked(self, body: Json, outlined: Callable[[Json], Json], key: str) -> Json:
-        """Like `_value`, but a baseline keeps the id under `key`: its own link from a step to a reply."""
-        if self._run.origin.format != _BASELINE or key not in body:
-            return self._value(body, outlined)
-        rest = {name: value for name, value in body.items() if name != key}
-        return self._value(rest, outlined) | {key: body[key]}
+    def _body(self, body: Json, strip_text: Callable[[Json], Json], id_key: str) -> Json:
+        """Filters a frame or a response. In a baseline, the id that links a step to a reply is left alone."""
+        if self._run.origin.format != _BASELINE or id_key not in body:
+            return self._value(body, strip_text)
+        rest = {name: value for name, value in body.items() if name != id_key}
+        return self._value(rest, strip_text) | {id_key: body[id_key]}
 
     def _declared(self, options: Options) -> Options:
         given = {name: value for name in _OPTIONS if (value := getattr(options, name)) is not None}
@@ -164,16 +166,14 @@ class _Filter:
         return self._options[key]
 
     def _dropped(self, parts: dict[str, Json]) -> dict[str, Json]:
-        kept = {
-            part: [self._value(item, no_content.of_piece, part) for item in value]
-            if isinstance(value, list)
-            else self._value(value, no_content.of_piece, part)
-            for part, value in parts.items()
-        }
+        kept = {}
+        for part, value in parts.items():
+            keep = partial(self._value, strip_text=no_content.of_piece, part=part)
+            kept[part] = list(map(keep, value)) if isinstance(value, list) else keep(value)
         return self._renamed(kept)
 
     def _renamed(self, parts: dict[str, Json]) -> dict[str, Json]:
-        """Names that differ only in what is masked stay apart, numbered as at recording."""
+        """Masks the names of parts. Names that become equal are numbered, as they are at recording."""
         renamed: dict[str, Json] = {}
         for name, value in parts.items():
             shown = self._label(name)
@@ -188,10 +188,10 @@ class _Filter:
         self._changed |= shown != name
         return shown
 
-    def _value(self, value: Json, outlined: Callable[[Json], Json], part: str = "") -> Json:
-        """The value itself if the keeper leaves it as it is."""
-        if (key := (outlined, part, id(value))) not in self._values:
-            kept = self._keeper.kept(value, outlined, part)
+    def _value(self, value: Json, strip_text: Callable[[Json], Json], part: str = "") -> Json:
+        """A cached `Keeper.kept`, which notes whether the value changed."""
+        if (key := (strip_text, part, id(value))) not in self._values:
+            kept = self._keeper.kept(value, strip_text, part)
             self._changed |= kept is not value
             self._values[key] = value, kept  # holding the value keeps its id from being used again
         return self._values[key][1]

@@ -1,4 +1,15 @@
-"""Each step's tokens by source: estimated, then made to agree with what the provider reported."""
+"""Works out each step's tokens by source: estimates them, then corrects them to match the reported usage.
+
+The estimate is each block's size plus the framing. Its error against usage goes to one of three places.
+Say that a step adds 1,000 tokens of English for an OpenAI model, and usage is higher than the estimate:
+
+    by 5     `overhead`, since framing can be that far off
+    by 80    the new blocks, which are scaled up, since the count of text can be that far off
+    by 900   `unseen`, since the model must have read something that the trace lacks
+
+A block is corrected only once, and is then *settled*. What went to `overhead` or `unseen` is an *adjustment*,
+which the lane's later estimates include. docs/counting.md has the rules in full.
+"""
 
 import logging
 from collections import Counter
@@ -8,33 +19,61 @@ from ctxtrace.model import Block, Lack, Source, Step, apportion
 from ctxtrace.tokens.overhead import Framing
 from ctxtrace.tokens.sizes import Sizes
 
-_WITHHELD_KEPT = 8
-_FRAMING_DOUBT = 0.3
+_MAX_WITHHELD = 8
+"""How many blocks `Step.withheld` lists."""
+_FRAMING_MARGIN = 0.3
 """The share by which new framing can be wrong."""
 _ROUNDING = 8
 """Tokens by which framing can be off at any step."""
 _NOT_WORTH_SPREADING = 0.02
 """An error below this share of the new text stays in `overhead`, so that two runs count that text alike."""
+_PROGRESS_EVERY = 200
+"""Steps between two progress messages."""
+
+
+def add_totals(lanes: Sequence[Sequence[Step]]) -> None:
+    """Sets every step's token counts. Goes in call order, so that an estimate uses only earlier usage."""
+    by_model: dict[str | None, _LaneCounter] = {}
+    by_lane: dict[int, _LaneCounter] = {}
+    lane_of = {step: index for index, lane in enumerate(lanes) for step in lane}
+    for done, step in enumerate(sorted(lane_of, key=lambda step: step.number)):
+        if (done + 1) % _PROGRESS_EVERY == 0:
+            logging.getLogger("ctxtrace").info("counting: %.0f%%", 100 * done / len(lane_of))
+        latest, counter = by_model.get(step.model), by_lane.get(lane_of[step])
+        if not latest:
+            counter = _LaneCounter(Sizes(step.model), 0)
+        elif not counter or counter.sizes is not latest.sizes:
+            # A prompt that the log lacks is probably in this lane too. Turns that it lacks are not.
+            lacks = step.trace.run.origin.lacks
+            same_unseen = lacks and Lack.START_OF_CONVERSATION not in lacks
+            counter = _LaneCounter(latest.sizes, latest.lasting[Source.UNSEEN] if same_unseen else 0)
+        by_model[step.model] = by_lane[lane_of[step]] = counter
+        counter.count(step)
 
 
 class Tally:
-    """A context's estimate, kept up as blocks are added to it."""
+    """A running estimate of one context's tokens, updated as blocks are added to its end."""
 
     def __init__(self, sizes: Sizes, keeps_reasoning: bool) -> None:
         self.sizes, self.framing, self.keeps_reasoning = sizes, Framing(sizes.family), keeps_reasoning
         self.withheld: tuple[Block, ...] = ()
         self.reasoning_from = 0
         self.unsettled: list[tuple[Block, int]] = []
-        """The blocks that no usage has covered yet, and what each was counted as."""
+        """The blocks that no usage has covered yet, each with the tokens that it was counted as."""
         self._sources = dict.fromkeys(Source, 0)
-        self._length = 0
+        self._block_count = 0
         self._request: list[Block] = []
+        """The blocks of the latest request that came in a message."""
         self._named_requests: list[Block] = []
+        """The requests that came in named parts. These never become history."""
         self._in_new_piece = False
+        """A piece has begun since the latest request's."""
 
     def add(self, block: Block) -> None:
+        """Counts the context's next block."""
         self.framing.add(block)
-        self._sources[block.source] += (size := self.sizes[block])
+        size = self.sizes[block]
+        self._sources[block.source] += size
         if not self.sizes.is_settled(block):
             self.unsettled.append((block, size))
         self._in_new_piece |= block.opens
@@ -44,22 +83,25 @@ class Tally:
             (self._named_requests if block.part else self._request).append(block)
             if not (self.keeps_reasoning or block.part):
                 self._drop_reasoning()
-        if block.withheld and len(self.withheld) < _WITHHELD_KEPT:
+        if block.withheld and len(self.withheld) < _MAX_WITHHELD:
             self.withheld += (block,)
-        self._length += 1
+        self._block_count += 1
 
     def _drop_reasoning(self) -> None:
+        """Stops counting the reasoning so far, as the provider does at a new request."""
         if self._sources[Source.REASONING]:
-            self.unsettled = [new for new in self.unsettled if new[0].source is not Source.REASONING]
-        self._sources[Source.REASONING], self.reasoning_from = 0, self._length
+            self.unsettled = [pair for pair in self.unsettled if pair[0].source is not Source.REASONING]
+        self._sources[Source.REASONING], self.reasoning_from = 0, self._block_count
 
     def settle(self, scale: float, *, learn: bool) -> None:
+        """Scales the unsettled blocks' sizes and makes them final. `learn` scales later text likewise."""
         self.sizes.settle((block for block, _ in self.unsettled), scale, learn=learn)
         for block, size in self.unsettled:
             self._sources[block.source] += self.sizes[block] - size
         self.unsettled = []
 
     def text(self) -> dict[Source, int]:
+        """The blocks' tokens by source, without framing. Requests before the latest count as history."""
         sources = dict(self._sources)
         latest = sum(self.sizes[block] for block in (*self._request, *self._named_requests))
         earlier = max(0, sources[Source.USER] - latest)
@@ -68,51 +110,57 @@ class Tally:
         return sources
 
 
-class _Ledger:
-    """A lane's tally, with what usage has added to its `overhead` and its `unseen`, or taken from them."""
+class _LaneCounter:
+    """Counts one lane's steps for one model, and remembers the adjustments that usage called for."""
 
     def __init__(self, sizes: Sizes, unseen: int) -> None:
         self.sizes = sizes
         self._tally: Tally | None = None
-        self.steady = Counter({Source.UNSEEN: unseen})
-        """The gaps that belong to no block, such as a system prompt that the log lacks."""
-        self._came_with: dict[Block, Counter[Source]] = {}
-        """The gaps that came with a block, and will leave with it."""
-        self._gaps = Counter[Source]()
-        """The sum of both, for the present context."""
+        self.lasting = Counter({Source.UNSEEN: unseen})
+        """The adjustments that belong to no block, such as for a system prompt that the log lacks."""
+        self._by_block: dict[Block, Counter[Source]] = {}
+        """The adjustments that came with a block, and will leave with it."""
+        self._adjustments = Counter[Source]()
+        """The sum of both kinds, for the present context."""
         self._billed_framing: int | None = None
-        self._is_grown = False
+        """The estimated framing of the last step that had usage; None before the first."""
+        self._only_grew = False
         """The context has only been added to since the last usage."""
 
     def count(self, step: Step) -> None:
-        tally = self._read(step)
+        """Sets the token counts of the lane's next step."""
+        tally = self._tally_for(step)
         framing = max(0, round(self.sizes.family.tokens(tally.framing.terms(step.parameters))))
         step.sizes, step.withheld, step.reasoning_from = self.sizes, tally.withheld, tally.reasoning_from
         step.estimated = total = max(framing, sum(self._sources(tally, framing).values()))
         if step.reply.usage:
             total = step.reply.usage.input
-            self._explain(step, tally, framing, total)
+            self._assign_error(step, tally, framing, total)
         sources = {source: tokens for source, tokens in self._sources(tally, framing).items() if tokens > 0}
         if sum(sources.values()) != total:  # billed for less than the text: there is no telling what was cut
             shares = zip(sources, apportion(total, list(sources.values())), strict=True)
             sources = {source: tokens for source, tokens in shares if tokens}
         step.sources = sources
 
-    def _read(self, step: Step) -> Tally:
+    def _tally_for(self, step: Step) -> Tally:
+        """The estimate of the step's context: the last one extended if the context only grew, else new."""
         blocks, keeps = step.appended, self.sizes.family.keeps_reasoning or step.parameters.keeps_reasoning
         self._size_reasoning(step)
         if blocks is None or self._tally is None or self._tally.keeps_reasoning != keeps:
-            blocks, self._tally, self._is_grown = step.blocks, Tally(self.sizes, keeps), False
-            self.steady[Source.UNSEEN] = max(0, self.steady[Source.UNSEEN])
-            self._gaps = self.steady.copy()
-            for block in self._came_with.keys() & blocks if self._came_with else ():
-                self._gaps.update(self._came_with[block])
+            blocks, self._tally, self._only_grew = step.blocks, Tally(self.sizes, keeps), False
+            self.lasting[Source.UNSEEN] = max(0, self.lasting[Source.UNSEEN])
+            self._adjustments = self.lasting.copy()
+            for block in self._by_block.keys() & blocks:
+                self._adjustments.update(self._by_block[block])
         for block in blocks:
             self._tally.add(block)
         return self._tally
 
     def _size_reasoning(self, step: Step) -> None:
-        """Reasoning comes back encrypted or summarised, and is billed in full: as the output that it was."""
+        """Adds to the step's new reasoning the output tokens that the previous reply's text does not explain.
+
+        Reasoning is sent back encrypted or summarised, but is billed in full.
+        """
         reply = step.previous.reply if step.previous else None
         if not (reply and reply.usage and any(block.source is Source.REASONING for block in reply.blocks)):
             return
@@ -121,57 +169,44 @@ class _Ledger:
             framing = Framing(self.sizes.family)
             for block in reply.blocks:
                 framing.add(block)
-            shown = sum(self.sizes[block] for block in reply.blocks)
-            shown += round(
-                self.sizes.family.tokens({**framing.terms(step.parameters), "request": 0, "thinking": 0})
-            )
+            terms = {**framing.terms(step.parameters), "request": 0, "thinking": 0}
+            shown = sum(self.sizes[block] for block in reply.blocks) + round(self.sizes.family.tokens(terms))
             self.sizes[new[-1]] += max(0, reply.usage.output - shown)
 
     def _sources(self, tally: Tally, framing: int) -> dict[Source, int]:
-        overhead, unseen = framing + self._gaps[Source.OVERHEAD], self._gaps[Source.UNSEEN]
+        """The tokens by source, with framing and adjustments. `overhead` and `unseen` may be negative."""
+        overhead, unseen = framing + self._adjustments[Source.OVERHEAD], self._adjustments[Source.UNSEEN]
         return tally.text() | {Source.OVERHEAD: overhead, Source.UNSEEN: unseen}
 
-    def _explain(self, step: Step, tally: Tally, framing: int, reported: int) -> None:
-        """Put the estimate's error down to framing, else to the count of new text, else to unseen text."""
-        before, new = self._sources(tally, framing), tally.unsettled
-        gap, size = reported - sum(before.values()), sum(size for _, size in new)
-        slack = _ROUNDING + _FRAMING_DOUBT * abs(framing - (self._billed_framing or 0))
-        doubt = self.sizes.family.doubt * sum(size * _strangeness(block) for block, size in new)
+    def _assign_error(self, step: Step, tally: Tally, framing: int, reported: int) -> None:
+        """Makes the sources sum to `reported`, by changing `overhead`, else the new blocks, else `unseen`."""
+        estimate, new = self._sources(tally, framing), tally.unsettled
+        error, new_tokens = reported - sum(estimate.values()), sum(size for _, size in new)
+        framing_margin = _ROUNDING + _FRAMING_MARGIN * abs(framing - (self._billed_framing or 0))
+        text_margin = self.sizes.family.doubt * sum(size * _script_factor(block) for block, size in new)
         uncounted = [block for block, size in new if block.opaque and not size]
-        is_partial = uncounted or (step.trace.run.origin.lacks and self._billed_framing is None)
-        is_explained = abs(gap) <= slack + doubt and not (is_partial and gap + before[Source.UNSEEN] > 0)
-        is_framing = -before[Source.OVERHEAD] <= gap and abs(gap) <= slack + _NOT_WORTH_SPREADING * size
-        is_spread = is_explained and not is_framing
-        tally.settle(max(0, 1 + gap / max(1, size)) if is_spread else 1, learn=is_explained)
+        lacks_text = uncounted or (step.trace.run.origin.lacks and self._billed_framing is None)
+        is_missing_text = lacks_text and error + estimate[Source.UNSEEN] > 0
+        is_miscount = abs(error) <= framing_margin + text_margin and not is_missing_text
+        is_small = abs(error) <= framing_margin + _NOT_WORTH_SPREADING * new_tokens
+        is_framing = is_small and estimate[Source.OVERHEAD] + error >= 0
+        scale = max(0, 1 + error / max(1, new_tokens)) if is_miscount and not is_framing else 1
+        tally.settle(scale, learn=is_miscount)
 
-        source = Source.OVERHEAD if is_explained else Source.UNSEEN
+        source = Source.OVERHEAD if is_miscount else Source.UNSEEN
         rest = reported - sum(self._sources(tally, framing).values())
-        holder = uncounted[-1] if uncounted else new[-1][0] if new and self._is_grown else None
-        (self._came_with.setdefault(holder, Counter()) if holder else self.steady)[source] += rest
-        self._gaps[source] += rest
-        self._billed_framing, self._is_grown = framing, True
+        if uncounted or (new and self._only_grew):
+            cause = uncounted[-1] if uncounted else new[-1][0]
+            self._by_block.setdefault(cause, Counter())[source] += rest
+        else:
+            self.lasting[source] += rest
+        self._adjustments[source] += rest
+        self._billed_framing, self._only_grew = framing, True
 
 
-def _strangeness(block: Block) -> float:
-    """Vocabularies differ about twice as much on other scripts as on the English that they were fitted to."""
+def _script_factor(block: Block) -> float:
+    """How much less sure a block's count is than for English: from 1 if all of it is ASCII, to 2 if none is.
+
+    Vocabularies differ about twice as much on other scripts as on the English that the counts were fitted to.
+    """
     return 1 if block.text.isascii() else 2 - len(block.text.encode("ascii", "ignore")) / len(block.text)
-
-
-def add_totals(lanes: Sequence[Sequence[Step]]) -> None:
-    """In the order of the calls, so that an estimate draws only on usage that came before it."""
-    by_model: dict[str | None, _Ledger] = {}
-    by_lane: dict[int, _Ledger] = {}
-    steps = sorted(((step, at) for at, lane in enumerate(lanes) for step in lane), key=lambda s: s[0].number)
-    for done, (step, lane) in enumerate(steps):
-        if done % 200 == 199:
-            logging.getLogger("ctxtrace").info("counting: %.0f%%", 100 * done / len(steps))
-        latest, ledger = by_model.get(step.model), by_lane.get(lane)
-        if not latest:
-            ledger = _Ledger(Sizes(step.model), 0)
-        elif not ledger or ledger.sizes is not latest.sizes:
-            # The prompt that a log lacks is likely there again; the turns that it lacks are not.
-            lacks = step.trace.run.origin.lacks
-            again = lacks and Lack.START_OF_CONVERSATION not in lacks
-            ledger = _Ledger(latest.sizes, latest.steady[Source.UNSEEN] if again else 0)
-        by_model[step.model] = by_lane[lane] = ledger
-        ledger.count(step)

@@ -11,9 +11,9 @@ from support import assistant, command, system, tool_turn, user
 import ctxtrace
 from ctxtrace.importers.files import runs_at
 from ctxtrace.record import process, recorder
-from ctxtrace.traces.join import REACH, joined
+from ctxtrace.traces.join import LOOK_BACK, joined
 from ctxtrace.traces.many.bundles import filed_runs
-from ctxtrace.traces.same_conversation import GistReader, carries_on
+from ctxtrace.traces.same_conversation import OutlineReader, continues
 from ctxtrace.traces.watch import TraceWatcher
 
 PROMPT = system("You handle refunds.")
@@ -306,13 +306,13 @@ def test_every_command_sees_the_same_runs(traces):
 
 def test_an_id_with_one_file_is_not_read():
     serve(plain, "aaaa")
-    with patch.object(GistReader, "read", side_effect=AssertionError):
+    with patch.object(OutlineReader, "read", side_effect=AssertionError):
         assert runs() == [[0]]
 
 
 def test_the_work_for_a_call_does_not_grow_with_the_reruns():
-    for run in range(2 * REACH):
+    for run in range(2 * LOOK_BACK):
         record(f"a{run}", [PROMPT, *EXAMPLES, user("Hello")], run=run)
-    with patch("ctxtrace.traces.join.carries_on", side_effect=carries_on) as compared:
-        assert len(runs()) == 2 * REACH
-    assert compared.call_count <= 2 * REACH * REACH - REACH * REACH // 2
+    with patch("ctxtrace.traces.join.continues", side_effect=continues) as compared:
+        assert len(runs()) == 2 * LOOK_BACK
+    assert compared.call_count <= 2 * LOOK_BACK * LOOK_BACK - LOOK_BACK * LOOK_BACK // 2
