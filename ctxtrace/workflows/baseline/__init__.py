@@ -1,4 +1,4 @@
-"""Baselines: the contexts of a run, in a file to commit and to compare later runs with."""
+"""Saves baselines: files with the contexts of a run, to commit and to compare later runs with."""
 
 import os
 from collections.abc import Sequence
@@ -18,45 +18,46 @@ from ctxtrace.traces.privacy import masked_run
 from ctxtrace.workflows.baseline.keep_fresh_values import with_old_values
 from ctxtrace.workflows.baseline.write import baseline_text
 
-__all__ = ["as_baseline", "baseline_text", "save"]
-
 
 def as_baseline(traces: Sequence[Trace]) -> list[Trace]:
-    """The traces as their baseline gives them back, so that tokens and findings compare like with like."""
+    """The traces as they would be read back from a baseline, so that they can be fairly compared with one."""
     return _read(baseline_text(traces))
 
 
 def save(traces: Sequence[Trace], path: Path, exact: bool = False) -> bool:
-    """Write the baseline unless it is up to date, and say whether it was written."""
-    held = _replaceable(path)
-    if held and not _needs_masking(path) and _is_up_to_date(held, traces, exact):
+    """Writes the baseline unless it is up to date, and returns whether it was written.
+
+    Unless `exact`, a volatile value is not a change, and a rewritten file keeps its old ones.
+    """
+    saved = _saved_traces(path)
+    if saved and not _needs_masking(path) and _is_up_to_date(saved, traces, exact):
         return False
-    _write(traces, held, path, exact)
+    text = baseline_text(traces)
+    _write_atomically(path, _keep_old_values(text, saved, traces) if saved and not exact else text)
     return True
 
 
-def _is_up_to_date(held: Sequence[Trace], traces: Sequence[Trace], exact: bool) -> bool:
-    """Whether the file has these contexts, models, parameters and declarations."""
-    result = compare(held, as_baseline(traces), keys_for(held, traces, exact), None)
+def _is_up_to_date(saved: Sequence[Trace], traces: Sequence[Trace], exact: bool) -> bool:
+    """Whether the saved and the new traces have the same contexts, models, parameters and declarations."""
+    result = compare(saved, as_baseline(traces), keys_for(saved, traces, exact), None)
     if result.changes or result.parameters:
         return False
 
     def declared(step: Step | None) -> object:
-        return step and (
-            step.declared.window,
-            result.keys.mask(str((step.declared.goal, step.declared.constraints))),
-        )
+        if step is None:
+            return None
+        return step.declared.window, result.keys.mask(str((step.declared.goal, step.declared.constraints)))
 
     return all(declared(old) == declared(new) for pair in result.pairs for old, new in pair.steps)
 
 
 def _needs_masking(path: Path) -> bool:
-    """Whether the baseline holds a value that is masked today. A diff cannot tell: it masks both sides."""
+    """Whether the baseline holds a value that should be masked. A diff cannot tell: it masks both sides."""
     return any(masked_run(run) is not run for run in runs_at(str(path)))
 
 
-def _replaceable(path: Path) -> list[Trace]:
-    """The traces of the baseline there, or none if it is absent or damaged. Any other file is an error."""
+def _saved_traces(path: Path) -> list[Trace]:
+    """The baseline's traces; empty if it is absent or damaged. An error if the file must not be replaced."""
     if not path.exists() or (path.is_file() and not path.stat().st_size):
         return []
     if not (path.is_file() and is_baseline(path)):
@@ -71,13 +72,9 @@ def _replaceable(path: Path) -> list[Trace]:
         return []
 
 
-def _write(traces: Sequence[Trace], held: Sequence[Trace], path: Path, exact: bool) -> None:
-    """Write all of it or nothing. Unless `exact`, the file keeps its old clocks and fresh ids."""
-    text, target = baseline_text(traces), path.resolve()
-    if held and not exact:
-        sides = ([step for trace in side for step in trace.steps] for side in (held, traces))
-        text = _least_changed(text, baseline_text(held), fresh_values(*sides, in_data=True))
-    data = text.encode()
+def _write_atomically(path: Path, text: str) -> None:
+    """Writes all of the text or nothing, by way of a temporary file."""
+    target, data = path.resolve(), text.encode()
     draft = target.with_name(f".ctxtrace-{os.getpid()}.tmp")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -90,8 +87,11 @@ def _write(traces: Sequence[Trace], held: Sequence[Trace], path: Path, exact: bo
         raise CtxtraceError(f"{path} cannot be written: {error.strerror}.") from None
 
 
-def _least_changed(text: str, old_text: str, fresh: set[str]) -> str:
-    # A pattern of the user's may match the file's own notation.
+def _keep_old_values(text: str, saved: Sequence[Trace], traces: Sequence[Trace]) -> str:
+    """The new baseline's text with the saved volatile values put back, if that changes nothing else."""
+    sides = ([step for trace in side for step in trace.steps] for side in (saved, traces))
+    old_text, fresh = baseline_text(saved), fresh_values(*sides, in_data=True)
+    # A user's `volatile` pattern may match the file's own notation, and so break it.
     with suppress(ValueError, CtxtraceError):
         kept = with_old_values(text, old_text, fresh)
         if kept != text and compare(_read(kept), _read(text), Keys(fresh), None).identical:
@@ -100,4 +100,5 @@ def _least_changed(text: str, old_text: str, fresh: set[str]) -> str:
 
 
 def _read(text: str) -> list[Trace]:
+    """The traces in the text of a baseline."""
     return list(map(interpret, read_baseline(text, "the new baseline", unnamed="run")))

@@ -1,7 +1,7 @@
-"""A rewritten baseline keeps its old clocks and fresh ids, so that its diff shows only what changed."""
+"""Keeps a baseline's old volatile values when it is rewritten, so that its diff shows only what changed."""
 
 from collections.abc import Collection
-from itertools import islice
+from itertools import chain, islice
 
 from ctxtrace.text.sequences import matches
 from ctxtrace.text.volatile import PLACEHOLDER, Volatile
@@ -12,22 +12,22 @@ def with_old_values(new: str, old: str, fresh: Collection[str]) -> str:
 
     A value is swapped everywhere or nowhere, so that equal values stay equal and different ones stay apart.
     """
-    mask = Volatile(exact=False, only=fresh)
-    (a, olds), (b, news) = (_lines(text, mask) for text in (old, new))
-    sent = [value for values in news for value in values]
+    volatile = Volatile(exact=False, only=fresh)
+    old_lines, old_values = _lines_and_values(old, volatile)
+    new_lines, new_values = _lines_and_values(new, volatile)
+    values = list(chain(*new_values))
     swaps: dict[str, str] = {}
-    taken = set(sent)
-    for i, j, size in matches(a, b):
-        for was, now in zip(olds[i : i + size], news[j : j + size], strict=True):
-            for earlier, later in zip(was, now, strict=True):
-                if later not in swaps and (earlier == later or earlier not in taken):
-                    swaps[later] = earlier
-                    taken.add(earlier)
-    first, *rest = "\n".join(b).split(PLACEHOLDER)
-    return first + "".join(swaps.get(value, value) + text for value, text in zip(sent, rest, strict=True))
+    taken = set(values)
+    for i, j, size in matches(old_lines, new_lines):
+        for was, now in zip(chain(*old_values[i : i + size]), chain(*new_values[j : j + size]), strict=True):
+            if now not in swaps and (was == now or was not in taken):
+                swaps[now] = was
+                taken.add(was)
+    first, *rest = "\n".join(new_lines).split(PLACEHOLDER)
+    return first + "".join(swaps.get(value, value) + text for value, text in zip(values, rest, strict=True))
 
 
-def _lines(text: str, mask: Volatile) -> tuple[list[str], list[list[str]]]:
-    """Each line without its volatile values, and those values."""
-    lines, hidden = mask(text).split("\n"), mask.hidden(text)
+def _lines_and_values(text: str, volatile: Volatile) -> tuple[list[str], list[list[str]]]:
+    """Each line with a placeholder for each volatile value, and each line's values."""
+    lines, hidden = volatile(text).split("\n"), volatile.hidden(text)
     return lines, [list(islice(hidden, line.count(PLACEHOLDER))) for line in lines]

@@ -1,127 +1,138 @@
-"""A trace's lanes in an order that does not depend on which of its concurrent calls came first."""
+"""Arranges a trace's steps into lanes that do not depend on which of its concurrent calls came first.
+
+A recording's own lanes do depend on that. If one agent is asked "Find B" and "Find A" at once, its lane may
+have them in either order, and the baseline would change from run to run. So the lanes are made again:
+
+1. Cut them into *conversations*: stretches in which each step needed the one before.
+2. Sort the conversations by their text, which puts "Find A" first.
+3. Put one agent's one-step conversations into one lane, and name the lanes.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import count
+from itertools import count, pairwise
 
 from ctxtrace.importers.formats import dumps
 from ctxtrace.model import CONVERSATION, SETUP, Origin, Source, Step, Trace
+from ctxtrace.traces.declarations import text_length
+from ctxtrace.traces.lanes import conversation_of, lane_kind
 from ctxtrace.traces.same_agent import AgentMatch, AgentProfiles, match_agents
 
 Lanes = dict[str, list[Step]]
-_OPENING = 20
-"""Characters of a system prompt: enough to tell agents apart, and short of any id in it."""
+"""The steps of each lane, by the lane's name."""
+_OPENING_LENGTH = 20
+"""Characters of a system prompt: enough to tell agents apart, and too few to reach an id in it."""
 
 
-def lanes_of(trace: Trace) -> Lanes:
-    """A recording's lanes follow the order of its calls, so they are put together again by content."""
+def stable_lanes(trace: Trace) -> Lanes:
+    """The lanes to write for a trace, in order. Another tool's log keeps the lanes and order that it has."""
     lanes: Lanes = {}
-    if trace.run.origin.format not in (Origin().format, dumps.FORMAT):  # a log's order is a fact
+    if trace.run.origin.format not in (Origin().format, dumps.FORMAT):
         for step in trace.steps:
             lanes.setdefault(step.lane, []).append(step)
         return lanes
-    joined = _joined(sorted(_conversations(trace), key=wording))
-    unnamed = [lane for lane in joined if not _agent(lane)]
-    main = max(unnamed, key=lambda lane: (len(lane), _length(lane[-1])), default=None)
-    for lane in sorted(joined, key=lambda lane: (_depth_on_server(lane[0]), lane is not main)):
-        name = "main" if lane is main else _agent(lane)
-        stem = name or _stem(lane, main)
-        names = (f"{stem}-{number}" if number > 1 or not name else name for number in count(1))
+    merged = _merge_single_calls(sorted(_conversations(trace), key=text_order))
+    unnamed = [lane for lane in merged if not _agent_name(lane)]
+    main = max(unnamed, key=lambda lane: (len(lane), text_length(lane[-1])), default=None)
+    for lane in sorted(merged, key=lambda lane: (_depth_on_server(lane[0]), lane is not main)):
+        name = "main" if lane is main else _agent_name(lane)
+        stem = name or lane_kind(lane, main)
+        names = (name if name and number == 1 else f"{stem}-{number}" for number in count(1))
         lanes[next(each for each in names if each not in lanes)] = lane
     return lanes
 
 
-def wording(steps: list[Step]) -> list[object]:
-    """A key to sort by. Requests lead, so that an edit to a prompt or a passage moves nothing."""
+def text_order(steps: list[Step]) -> list[object]:
+    """A key that sorts lanes by text: requests first, so that editing a prompt or passage moves none."""
     first, last = steps[0].blocks, steps[-1].blocks
     return [
         [block.text for block in first if block.is_request],
         [block.text for block in last if block.source not in SETUP],
         [block.text for block in first],
         len(steps),
-        steps[0].call.declared("agent") or "",
+        _agent_name(steps),
         steps[0].model or "",
     ]
 
 
 def _conversations(trace: Trace) -> Iterator[list[Step]]:
-    """Stretches of lanes in which each step needed the one before."""
-    setups = AgentProfiles()
-    pasts = {step: (setups.of(step).opening[:_OPENING], _past(step)) for step in trace.steps}
-    linked = {step for step in trace.steps if step.previous and _follows(step.previous, step)}
-    carried_on = {step.previous for step in linked}
-    rivals: dict[tuple[str, int], list[Step]] = defaultdict(list)
+    """Cuts the trace's lanes into stretches in which each step needed the one before.
+
+    If several requests are put to one history, the first to arrive continues it no more than the others do.
+    So each starts a stretch, unless it is the only one of them that a later step continues.
+    """
+    profiles = AgentProfiles()
+    history = {
+        step: (profiles.of(step).opening[:_OPENING_LENGTH], _history_key(step)) for step in trace.steps
+    }
+    linked = {step for step in trace.steps if step.previous and _needs_previous(step, step.previous)}
+    continued = {step.previous for step in linked}
+    by_history: dict[tuple[str, int], list[Step]] = defaultdict(list)
     for step in trace.steps:
-        rivals[pasts[step]].append(step)
-    # Of several questions put to one history, the first to arrive is no more its sequel than the others.
-    for steps in rivals.values():
-        if len({step.fingerprint for step in steps}) > 1:
-            going_on = carried_on.intersection(steps)
-            own = {step for step in steps if step.previous and pasts[step.previous] != pasts[step]}
-            linked -= own - going_on if len(going_on) == 1 else own
+        by_history[history[step]].append(step)
+    for rivals in by_history.values():
+        if len({step.fingerprint for step in rivals}) > 1:
+            going_on = continued.intersection(rivals)
+            arrivals = {step for step in rivals if step.previous and history[step.previous] != history[step]}
+            linked -= (arrivals - going_on) if len(going_on) == 1 else arrivals
     for lane in trace.lanes.values():
-        starts = [at for at, step in enumerate(lane) if step not in linked]
-        yield from (lane[start:end] for start, end in zip(starts, [*starts[1:], None], strict=True))
+        starts = [index for index, step in enumerate(lane) if step not in linked]
+        yield from (lane[start:end] for start, end in pairwise([*starts, len(lane)]))
 
 
-def _past(step: Step) -> int:
-    """Equal for steps whose conversations differ only in their closing requests."""
-    talk = [block for block in step.blocks if block.source in CONVERSATION]
-    while talk and talk[-1].is_request:
-        talk.pop()
-    return hash((step.call.declared("agent"), *(block.key for block in talk)))
+def _history_key(step: Step) -> int:
+    """A hash that is equal for one agent's steps whose conversations differ only in their last requests."""
+    blocks = conversation_of(step)
+    while blocks and blocks[-1].is_request:
+        blocks.pop()
+    return hash((step.call.declared("agent"), *(block.key for block in blocks)))
 
 
-def _follows(before: Step, step: Step) -> bool:
+def _needs_previous(step: Step, previous: Step) -> bool:
+    """Whether a step builds on the one before it in its lane, and so could not have come first."""
     if any(block.source is Source.SUMMARY or block.withheld for block in step.entered):
         return True
-    talk = [block for block in before.blocks if block.source in CONVERSATION]
+    old = conversation_of(previous)
     gone = {block.key for block in step.left}
-    kept = [block for block in talk if block.key not in gone]
+    kept = [block for block in old if block.key not in gone]
     new = [block for block in step.appended or step.entered if block.source in CONVERSATION]
-    if len(kept) == len(talk):  # it has grown, or is a second try
-        return bool(talk and new) or not all(block.is_request for block in talk)
+    if len(kept) == len(old):  # the conversation has grown, or this is a second try
+        return bool(old and new) or not all(block.is_request for block in old)
+    # Some of it is gone. If only requests took its place, this is another question put to the same start.
     return bool(kept) and not all(block.is_request for block in new or kept)
 
 
-def _joined(conversations: list[list[Step]]) -> list[list[Step]]:
-    """One agent's single calls share a lane."""
-    setups = AgentProfiles()
+def _merge_single_calls(conversations: list[list[Step]]) -> list[list[Step]]:
+    """The conversations as lanes, with one agent's one-step conversations put together in one."""
+    profiles = AgentProfiles()
+
+    def is_same_agent(lane: list[Step], other: list[Step]) -> bool:
+        if _agent_name(lane) or _agent_name(other):
+            return _agent_name(lane) == _agent_name(other)
+        return match_agents(profiles.of(lane[0]), profiles.of(other[0])) is AgentMatch.CLOSE
+
     lanes: list[list[Step]] = []
-    singles: list[list[Step]] = []
+    lanes_of_singles: list[list[Step]] = []
     for steps in conversations:
-        is_single = len(steps) == 1 and not _depth_on_server(steps[0])
-        alike = (
-            lane
-            for lane in (singles if is_single else ())
-            if _agent(lane) == _agent(steps)
-            and (_agent(lane) or match_agents(setups.of(lane[0]), setups.of(steps[0])) is AgentMatch.CLOSE)
-        )
-        if lane := next(alike, None):
+        if len(steps) > 1 or _depth_on_server(steps[0]):
+            lanes.append(steps)
+        elif lane := next((lane for lane in lanes_of_singles if is_same_agent(lane, steps)), None):
             lane += steps
         else:
             lanes.append(steps)
-            singles += [steps] * is_single
+            lanes_of_singles.append(steps)
     return lanes
 
 
-def _agent(lane: list[Step]) -> str:
+def _agent_name(lane: list[Step]) -> str:
+    """The name that was given with `agent=`; empty if none was."""
     return lane[0].call.declared("agent") or ""
 
 
-def _length(step: Step) -> int:
-    return sum(len(block.text) for block in step.blocks)
-
-
 def _depth_on_server(step: Step) -> int:
-    """History that the server holds must stand in the file before a step that draws on it."""
-    is_held = step.parameters.previous_reply or step.parameters.conversation
-    return sum(block.source not in SETUP for block in step.blocks) if is_held else 0
+    """The step's blocks besides its setup if it uses history that the server holds, else 0.
 
-
-def _stem(lane: list[Step], main: list[Step] | None) -> str:
-    def opening(step: Step) -> list[int | None]:
-        kinds = Source.SYSTEM, Source.USER
-        return [next((block.key for block in step.blocks if block.source is kind), None) for kind in kinds]
-
-    return "branch" if main and opening(lane[0]) == opening(main[0]) else "side" if len(lane) == 1 else "sub"
+    Lanes are sorted by this, because such history must come earlier in the file than a step that uses it.
+    """
+    uses_server = step.parameters.previous_reply or step.parameters.conversation
+    return sum(block.source not in SETUP for block in step.blocks) if uses_server else 0

@@ -15,7 +15,8 @@ from ctxtrace import dump_context
 from ctxtrace.importers.files import runs_if_log
 from ctxtrace.pieces.rebuild import request_of
 from ctxtrace.store.baseline.notation import meant, printed, spelled
-from ctxtrace.workflows.baseline import as_baseline, baseline_text
+from ctxtrace.workflows.baseline import as_baseline
+from ctxtrace.workflows.baseline.write import baseline_text
 
 RULES = "You handle refunds for the shop.\nNever refund over $500.\nAnswer in the customer's language."
 TOOLS = [
