@@ -1,1 +1,11 @@
-"""Cuts a message into sections by its headings, XML tags, `tag()` marks and part names."""
+"""Cuts recorded pieces into blocks, and gives each a source. docs/sources.md describes the result.
+
+`reader.py` is the entry point. It cuts the text of a message in these stages:
+
+1. `scratchpad.py` sets aside any Thought, Action and Observation turns at the end.
+2. `headings.py` finds the headings in the rest, and `heading_words.py` says which source each one names.
+3. `heading_filter.py` decides which of those headings to trust.
+4. `split.py` cuts the text into spans at them, and `block_ends.py` decides where each block ends.
+5. `tags.py` overrides the spans wherever the application called `tag()`.
+6. `passages.py` cuts retrieved text into passages.
+"""

@@ -1,99 +1,127 @@
-"""Which headings of a text to believe: a program's name their sources, a person's and a model's do not."""
+"""Decides which headings to trust: those from a prompt template, not those that a user or the model typed.
+
+"Context:" starts retrieved text in the first of these user messages. The second stays in one block.
+
+    Use the context.                I am stuck.
+    Context: Pipes leak.            Context: a Django app.
+    Question: Why?                  Question: why is it slow?
+"""
 
 import re
 
 from ctxtrace.model import Source
 from ctxtrace.sections.headings import Heading
 
-ASSEMBLED = (Source.RETRIEVAL, Source.MEMORY, Source.PROFILE, Source.SUMMARY, Source.HISTORY)
-ITEM = re.compile(r"[ \t]*+(?:[-*•] |\d+[.)、]|[\[【]\d+[\]】]|[^\n:：.。]{1,24}[:：] ?\S)")
-"""A line of a list, or a field with its value."""
-STANDING = re.compile(
+INSERTED_SOURCES = (Source.RETRIEVAL, Source.MEMORY, Source.PROFILE, Source.SUMMARY, Source.HISTORY)
+"""The sources that a program inserts into a prompt template."""
+LIST_ITEM = re.compile(r"[ \t]*+(?:[-*•] |\d+[.)、]|[\[【]\d+[\]】]|[^\n:：.。]{1,24}[:：] ?\S)")
+"""A line of a list, or a field with its value: "- tea", "2. tea", "[2] tea", "Name: Ana"."""
+INSTRUCTIONS_START = re.compile(
     r"""\W*+(?:(?:you\ are|you're|act\ as|your\ (?:task|job|role)|always|never|be|answer|respond|reply)\b
     | 你是|您是|你[将將]|作[为為]|请?回答|[请請]?(?:根[据據]|基[于於])(?:以下|下面|下列))""",
     re.VERBOSE | re.IGNORECASE,
 )
-"""How standing instructions open."""
+"""The first words of standing instructions: "You are a clerk", "Answer briefly", "你是客服"."""
 _PERSONAL = re.compile(
     r"\b(?:I|[Mm]y)\b(?! don't know| do not know)|(?<![“\"「])我(?!们|們|不知道)|[?？]\s*\Z"
 )
-_ANSWERED = re.compile(r"(?im)^[ \t]*+(?:answer|答案?|回答)[:：][ \t]*+\S")
+"""The words "I", "my" and "我", or a final question mark. Not "I don't know", which templates quote."""
+_ANSWER = re.compile(r"(?im)^[ \t]*+(?:answer|答案?|回答)[:：][ \t]*+\S")
+"""An answer that is filled in, such as "Answer: Yes"."""
+_LOOKAHEAD = 400
+"""How many characters are read of a text's first line, and after a question in search of its answer."""
 
 
 def is_personal(text: str) -> bool:
-    """Whether it opens as a person writes, and not as a template does."""
-    opening = text[:400].strip().partition("\n")[0]
-    return bool(_PERSONAL.search(opening)) and not (STANDING.match(opening) or ITEM.match(opening))
+    """Whether the first line reads as typed by a person: "Is my lease fair?", not "Answer my customers"."""
+    line = text[:_LOOKAHEAD].strip().partition("\n")[0]
+    return bool(_PERSONAL.search(line)) and not (INSTRUCTIONS_START.match(line) or LIST_ITEM.match(line))
 
 
-def asks(mark: Heading) -> bool:
-    is_request = mark.meaning is not None and mark.meaning.source is Source.USER
-    return is_request and bool(re.search("(?i)question|query|[问問]", mark.title))
+def trusted(headings: list[Heading], text: str, role: str, has_scratchpad: bool) -> list[Heading]:
+    """The headings to cut a text at. One that is not trusted is left out, or loses its source.
 
-
-def believed(text: str, marks: list[Heading], role: str, is_script: bool) -> list[Heading]:
-    """An everyday word keeps its meaning only in a text that was plainly assembled from sources."""
+    An everyday word, such as "Context" or "Task", is trusted only where a program clearly assembled the text.
+    """
+    if not headings:
+        return []
     if role == "assistant":
-        return [
-            mark for mark in marks if _is_inserted(mark, mark is marks[0] and not text[: mark.start].strip())
-        ]
-    if role == "user" and marks and _opens_document(text, marks[0]):
-        marks = list(filter(_is_deliberate, marks))
-    question = next(filter(asks, reversed(marks)), None)  # earlier ones are examples, or a pasted FAQ's
-    if question and _ANSWERED.search(text, question.end, question.end + 400):
-        question = None
-    is_labelled = question or any(mark.meaning == (Source.USER, True) for mark in marks)
-    is_template = role == "user" and bool(STANDING.match(text) or (is_labelled and not is_personal(text)))
-    asks_last = bool(question or (marks and marks[-1].closed and text[marks[-1].end :].strip()))
-    assembled = any(
-        mark.meaning.source in ASSEMBLED and (mark.meaning.certain or is_template or _is_context(mark, role))
-        for mark in marks
-        if mark.meaning
+        return [heading for heading in headings if _was_inserted_in_reply(heading, headings[0], text)]
+    if role == "user" and _starts_pasted_document(headings[0], text):
+        headings = list(filter(_has_template_style, headings))
+    question = _open_question(headings, text)
+    labels_request = question or any(each.source is Source.USER and each.certain for each in headings)
+    is_template = role == "user" and bool(
+        INSTRUCTIONS_START.match(text) or (labels_request and not is_personal(text))
+    )
+    is_assembled = any(
+        heading.source in INSERTED_SOURCES and (is_template or _shows_assembly(heading, role))
+        for heading in headings
+    )
+    ends_with_request = question or (headings and headings[-1].closed and text[headings[-1].end :].strip())
+
+    def is_trusted(heading: Heading) -> bool:
+        """Whether a heading that is an everyday word really names its source in this text."""
+        source, style = heading.source, heading.style
+        if _has_template_style(heading):  # but `<task>` in a system prompt is the model's job, not a request
+            return source is not Source.USER or role == "user" or style != "xml" or heading.is_question
+        if source is Source.USER:  # "Task:" is the request only if no request comes at the end
+            is_task = role == "user" and not (heading.is_question or ends_with_request)
+            return (heading is question or is_task) and (is_assembled or has_scratchpad)
+        if source is Source.SUMMARY and heading.start == 0:  # "Summary:", but not a report's "## Summary"
+            return style in ("label", "bracket", "xml")
+        if source is Source.TOOLS:  # "You have the following tools:", but not "# Tools" above advice on them
+            return style == "introduction" and (role == "system" or has_scratchpad or is_template)
+        if source is Source.TOOL_RESULTS:  # "[Observation]" at the very start needs no other evidence
+            return role == "user" and (is_assembled or (heading.start == 0 and style == "bracket"))
+        return is_assembled
+
+    return [each if each.certain or is_trusted(each) else each._replace(source=None) for each in headings]
+
+
+def _open_question(headings: list[Heading], text: str) -> Heading | None:
+    """The last heading such as "Question:". None if there is none, or if an answer follows it.
+
+    Earlier questions, and one that is answered, are worked examples or part of a pasted FAQ.
+    """
+    last = next((heading for heading in reversed(headings) if heading.is_question), None)
+    return None if last and _ANSWER.search(text, last.end, last.end + _LOOKAHEAD) else last
+
+
+def _was_inserted_in_reply(heading: Heading, first: Heading, text: str) -> bool:
+    """Whether the application, and not the model, wrote a heading in an assistant message.
+
+    That holds for a conversation summary at the very start, and for a result such as `<tool_output>`.
+    """
+    if heading.source is Source.SUMMARY and heading.certain:
+        return heading is first and not text[: heading.start].strip()
+    is_result = heading.source is Source.TOOL_RESULTS
+    return is_result and (_has_template_style(heading) or heading.style == "bracket")
+
+
+def _starts_pasted_document(first: Heading, text: str) -> bool:
+    """Whether the first heading starts Markdown that a person pasted, as after "Proofread this README:"."""
+    lead = text[: first.start].strip()
+    is_presented = is_personal(lead) or (lead.endswith((":", "：")) and not INSTRUCTIONS_START.match(lead))
+    return is_presented and first.is_markdown and not first.certain
+
+
+def _has_template_style(heading: Heading) -> bool:
+    """Whether it is written as only a template would: "=== Task ===", "【任务】" or `<task>`.
+
+    `<summary>` is the exception, since people paste it as HTML.
+    """
+    return heading.style in ("banner", "lenticular") or (
+        heading.style == "xml" and heading.title != "summary"
     )
 
-    def holds(mark: Heading, source: Source) -> bool:
-        if _is_deliberate(mark):
-            return source is not Source.USER or role == "user" or mark.style != "xml" or asks(mark)
-        if source is Source.USER:
-            is_request = mark is question if asks(mark) else role == "user" and not asks_last
-            return is_request and (assembled or is_script)
-        if source is Source.SUMMARY and mark.start == 0:
-            return mark.style in ("label", "bracket", "xml")
-        if source is Source.TOOLS:
-            return mark.style == "introduction" and (role == "system" or is_script or is_template)
-        if source is Source.TOOL_RESULTS:
-            return role == "user" and (assembled or (mark.start == 0 and mark.style == "bracket"))
-        return assembled
 
-    return [
-        mark
-        if not mark.meaning or mark.meaning.certain or holds(mark, mark.meaning.source)
-        else mark._replace(meaning=None)
-        for mark in marks
-    ]
+def _shows_assembly(heading: Heading, role: str) -> bool:
+    """Whether a heading of an inserted source shows by itself that a program assembled the text.
 
-
-def _is_inserted(mark: Heading, is_first: bool) -> bool:
-    """Whether the application put it in the assistant's turn."""
-    if mark.meaning == (Source.SUMMARY, True):
-        return is_first
-    is_tool = mark.meaning is not None and mark.meaning.source is Source.TOOL_RESULTS
-    return is_tool and (_is_deliberate(mark) or mark.style == "bracket")
-
-
-def _opens_document(text: str, first: Heading) -> bool:
-    """Whether a person has said a few words, and then pasted something with headings of its own."""
-    lead = text[: first.start].strip()
-    is_shown = is_personal(lead) or (lead.endswith((":", "：")) and not STANDING.match(lead))
-    return is_shown and first.style[0] == "#" and not (first.meaning and first.meaning.certain)
-
-
-def _is_deliberate(mark: Heading) -> bool:
-    """Whether only a program that assembles a prompt would write it so. HTML has a summary too."""
-    return mark.style in ("rule", "lenticular") or (mark.style == "xml" and mark.title != "summary")
-
-
-def _is_context(mark: Heading, role: str) -> bool:
-    if mark.style == "label":
-        return role == "system" and mark.title.lower() in ("context", "上下文")
-    return _is_deliberate(mark) or (role == "system" and mark.style == "introduction")
+    In a system prompt, "Context:" or an introduction is enough. Elsewhere it must be certain or have a
+    template's style.
+    """
+    is_context_label = heading.style == "label" and heading.title.lower() in ("context", "上下文")
+    suffices_in_system = is_context_label or heading.style == "introduction"
+    return heading.certain or _has_template_style(heading) or (role == "system" and suffices_in_system)

@@ -1,4 +1,4 @@
-"""Finding the headings, XML elements and introductions in a text, outside what it only quotes."""
+"""Finds the headings, XML elements and introducing lines in a text, skipping code and other quoted text."""
 
 import re
 from bisect import bisect_left
@@ -7,18 +7,17 @@ from typing import NamedTuple
 
 from ctxtrace.model import Source
 from ctxtrace.sections.heading_words import (
-    HARNESS_TAGS,
+    FRAMEWORK_TAGS,
     QUOTING_TAGS,
     SUMMARY_OPENER,
-    Meaning,
     introduced_by,
     meaning_of,
 )
 
-_MARK = re.compile(
+_CANDIDATE = re.compile(
     r"""^[ \t\ufeff]{0,32}+(?:
         (?P<hashes>\#{1,6})[ \t]++(?P<markdown>\S.{0,120})$
-        | (?:={2,80}+|-{3,80}+)[ ]?(?P<rule>[^\s=-].{0,60}?)[ ]?(?:={2,80}+|-{3,80}+)[ \t\r]{0,32}$
+        | (?:={2,80}+|-{3,80}+)[ ]?(?P<banner>[^\s=-].{0,60}?)[ ]?(?:={2,80}+|-{3,80}+)[ \t\r]{0,32}$
         | 【(?P<lenticular>[^】\n]{1,40})】
         | \[(?P<bracket>[^\]\n]{1,60})\](?!\()
         | \*\*(?P<bold>[^*\n]{1,40})\*\*
@@ -27,132 +26,194 @@ _MARK = re.compile(
     ) | <(?P<xml>[^\W\d][\w-]{0,40}+)(?:[ ][^<>\n]{0,300}+)?>""",
     re.VERBOSE | re.MULTILINE,
 )
+"""What may be a heading. The groups are named after the styles that `Heading.style` shows. A line of prose
+matches with no group, since it may be an introduction or a summary's first words."""
 _CLOSING_TAG = re.compile(r"</([\w-]{1,41})>")
 _FENCE = re.compile(r'(?m)^[ \t]{0,32}+(`{3,}+(?!.*`)|~{3,}+|"""(?!.*"""))(.*)')
-_RULE = re.compile(r"\s{0,40}+([-=]{3,80}+)[ \t\r]*+\n")
-ORDER = r"""(?:(?:now|please),?\ )?(?:(?:given|using|use|based\ on)\ (?:only\ )?(?:the|this|these)\ (?:\w+\ )?
+"""A line that opens or closes a fence, such as "```python", "~~~" or three double quotes."""
+_DIVIDER = re.compile(r"\s{0,40}+([-=]{3,80}+)[ \t\r]*+\n")
+"""A line of dashes or equals signs, such as "-----"."""
+FINAL_INSTRUCTION = r"""(?:(?:now|please),?\ )?(?:
+    (?:given|using|use|based\ on)\ (?:only\ )?(?:the|this|these)\ (?:\w+\ )?
         (?:context|information|documents|sources|passages|above)
     | (?:answer|respond|reply)\ (?:in|the|with|only|using|briefly|based)\b | when\ answer
     | if\ you\ (?:don't|do\ not)\ know | begin!)
     | 请?(?:根据|基于|结合|依据)(?:以上|上述|上面|上下文) | 请?回答(?:要|时|用户)"""
-"""How the instructions that follow pasted material open."""
-_CLOSER = re.compile(
+"""The first words of an instruction after pasted text: "Given the context", "Answer in", "根据以上"."""
+_END_OF_PASSAGES = re.compile(
     rf"""^[ \t]{{0,32}}+(?:
-        (?P<rule>[-=]{{3,80}}+)(?=\s{{0,40}}+(?:\Z|{ORDER}|(?:question|query|问题)[:：]))
+        (?P<divider>[-=]{{3,80}}+)(?=\s{{0,40}}+(?:\Z|{FINAL_INSTRUCTION}|(?:question|query|问题)[:：]))
         | (?=(?:the\ )?above\ (?:is|are)\ the\ (?:knowledge|context)
             | 以上[是为就]{{1,2}}(?:知识库|参考|检索|资料)))""",
     re.VERBOSE | re.MULTILINE | re.IGNORECASE,
 )
+"""A divider before an instruction, a question or the end; or a line like "The above is the context"."""
 _LINE_END = re.compile(r"[ \t\r*:：]*+(?:\n|\Z)")
+"""The rest of a heading's line, if that has only spaces, colons and asterisks."""
+
+# In characters.
 _LONGEST_INTRODUCTION = 600
+_LONGEST_SUMMARY_OPENER = 200
+_DEEPEST_INDENT = 32
+_SHORTEST_INLINE_CONTENT = 4
 
 
 class Heading(NamedTuple):
+    """Anything that may start a block in a text: a heading, a label, an XML element or a sentence."""
+
     start: int
     end: int
     style: str
+    """How it is written:
+
+        "#" to "######"   ## Memory
+        banner            === Memory ===
+        lenticular        【记忆】
+        bracket           [Memory]
+        bold              **Memory**
+        label             Memory:
+        xml               <memory>...</memory>
+        introduction      Here is the knowledge base:
+        summary opener    This session is being continued from...
+    """
     title: str
-    meaning: Meaning | None
+    source: Source | None
+    """The source that it names. None if it names none, or is not trusted to."""
+    certain: bool
+    """It names its source so clearly that it needs no other evidence. False if it has no source."""
     closed: bool = False
-    """It ends where its block does, as an XML element does."""
+    """The end of its block is marked, as an XML element's is. `end` is then the end of the whole block."""
     inline: bool = False
-    """More follows on its line."""
+    """More text follows on its line, as in "Memory: 16 GB"."""
+
+    @property
+    def is_markdown(self) -> bool:
+        """Whether it is written with hashes."""
+        return self.style[0] == "#"
+
+    @property
+    def is_question(self) -> bool:
+        """Whether it labels the user's question, as "Query:" does. "Task:" and "Goal:" do not."""
+        return self.source is Source.USER and bool(re.search("(?i)question|query|[问問]", self.title))
 
 
 class Fences:
-    """A fence that nothing closes is none: a passage may be cut off in the middle of its code."""
+    """The code fences of a text. `position in fences` tells whether a position is inside one.
+
+    A fence that is never closed does not count, since a passage may be cut off in the middle of its code.
+    """
 
     def __init__(self, text: str) -> None:
         self._edges: list[int] = []
-        opened = None
+        opening = None
         for line in _FENCE.finditer(text):
-            if opened is None:
-                opened = line
-            elif line[1].startswith(opened[1]) and not line[2].strip():
-                self._edges += opened.start(), line.end()
-                opened = None
+            if opening is None:
+                opening = line
+            elif line[1].startswith(opening[1]) and not line[2].strip():
+                self._edges += opening.start(), line.end()
+                opening = None
 
-    def __contains__(self, at: int) -> bool:
-        return bisect_left(self._edges, at + 1) % 2 == 1
+    def __contains__(self, position: int) -> bool:
+        return bisect_left(self._edges, position + 1) % 2 == 1
 
 
-def marks_of(text: str, role: str) -> Iterator[Heading]:
+def headings_in(text: str, role: str) -> Iterator[Heading]:
+    """The headings of a message's text, in order.
+
+    None is looked for inside a code fence, a quoting element such as `<file>`, or a closed block of any
+    source but `system`.
+    """
     fences, closings = Fences(text), _closings(text)
-    resume = 0
-    for found in _MARK.finditer(text):
-        if found.start() < resume or found.start() in fences:
+    skip_to = 0
+    for match in _CANDIDATE.finditer(text):
+        if match.start() < skip_to or match.start() in fences:
             continue
-        if found.lastgroup == "xml":
-            mark = _element(found, closings, role)
-            quotes = mark and QUOTING_TAGS.fullmatch(mark.title)
-        else:
-            mark, quotes = _heading(found), None
-            if not mark and role != "assistant" and found.lastgroup in (None, "label"):
-                mark = _introduction(text, found.start())
-            mark = mark and _enclosed(text, mark, closings)
-        if mark:
-            if quotes or (mark.closed and mark.meaning and mark.meaning.source is not Source.SYSTEM):
-                resume = mark.end
-            yield mark
+        heading = _element(match, closings, role) if match.lastgroup == "xml" else _line_heading(match)
+        if not heading and role != "assistant" and match.lastgroup in (None, "label"):
+            heading = _introduction(text, match.start())
+        if not heading:
+            continue
+        if heading.source is Source.RETRIEVAL and not heading.closed:
+            heading = _closed_if_delimited(text, heading, closings)
+        is_quotation = heading.style == "xml" and QUOTING_TAGS.fullmatch(heading.title)
+        if is_quotation or (heading.closed and heading.source not in (None, Source.SYSTEM)):
+            skip_to = heading.end
+        yield heading
 
 
 def _closings(text: str) -> dict[str, list[int]]:
-    """Where blocks can end: by an element's name, by a rule's dashes, or under "" by a sentence."""
+    """The positions at which a block can be closed, by what closes it.
+
+    The key is an XML element's name, a divider's own characters, or "" for "The above is the context".
+    """
     closings: dict[str, list[int]] = {}
-    for found in _CLOSING_TAG.finditer(text):
-        closings.setdefault(found[1], []).append(found.end())
-    for found in _CLOSER.finditer(text):
-        closings.setdefault(found["rule"] or "", []).append(found.end())
+    for match in _CLOSING_TAG.finditer(text):
+        closings.setdefault(match[1], []).append(match.end())
+    for match in _END_OF_PASSAGES.finditer(text):
+        closings.setdefault(match["divider"] or "", []).append(match.end())
     return closings
 
 
-def _next(ends: list[int], start: int) -> int | None:
-    return ends[at] if (at := bisect_left(ends, start)) < len(ends) else None
+def _first_from(positions: list[int], start: int) -> int | None:
+    """The first of the sorted positions that is not before `start`, or None."""
+    index = bisect_left(positions, start)
+    return positions[index] if index < len(positions) else None
 
 
-def _heading(found: re.Match[str]) -> Heading | None:
-    text, start, style = found.string, found.start(), found.lastgroup
-    if style in (None, "label", "bracket") and SUMMARY_OPENER.match(text[start : start + 200].lstrip()):
-        return Heading(start, found.end(), "opener", "summary", Meaning(Source.SUMMARY, True))
+def _line_heading(match: re.Match[str]) -> Heading | None:
+    """The heading at the start of a line, or None. A label, bracket or bold text must name a source."""
+    text, start, style = match.string, match.start(), match.lastgroup
+    first_words = text[start : start + _LONGEST_SUMMARY_OPENER].lstrip()
+    if style in (None, "label", "bracket") and SUMMARY_OPENER.match(first_words):
+        return Heading(start, match.end(), "summary opener", "summary", Source.SUMMARY, certain=True)
     if not style:
         return None
-    title = found[style].strip(" \r:：#*")
-    meaning, inline = meaning_of(title), not _LINE_END.match(text, found.end())
-    if meaning and inline and style in ("label", "bold") and title.isascii() and title.isalpha():
-        meaning = meaning._replace(certain=False)  # "Memory: 16 GB"
-    if meaning or style in ("markdown", "rule") or (style == "lenticular" and not title.isdigit()):
-        return Heading(start, found.end(), found["hashes"] or style, title, meaning, inline=inline)
+    title, inline = match[style].strip(" \r:：#*"), not _LINE_END.match(text, match.end())
+    source, certain = meaning_of(title)
+    if inline and style in ("label", "bold") and title.isascii() and title.isalpha():
+        certain = False  # one English word may be a field's name: "Memory: 16 GB"
+    if source or style in ("markdown", "banner") or (style == "lenticular" and not title.isdigit()):
+        return Heading(start, match.end(), match["hashes"] or style, title, source, certain, inline=inline)
     return None
 
 
 def _introduction(text: str, start: int) -> Heading | None:
-    """The sentence is an instruction, so the block starts under it."""
+    """The heading for a line such as "Here is the knowledge base:", or None for any other line.
+
+    The line itself is an instruction, so the heading is empty and stands at the start of the next line.
+    """
     end = text.find("\n", start, start + _LONGEST_INTRODUCTION) + 1
     line = text[start:end].strip()
-    if end and (found := introduced_by(line, line.endswith((":", "：")) or bool(_RULE.match(text, end)))):
-        return Heading(end, end, "introduction", found[0], Meaning(found[1], False))
+    if end and (named := introduced_by(line, line.endswith((":", "：")) or bool(_DIVIDER.match(text, end)))):
+        return Heading(end, end, "introduction", *named, certain=False)
     return None
 
 
-def _enclosed(text: str, mark: Heading, closings: dict[str, list[int]]) -> Heading:
-    """Passages may stand between two rules, or between "Here is…" and "The above is…"."""
-    if not mark.meaning or mark.meaning.source is not Source.RETRIEVAL:
-        return mark
-    rule = _RULE.match(text, mark.end)
-    end = _next(closings.get("", []), mark.end) if mark.style == "introduction" else None
-    end = end or (_next(closings.get(rule[1], []), rule.end()) if rule else None)
-    return mark._replace(end=end, closed=True, meaning=Meaning(Source.RETRIEVAL, True)) if end else mark
+def _closed_if_delimited(text: str, heading: Heading, closings: dict[str, list[int]]) -> Heading:
+    """Makes a retrieval heading closed and certain if the end of its passages is marked.
+
+    They may stand between "Here is the context:" and "The above is the context", or two equal dividers.
+    """
+    end = _first_from(closings.get("", []), heading.end) if heading.style == "introduction" else None
+    if not end and (divider := _DIVIDER.match(text, heading.end)):
+        end = _first_from(closings.get(divider[1], []), divider.end())
+    return heading._replace(end=end, closed=True, certain=True) if end else heading
 
 
 def _element(tag: re.Match[str], closings: dict[str, list[int]], role: str) -> Heading | None:
+    """The heading for the XML element that `tag` opens. None if it is never closed, or is only mentioned.
+
+    In the middle of a line it must name a source and have content. That rules out a mention such as "Quote
+    from the <documents></documents> tags", or one whose closing tag belongs to a later element.
+    """
     text, name = tag.string, tag["xml"]
-    if not (end := _next(closings.get(name, []), tag.end())):
+    if not (end := _first_from(closings.get(name, []), tag.end())):
         return None
-    is_harness = role == "user" and HARNESS_TAGS.fullmatch(name)
-    meaning = Meaning(Source.OTHER, True) if is_harness else meaning_of(name.replace("-", " "))
-    opens_line = not text[max(0, tag.start() - 33) : tag.start()].rpartition("\n")[2].strip()
-    # Within a line it may be only a mention: "quote from the <documents></documents> tags".
-    holds_text = meaning and meaning.source is not Source.SYSTEM and end - tag.end() > len(name) + 6
-    if opens_line or (holds_text and text.find(f"<{name}", tag.end(), end) < 0):
-        return Heading(tag.start(), end, "xml", name, meaning, closed=True)
+    is_from_framework = role == "user" and FRAMEWORK_TAGS.fullmatch(name)
+    source, certain = (Source.OTHER, True) if is_from_framework else meaning_of(name.replace("-", " "))
+    indent = text[max(0, tag.start() - _DEEPEST_INDENT - 1) : tag.start()].rpartition("\n")[2]
+    has_content = end - tag.end() - len(f"</{name}>") >= _SHORTEST_INLINE_CONTENT
+    may_be_inline = has_content and source not in (None, Source.SYSTEM)
+    if not indent.strip() or (may_be_inline and text.find(f"<{name}", tag.end(), end) < 0):
+        return Heading(tag.start(), end, "xml", name, source, certain, closed=True)
     return None

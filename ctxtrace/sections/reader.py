@@ -1,4 +1,4 @@
-"""The calls of one run read into blocks, each piece once."""
+"""Reads the calls of one run into blocks. Each piece is read once, and its blocks are shared by all calls."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ from ctxtrace.model import SETUP, Block, Call, Json, Parameters, Piece, Prefix, 
 from ctxtrace.names import plain_name
 from ctxtrace.pieces.rebuild import fields_of
 from ctxtrace.pieces.slots import SLOT_OF
-from ctxtrace.providers import blocks
+from ctxtrace.providers.blocks import withheld
 from ctxtrace.providers.openai_responses import can_be_continued
 from ctxtrace.providers.read import (
     read_output_schema,
@@ -27,55 +27,66 @@ from ctxtrace.sections.split import Span, spans_of, turns_of, with_ends
 from ctxtrace.sections.tags import TagFinder
 
 _Place = tuple[bool, str, bool]
-"""All that a piece's reading depends on: whether in named parts, the field, and whether a part asks."""
-_REACH = 400
+"""What decides how a piece is read: whether the call has named parts, the name of the piece's field or part,
+and whether some part holds the latest request."""
+_CALL_WITHIN = 400
 """How many blocks back a result's call is looked for."""
-_SPOKEN = (Source.SYSTEM, Source.USER, Source.HISTORY)
-_UNTAGGED = (Source.TOOLS, Source.TOOL_CALLS, Source.REASONING)
+_MESSAGE_SOURCES = (Source.SYSTEM, Source.USER, Source.HISTORY)
+"""The sources of a message's ordinary text, which may turn out to hold other sources."""
+_NEVER_CUT = (Source.TOOLS, Source.TOOL_CALLS, Source.REASONING)
 
 
 class ContextReader:
+    """Turns the calls of one run into blocks. Give it the calls in order, since later ones refer back."""
+
     def __init__(self, run: Run) -> None:
         self.tags = TagFinder(run.tags)
         self._message_sources = run.message_sources
-        self._threads: dict[int, tuple[int, list[Block]]] = {}
-        self._read: dict[tuple[_Place, Piece], list[Block]] = {}
-        self._last: dict[_Place, tuple[Sequence[Piece], list[Block]]] = {}
+        self._by_piece: dict[tuple[_Place, Piece], list[Block]] = {}
+        self._by_shared_list: dict[int, tuple[int, list[Block]]] = {}
+        """By the `id` of a growing list of pieces: how many of them have been read, and their blocks."""
+        self._last_in_place: dict[_Place, tuple[Sequence[Piece], list[Block]]] = {}
+        """The pieces that each field last had, and their blocks."""
         self._linked: dict[tuple[Block, Block | None], list[Block]] = {}
+        """The finished blocks of a tool result, by that result and the call that it answers."""
         self._calls_by_id: dict[str, Block] = {}
         self._held_by_server: dict[str, list[Block]] = {}
+        """The history that the provider keeps, by the id of a reply or a conversation."""
 
     def read(self, call: Call) -> tuple[Sequence[Block], Reply, Parameters]:
+        """A call's context as blocks, its reply and its parameters.
+
+        History that the server holds is filled in from earlier calls, or else is one stand-in block.
+        """
         parameters = read_parameters(call)
         if isinstance(call.pieces, Prefix):
-            return self._thread(call, id(call.pieces.items)), self._reply(call), parameters
-        named = call.shape == "parts"
-        has_request = named and any(
+            return self._read_shared_list(call, id(call.pieces.items)), self._read_reply(call), parameters
+        is_named = call.shape == "parts"
+        has_request = is_named and any(
             count != 0 and named_parts.asks(part) for part, count in call.fields.items()
         )
         setup: list[Block] = []
         turns: list[Block] = []
         for field, pieces in fields_of(call):
-            found = self._field((named, field, has_request), pieces)
-            (turns if named or SLOT_OF.get(field) == "messages" else setup).extend(found)
-        reply = self._reply(call)
-        held = parameters.previous_reply or parameters.conversation or parameters.cached_content
-        if held:
-            what = blocks.withheld(Source.HISTORY, "history held by the server")
-            turns = (self._held_by_server.get(held) or [_set_key(what[0])]) + turns
+            blocks = self._read_field((is_named, field, has_request), pieces)
+            (turns if is_named or SLOT_OF.get(field) == "messages" else setup).extend(blocks)
+        reply = self._read_reply(call)
+        history_id = parameters.previous_reply or parameters.conversation or parameters.cached_content
+        if history_id:
+            stand_in = _set_key(withheld(Source.HISTORY, "history held by the server")[0])
+            turns = (self._held_by_server.get(history_id) or [stand_in]) + turns
         if reply.id and can_be_continued(reply.id):
             self._held_by_server[reply.id] = turns + reply.blocks
-        if held and parameters.conversation:
-            self._held_by_server[held] = turns + reply.blocks
+        if history_id and parameters.conversation:
+            self._held_by_server[history_id] = turns + reply.blocks
         return setup + turns, reply, parameters
 
-    def _reply(self, call: Call) -> Reply:
+    def _read_reply(self, call: Call) -> Reply:
+        """A call's reply. Tool calls written as text are cut out, to match its blocks in the next context."""
         reply = read_reply(call.outcome)
-        reply.blocks = [  # cut as it will be in the next context, so that it is known again there
-            cut
-            for block in reply.blocks
-            for cut in (self._cut(block) if calls_in(block.text) else [_set_key(block)])
-        ]
+        uncut, reply.blocks = reply.blocks, []
+        for block in uncut:
+            reply.blocks += self._cut(block) if calls_in(block.text) else [_set_key(block)]
         for block in reply.blocks:
             if block.source is Source.TOOL_CALLS and block.call_id:
                 self._calls_by_id[block.call_id] = block
@@ -83,89 +94,96 @@ class ContextReader:
             reply.blocks[0].opens = True
         return reply
 
-    def _thread(self, call: Call, thread: int) -> Prefix[Block]:
-        """Calls that share a growing list of pieces share a growing list of blocks."""
-        done, found = self._threads.get(thread, (0, []))
-        for field, pieces in [("messages", call.pieces[done:])] if done else fields_of(call):
-            self._extend(found, (False, field, False), pieces)
-        self._threads[thread] = len(call.pieces), found
-        return Prefix(found)
+    def _read_shared_list(self, call: Call, list_id: int) -> Prefix[Block]:
+        """The blocks of a call that shares a growing list of pieces with others, as a shared list too."""
+        done, blocks = self._by_shared_list.get(list_id, (0, []))
+        unread = [("messages", call.pieces[done:])] if done else fields_of(call)
+        for field, pieces in unread:
+            self._extend(blocks, (False, field, False), pieces)
+        self._by_shared_list[list_id] = len(call.pieces), blocks
+        return Prefix(blocks)
 
-    def _field(self, place: _Place, pieces: Sequence[Piece]) -> list[Block]:
-        last, found = self._last.get(place, ((), []))
-        done = len(last) if pieces[: len(last)] == last else 0
-        found = found[:] if done else []
-        self._extend(found, place, pieces[done:])
-        self._last[place] = pieces, found
-        return found
+    def _read_field(self, place: _Place, pieces: Sequence[Piece]) -> list[Block]:
+        """The blocks of one field of a call. If the field has only grown, just the new pieces are read."""
+        last_pieces, last_blocks = self._last_in_place.get(place, ((), []))
+        done = len(last_pieces) if pieces[: len(last_pieces)] == last_pieces else 0
+        blocks = last_blocks[:] if done else []
+        self._extend(blocks, place, pieces[done:])
+        self._last_in_place[place] = pieces, blocks
+        return blocks
 
-    def _extend(self, found: list[Block], place: _Place, pieces: Sequence[Piece]) -> None:
+    def _extend(self, context: list[Block], place: _Place, pieces: Sequence[Piece]) -> None:
+        """Appends the blocks of the pieces to `context`, and links each tool result to its call."""
         for piece in pieces:
-            if (own := self._read.get((place, piece))) is None:
-                own = self._read[place, piece] = self._piece(place, piece)
-            for block in own:
+            if (blocks := self._by_piece.get((place, piece))) is None:
+                blocks = self._by_piece[place, piece] = list(self._read_piece(place, piece))
+            for block in blocks:
                 if block.key:
-                    found.append(block)
+                    context.append(block)
                 else:
-                    found += self._link(block, found)
+                    context += self._link(block, context)
 
-    def _piece(self, place: _Place, piece: Piece) -> list[Block]:
-        """Its blocks. A tool result has no key yet, since that depends on the call that it follows."""
-        found = (
-            _read_value(place, piece.value)
-            if not piece.missing
-            else blocks.withheld(Source.OTHER, "not in the file")
+    def _read_piece(self, place: _Place, piece: Piece) -> Iterator[Block]:
+        """Yields a piece's blocks. A tool result is left uncut and without a key, for `_link`."""
+        blocks = (
+            withheld(Source.OTHER, "not in the file") if piece.missing else _read_value(place, piece.value)
         )
-        if found:
-            found[0].opens = True
-        for block in found:
+        if blocks:
+            blocks[0].opens = True
+        for block in blocks:
             block.piece, block.unstored = piece, piece.unstored
-        self._calls_by_id.update(
-            (block.call_id, block) for block in found if block.source is Source.TOOL_CALLS
-        )
-        for block in found if self._message_sources else ():
-            if block.source in _SPOKEN and (mark := self._message_sources.get(block.text.strip())):
-                block.source, block.name = mark
+            if block.source is Source.TOOL_CALLS:
+                self._calls_by_id[block.call_id] = block
+            elif block.source in _MESSAGE_SOURCES and block.text.strip() in self._message_sources:
+                block.source, block.name = self._message_sources[block.text.strip()]
                 block.role = "tool" if block.source is Source.TOOL_RESULTS else block.role
-        return [cut for block in found for cut in ([block] if _awaits_call(block) else self._cut(block))]
+            needs_call = block.source is Source.TOOL_RESULTS and not (block.opaque or block.part)
+            yield from [block] if needs_call else self._cut(block)
 
     def _link(self, result: Block, before: list[Block]) -> list[Block]:
-        call = _call_answered(result, before) or (
-            self._calls_by_id.get(result.call_id) if result.call_id else None
-        )
+        """The blocks of a tool result, once it is linked to its call, named after that, and cut."""
+        call = _call_answered(result, before)
+        if not call and result.call_id:
+            call = self._calls_by_id.get(result.call_id)
         if (result, call) not in self._linked:
             name = call.name if call else result.name or "tool result"
             self._linked[result, call] = list(self._cut(replace(result, call=call, name=name)))
         return self._linked[result, call]
 
     def _cut(self, block: Block) -> Iterator[Block]:
-        if block.opaque or block.unstored or block.source in _UNTAGGED:
+        """Cuts a block at its headings and tags, and then into turns or passages. Each part gets its key."""
+        if block.opaque or block.unstored or block.source in _NEVER_CUT:
             yield _set_key(block)
             return
-        whole = [Span(0, None, block.name)]
-        spans = self.tags.overlay(block.text, _spans(block) or whole)
+        uncut = [Span(0, None, block.name)]
+        spans = self.tags.overlay(block.text, _heading_spans(block) or uncut)
         for span, end in with_ends(spans, block.text):
-            cut = block if spans == whole else _respan(block, span, end)
+            cut = block if spans == uncut else _block_of_span(block, span, end)
             if cut.source is Source.HISTORY and not cut.role:
                 yield from starmap(_set_key, turns_of(cut))
             elif cut.source is Source.RETRIEVAL and not span.tagged and cut.data is None:
                 yield from starmap(_set_key, passages_of(cut))
-            else:  # the gap before the next section is not part of what this one says
+            else:  # whitespace before the next block does not count in a comparison
                 yield _set_key(cut, cut.text.rstrip() if len(spans) > 1 else None)
 
 
-def _spans(block: Block) -> list[Span]:
-    """A part's name outranks the headings in it, unless the name says little."""
+def _heading_spans(block: Block) -> list[Span]:
+    """The spans that a block's headings cut it into. Empty if headings do not apply to it.
+
+    They apply in the text of a message. A named part without a role goes by its name instead, unless that
+    name is unknown, or is "context" and the text starts with a heading that names a source.
+    """
     if block.role:
-        return spans_of(block) if block.source in _SPOKEN else []
+        return spans_of(block) if block.source in _MESSAGE_SOURCES else []
     is_vague = block.source is Source.OTHER or plain_name(block.part) == "context"
     spans = spans_of(block) if block.part and is_vague and block.data is None else []
     return spans if spans and (block.source is Source.OTHER or spans[0].source) else []
 
 
 def _read_value(place: _Place, value: Json) -> list[Block]:
-    named, field, has_request = place
-    if named:
+    """Reads a piece's JSON into uncut blocks, with the reader that suits its field or part."""
+    is_named, field, has_request = place
+    if is_named:
         return named_parts.read_part(field, value, has_request)
     match SLOT_OF.get(field):
         case "tools":
@@ -177,9 +195,10 @@ def _read_value(place: _Place, value: Json) -> list[Block]:
     return read_prompt(value) if field == "prompt" else read_turn(value, "user")
 
 
-def _respan(block: Block, span: Span, end: int) -> Block:
+def _block_of_span(block: Block, span: Span, end: int) -> Block:
+    """Cuts one span out of a block, as a new block with the span's source, name and role."""
     source, role = span.source or block.source, block.role
-    if span.source is Source.USER:
+    if span.source is Source.USER:  # a question in a request that is already history stays history
         source, role = (block.source if block.is_request else Source.USER), "user"
     elif span.source is Source.HISTORY or span.role:
         role = span.role
@@ -189,28 +208,35 @@ def _respan(block: Block, span: Span, end: int) -> Block:
     )
 
 
-def _awaits_call(block: Block) -> bool:
-    return block.source is Source.TOOL_RESULTS and not (block.opaque or block.part)
-
-
 def _call_answered(result: Block, before: list[Block]) -> Block | None:
-    """The nearest call with its id; without ids, the calls of its name are answered in order."""
+    """The call that a result answers, among the blocks before it. None if there is none.
+
+    That is the nearest call with the result's id. Without ids, results answer the latest batch of calls in
+    order: the second `search` result goes with the second `search` call.
+    """
+    recent = islice(reversed(before), _CALL_WITHIN)
     if result.call_id:
-        same_id = (block for block in islice(reversed(before), _REACH) if block.call_id == result.call_id)
+        same_id = (block for block in recent if block.call_id == result.call_id)
         return next((block for block in same_id if block.source is Source.TOOL_CALLS), None)
     calls: list[Block] = []
     answered = 0
-    for block in islice(reversed(before), _REACH):
+    for block in recent:
+        is_same_tool = result.name in ("", block.name)
         if block.source is Source.TOOL_CALLS:
-            calls += [block] if result.name in ("", block.name) else []
+            if is_same_tool:
+                calls.append(block)
         elif calls or block.source in SETUP or block.is_request:
             break
-        elif block.call and result.name in ("", block.name) and (not block.whole or block.opens):
+        elif block.call and is_same_tool and (not block.whole or block.opens):  # a cut result counts once
             answered += 1
     return calls[-1 - answered] if answered < len(calls) else None
 
 
 def _set_key(block: Block, words: str | None = None) -> Block:
+    """Sets the key by which a block is compared, and returns the block. The key is never 0, which is "unset".
+
+    The key goes by the block's JSON if it has any, else by `words` if given, else by its text.
+    """
     if block.data is not None:
         words = json.dumps(block.data, sort_keys=True)
     title = block.name if block.part and block.source is Source.RETRIEVAL and block.name != block.part else ""

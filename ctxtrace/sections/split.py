@@ -1,76 +1,59 @@
-"""Cutting one text at its headings and XML tags, with no character lost."""
+"""Cuts one text into spans at its headings and scratchpad turns. Every character is in exactly one span."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import zip_longest
 from typing import NamedTuple
 
 from ctxtrace.model import Block, Source
-from ctxtrace.sections.heading_filter import ASSEMBLED, ITEM, STANDING, asks, believed, is_personal
-from ctxtrace.sections.headings import ORDER, Heading, marks_of
+from ctxtrace.sections.block_ends import LABEL_STYLES, SPEAKER, ends_block, is_subheading, unmarked_end
+from ctxtrace.sections.heading_filter import INSERTED_SOURCES, INSTRUCTIONS_START, is_personal, trusted
+from ctxtrace.sections.headings import Heading, headings_in
 from ctxtrace.sections.passages import Numbering
-from ctxtrace.sections.scratchpad import calls_in, is_result, scratchpad_of
-
-_LIST_END = re.compile(r"[^\s:：][ \t\r]*+\n[ \t\r]*+\n\s*+(?![*•>{\[\d-]|Tool Name:|[a-z]\w*+[(:])(?=\S)")
-_ORDER = re.compile(rf"(?ix)\s*(?:{ORDER}|(?:(?:helpful\ )?answer|回答|答案)[:：]\s*\Z)")
-_PLEA = re.compile(r"(?i)\s*(?:please |请|請|帮我|幫我|我想|我要|I (?:want|need)\b)")
-_SPEAKER = re.compile(
-    r"(?im)^[ \t]*+(?:(user|human|customer|用户|用戶|客户)|assistant|ai|agent|助手|客服)[:：][ \t]*"
-)
-_LABELS = ("label", "bracket", "bold", "introduction", "opener")
-"""Styles that are no heading unless they name a source."""
-_PASTED = (Source.RETRIEVAL, Source.TOOL_RESULTS, Source.SUMMARY, Source.HISTORY)
-"""Other people's text, whose own headings mean nothing."""
-_LISTS = (Source.PROFILE, Source.MEMORY, Source.TOOLS)
-_LONGEST_REQUEST = 400
+from ctxtrace.sections.scratchpad import calls_in, is_result, scratchpad_turns
 
 
 class Span(NamedTuple):
-    """It runs to the start of the next. Without a source, it is the text's own."""
+    """A stretch of a text that will become a block. It ends where the next span starts."""
 
     start: int
     source: Source | None
+    """None if it keeps the source of the text that it is cut from."""
     name: str
     role: str = ""
-    """Who speaks in a span of history. With no role it is a transcript."""
+    """Who speaks, in a span of history or a tool call. History with no role is a transcript of many turns."""
     tagged: bool = False
+    """Its source was set by `tag()`."""
 
 
 def spans_of(block: Block) -> list[Span]:
+    """Cuts a block's text into spans. There is at least one, and the first starts at 0."""
     text, role = block.text, block.role
     if role != "system" and is_result(text):
         return [Span(0, Source.TOOL_RESULTS, "Observation")]
-    turns = scratchpad_of(
-        text, role, may_be_quoted=role == "system" or (role == "user" and is_personal(text))
-    )
-    head = text[: turns[0][0]] if turns else text
-    marks = believed(head, list(marks_of(head, role)), role, is_script=bool(turns))
-    spans = _filled(head, list(_walk(head, marks, block)))
+    may_be_quoted = role == "system" or (role == "user" and is_personal(text))
+    turns = scratchpad_turns(text, role, may_be_quoted)
+    prompt = text[: turns[0][0]] if turns else text
+    headings = trusted(list(headings_in(prompt, role)), prompt, role, has_scratchpad=bool(turns))
+    spans = _without_blanks(list(_cut_at_headings(prompt, headings, block)), prompt)
     if role == "user":
-        spans = _with_instructions(head, spans)
+        spans = _with_instructions(spans, prompt)
     for start, is_observation in turns:
-        said = Span(start, Source.HISTORY, "assistant", "assistant")
-        if is_observation or role != "assistant" or spans[-1].source:
-            spans.append(Span(start, Source.TOOL_RESULTS, "Observation") if is_observation else said)
+        if is_observation:
+            spans.append(Span(start, Source.TOOL_RESULTS, "Observation"))
+        elif role != "assistant" or spans[-1].source:  # otherwise the assistant's own span goes on
+            spans.append(Span(start, Source.HISTORY, "assistant", "assistant"))
     if turns or role == "assistant":
-        spans = [cut for span, end in with_ends(spans, text) for cut in _with_calls(text, span, end, role)]
-    return _filled(text, spans)
-
-
-def _with_calls(text: str, span: Span, end: int, role: str) -> Iterator[Span]:
-    yield span
-    if span.role == "assistant" or (role == "assistant" and span.source is None):
-        for start, stop, tool in calls_in(text[span.start : end]):
-            yield Span(span.start + start, Source.TOOL_CALLS, tool, "assistant")
-            yield span._replace(start=span.start + stop)
+        spans = list(_cut_at_calls(spans, text, role))
+    return _without_blanks(spans, text)
 
 
 def turns_of(transcript: Block) -> list[tuple[Block, str]]:
-    """A history pasted as "User: ... Assistant: ...", as each turn and the words spoken in it.
+    """Cuts a history pasted as "User: ... Assistant: ..." into turns, each with its words without the label.
 
-    A bare "Assistant:" at the end is no reply: it cues one, so the turn before it is the request.
+    A bare "Assistant:" at the end only cues the reply, so the turn before it is the latest request.
     """
-    text, speakers = transcript.text, list(_SPEAKER.finditer(transcript.text))
+    text, speakers = transcript.text, list(SPEAKER.finditer(transcript.text))
     edges = [speaker.start() for speaker in speakers] + [len(text)]
     turns = [(transcript.cut(0, edges[0]), text[: edges[0]])] if edges[0] or not speakers else []
     for speaker, end in zip(speakers, edges[1:], strict=True):
@@ -78,131 +61,103 @@ def turns_of(transcript: Block) -> list[tuple[Block, str]]:
         turn = transcript.cut(speaker.start(), end, name=role, role=role, part="")
         turns.append((turn, text[speaker.end() : end].rstrip()))
     match turns[-2:]:
-        case [(asked, words), (cue, "")] if asked.is_request and cue.role == "assistant":
-            turns[-2:] = [(replace(asked, source=Source.USER, text=asked.text + cue.text), words)]
+        case [(request, words), (cue, "")] if request.is_request and cue.role == "assistant":
+            turns[-2:] = [(replace(request, source=Source.USER, text=request.text + cue.text), words)]
     return turns
 
 
 def with_ends(spans: list[Span], text: str) -> Iterator[tuple[Span, int]]:
+    """Each span with the position in the text at which it ends."""
     return zip(spans, [*(span.start for span in spans[1:]), len(text)], strict=True)
 
 
-def _filled(text: str, spans: list[Span]) -> list[Span]:
-    """Blank space goes with the span before it."""
-    first, *rest = [span for span, end in with_ends(spans, text) if text[span.start : end].strip()] or spans[
-        :1
-    ]
+def _without_blanks(spans: list[Span], text: str) -> list[Span]:
+    """Merges each span of only whitespace into the one before it, or at the start into the one after it."""
+    with_text = [span for span, end in with_ends(spans, text) if text[span.start : end].strip()]
+    first, *rest = with_text or spans[:1]
     return [first._replace(start=0), *rest]
 
 
-def _walk(text: str, marks: list[Heading], block: Block) -> Iterator[Span]:
-    """Only a system prompt is cut at headings that name no source: a person's message stays whole."""
-    names_sections = block.role == "system"
-    own = Span(0, None, block.name)
-    opener: Heading | None = None
-    numbering = Numbering(text, [mark.start for mark in marks if mark.meaning == (Source.RETRIEVAL, True)])
-    prompt_styles: set[str] = set()
-    in_document = False
-    yield own
-    for mark, following in zip(marks, [*marks[1:], None], strict=False):
-        if opener and opener.meaning:
-            is_listed = opener.meaning.source is Source.RETRIEVAL and numbering.runs_past(
-                opener.start, mark.start
+def _cut_at_headings(text: str, headings: list[Heading], block: Block) -> Iterator[Span]:
+    """Yields a span for each heading's block, and for the text around those blocks. Some may be empty.
+
+    A heading that names no source can end a block. Only in a system prompt does it also start a named span,
+    so that a person's message stays whole. For a system prompt:
+
+        Be kind.      no source, named after the message
+        ## Memory     memory
+        Likes tea.
+        ## Style      no source, named "Style"
+        Be brief.
+    """
+    is_system = block.role == "system"
+    retrieval_starts = [each.start for each in headings if each.source is Source.RETRIEVAL and each.certain]
+    numbering = Numbering(text, retrieval_starts)
+    surrounding = Span(0, None, block.name)  # what resumes when a block ends
+    opener: Heading | None = None  # the heading whose block has not ended yet
+    prompt_styles: set[str] = set()  # the styles of the headings that were not inside a block
+    in_document = False  # see `ends_block`
+    yield surrounding
+    for heading, following in zip_longest(headings, headings[1:]):
+        if opener:
+            is_mid_list = opener.source is Source.RETRIEVAL and numbering.continues(
+                opener.start, heading.start
             )
-            if is_listed or not _ends(text, opener, mark, prompt_styles, in_document):
-                in_document |= mark.style[0] == "#" and not _is_deeper(mark, opener)
+            if is_mid_list or not ends_block(
+                heading, opener, text, heading.style in prompt_styles, in_document
+            ):
+                in_document |= heading.is_markdown and not is_subheading(heading, opener)
                 continue
-            if end := _end_of_block(text, opener, mark.start, seeks_request=False):
-                yield own._replace(start=end)
-        prompt_styles.add(mark.style)
-        if mark.meaning is None:
-            if opener or (names_sections and mark.style not in _LABELS):
-                own = Span(mark.start, None, mark.title if names_sections else block.name)
-                yield own
-            opener = None
-            continue
-        yield Span(mark.start, mark.meaning.source, mark.title)
-        opener, in_document = None if mark.closed else mark, False
-        holds_more = mark.meaning.source is Source.SYSTEM and following and following.start < mark.end
-        if mark.closed and not holds_more:
-            yield own._replace(start=mark.end)
-    seeks_request = block.role == "user" and not any(map(asks, marks))
-    if opener and (end := _end_of_block(text, opener, len(text), seeks_request)):
-        yield own._replace(start=end)
+            if end := unmarked_end(opener, text, heading.start, expects_request=False):
+                yield surrounding._replace(start=end)
+        prompt_styles.add(heading.style)
+        if heading.source:
+            yield Span(heading.start, heading.source, heading.title)
+            has_nested = heading.source is Source.SYSTEM and following and following.start < heading.end
+            if heading.closed and not has_nested:  # nested: `<memory>` inside `<instructions>`
+                yield surrounding._replace(start=heading.end)
+        elif opener or (is_system and heading.style not in LABEL_STYLES):
+            surrounding = Span(heading.start, None, heading.title if is_system else block.name)
+            yield surrounding
+        opener = heading if heading.source and not heading.closed else None
+        in_document = False
+    expects_request = block.role == "user" and not any(heading.is_question for heading in headings)
+    if opener and (end := unmarked_end(opener, text, len(text), expects_request)):
+        yield surrounding._replace(start=end)
 
 
-def _is_deeper(mark: Heading, opener: Heading) -> bool:
-    return opener.style[0] == mark.style[0] == "#" and len(mark.style) > len(opener.style)
+def _cut_at_calls(spans: list[Span], text: str, role: str) -> Iterator[Span]:
+    """Yields the spans, with each tool call that the assistant wrote as text in a span of its own."""
+    for span, end in with_ends(spans, text):
+        yield span
+        if span.role == "assistant" or (role == "assistant" and span.source is None):
+            for call_start, call_end, tool in calls_in(text[span.start : end]):
+                yield Span(span.start + call_start, Source.TOOL_CALLS, tool, "assistant")
+                yield span._replace(start=span.start + call_end)
 
 
-def _ends(text: str, opener: Heading, mark: Heading, prompt_styles: set[str], in_document: bool) -> bool:
-    """Whether a mark ends the block that `opener` began, or is a part of it."""
-    assert opener.meaning
-    source, meaning = opener.meaning.source, mark.meaning
-    is_heading = mark.style not in _LABELS and not _is_deeper(mark, opener)
-    if meaning is None and source in (*_PASTED, Source.USER):
-        return is_heading and mark.style in prompt_styles and not in_document
-    if meaning is None:
-        return is_heading and mark.style != "xml"
-    if mark.style == "introduction" and meaning.source is source:
-        return False
-    if source not in _PASTED or asks(mark) or mark.start == opener.start:
-        return True
-    if mark.style[0] == "#":  # "Memory" is as likely a chapter of a manual
-        is_plain = not meaning.certain or (mark.title.lower() == "memory" and source is not Source.SUMMARY)
-        if mark.style in prompt_styles:
-            return is_heading and not (in_document and is_plain)
-        return opener.style[0] != "#" and not (in_document or is_plain)
-    is_field = mark.inline and mark.style in ("label", "bold")
-    if meaning.certain:
-        stands_apart = text[max(0, mark.start - 3) : mark.start].count("\n") > 1
-        is_field &= meaning.source in _LISTS or (opener.style == "opener" and meaning.source is Source.USER)
-        return not is_field or stands_apart or mark.style == opener.style
-    if mark.style == "xml" or (mark.style == "label" and source is Source.SUMMARY):
-        return False
-    return not is_field or (meaning.source is Source.USER and mark.style in prompt_styles)
+def _with_instructions(spans: list[Span], text: str) -> list[Span]:
+    """In a user message that was assembled from sources, makes `system` of the text that is not the request.
 
+        Answer briefly.                         system
+        <documents>Pipes leak.</documents>      retrieval
+        Do pipes leak?                          stays the request
 
-def _end_of_block(text: str, opener: Heading, limit: int, seeks_request: bool) -> int | None:
-    """Nothing closes a heading, so the words must show where the prompt goes on after its block."""
-    assert opener.meaning
-    source = opener.meaning.source
-    if source in _LISTS and opener.style in _LABELS and (prose := _LIST_END.search(text, opener.end, limit)):
-        return prose.end()
-    if source not in (*_LISTS, *_PASTED) or opener.style == "opener":
-        return None
-    body = text[opener.end : limit].rstrip()
-    paragraph = max(body.rfind("\n\n"), body.rfind("\n\r\n")) + 1
-    for start in (paragraph, body.rfind("\n") + 1):
-        before, last = body[:start].rstrip(), body[start:].strip()
-        if not before or len(last) > _LONGEST_REQUEST or _SPEAKER.match(last):
-            continue
-        is_request = seeks_request and not ITEM.match(last)
-        if is_request and not last.endswith(("?", "？")):
-            is_due = STANDING.match(text) or (source in _LISTS and opener.start)
-            ends_list = ITEM.match(before.rpartition("\n")[2]) or _PLEA.match(last)
-            is_request = start == paragraph and bool(
-                is_due or (ends_list and source not in (Source.SUMMARY, Source.TOOL_RESULTS))
-            )
-        if is_request or (source is not Source.TOOL_RESULTS and _ORDER.match(last)):
-            return opener.end + len(body) - len(last)
-    return None
-
-
-def _with_instructions(text: str, spans: list[Span]) -> list[Span]:
-    """In a user message assembled from sources, what is not the request is standing instructions."""
+    A span without a source stays a request if it reads as personal; in a full template, which labels its
+    request, it must also come last. Where no heading labels the request, the last such span is the request,
+    unless it opens the message with words like "You are".
+    """
     sources = {span.source for span in spans}
     if sources <= {None, Source.OTHER, Source.SYSTEM}:
         return spans
-    own = {span: text[span.start : end] for span, end in with_ends(spans, text) if span.source is None}
-    is_complete = Source.USER in sources and not sources.isdisjoint(ASSEMBLED)
-    requests = {
-        span for span, words in own.items() if is_personal(words) and (span is spans[-1] or not is_complete)
-    }
-    last = next(reversed(own), None)
-    if last and Source.USER not in sources and (last.start or not STANDING.match(text)):
+    unsourced = {span: text[span.start : end] for span, end in with_ends(spans, text) if span.source is None}
+    requests = {span for span, words in unsourced.items() if is_personal(words)}
+    last = next(reversed(unsourced), None)
+    if Source.USER in sources and not sources.isdisjoint(INSERTED_SOURCES):
+        requests &= {spans[-1]}
+    elif Source.USER not in sources and last and (last.start or not INSTRUCTIONS_START.match(text)):
         requests.add(last)
+    instructions = unsourced.keys() - requests
     return [
-        Span(span.start, Source.SYSTEM, "instructions") if span in own and span not in requests else span
-        for span in spans
+        Span(span.start, Source.SYSTEM, "instructions") if span in instructions else span for span in spans
     ]
