@@ -1,7 +1,6 @@
 """`stats`: reads and checks many runs, one at a time, and adds up their figures in groups by a label."""
 
 import logging
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -9,11 +8,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from ctxtrace import settings
-from ctxtrace.checks import RULES, check_together
+from ctxtrace.checks import RULES
 from ctxtrace.checks.config import config_of
-from ctxtrace.checks.identity import is_alarm
 from ctxtrace.errors import CtxtraceError, suggestion
-from ctxtrace.model import Json, Run
+from ctxtrace.model import Json
 from ctxtrace.traces.build import interpret
 from ctxtrace.traces.load import NothingRecorded
 from ctxtrace.traces.many.bundles import bundled
@@ -122,17 +120,8 @@ def _count_runs(choice: Choice, files: dict[Path, Wanted]) -> _Batch:
             labels = labels_of(run)
             batch.keys.update(labels)
             if choice.admits(run, labels):
-                batch.counted.append((labels.get(choice.by), _figures_with_findings(run), place))
+                batch.counted.append((labels.get(choice.by), figures_of(interpret(run)), place))
             batch.seen += 1
         except Exception as error:  # one bad run must not stop the others from being counted
             batch.skipped.append(f"{run.id} in {place.files[0]} cannot be counted: {error!r}.")
     return batch
-
-
-def _figures_with_findings(run: Run) -> Figures:
-    """Interprets one run, checks it alone and returns its figures."""
-    trace = interpret(run)
-    figures, findings = figures_of(trace), check_together([trace])[0].findings
-    figures.findings = Counter(finding.rule for finding in findings)
-    figures.flagged = Counter({finding.rule for finding in findings if is_alarm(finding)})
-    return figures

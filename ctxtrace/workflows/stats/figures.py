@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from ctxtrace.analysis.metrics.cost import bill_at
 from ctxtrace.analysis.metrics.window import window_at
+from ctxtrace.checks import check_together
+from ctxtrace.checks.identity import is_alarm
 from ctxtrace.model import TEXTLESS, Json, Source, Trace
 from ctxtrace.traces.many.read import Place
 from ctxtrace.workflows.stats.labels import is_number
@@ -75,7 +77,7 @@ class Figures:
 
 
 def figures_of(trace: Trace) -> Figures:
-    """One trace's figures, without `findings` and `flagged`, which need the checks."""
+    """One trace's figures. It is checked alone, so nothing is found that takes two runs to see."""
     numbers = {key: (float(value), 1) for key, value in trace.run.meta.items() if is_number(value)}
     figures = Figures(1, len(trace.steps), numbers=numbers)
     for step in trace.steps:
@@ -88,6 +90,9 @@ def figures_of(trace: Trace) -> Figures:
         if bill := bill_at(step):
             figures.cost += bill.total
             figures.priced += 1
+    findings = check_together([trace])[0].findings
+    figures.findings.update(finding.rule for finding in findings)
+    figures.flagged.update({finding.rule for finding in findings if is_alarm(finding)})
     return figures
 
 

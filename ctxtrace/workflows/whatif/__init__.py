@@ -1,4 +1,7 @@
-"""The alarms that another context policy would raise, and those that it would end."""
+"""`whatif`: simulates runs under a trimming policy, and finds the errors and warnings that it adds or cures.
+
+docs/whatif.md describes the policies.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -9,83 +12,89 @@ from ctxtrace.checks.identity import excused_by, is_alarm
 from ctxtrace.checks.rule import Finding, Severity, Verdict
 from ctxtrace.model import Step
 from ctxtrace.workflows.whatif.policy import TrimPolicy
-from ctxtrace.workflows.whatif.simulate import Billed, Simulation, replay
+from ctxtrace.workflows.whatif.simulate import Billed, Simulation, simulate_run
 
-LOSSES = ("goal-visible", "constraints-intact", "tool-pairing")
-"""The rules that say what a context has lost. To lose the same thing sooner is new too."""
+LOSS_RULES = ("goal-visible", "constraints-intact", "tool-pairing")
+"""The rules that report what a context has lost. For these, losing the same thing sooner counts as new."""
 
 
 @dataclass(frozen=True)
 class Trial:
+    """One run simulated under a policy, and how its errors and warnings change."""
+
     replay: Simulation
     new: list[Finding]
+    """The errors and warnings that the policy causes."""
     cured: list[Finding]
+    """The errors and warnings of the recorded run that are gone under the policy."""
     unknown: dict[str, str]
-    """The rules of `LOSSES` that cannot tell, each with why."""
+    """The `LOSS_RULES` whose verdict under the policy is unknown, each with the reason."""
 
 
 def try_policy(runs: Sequence[Sequence[Step]], policy: TrimPolicy) -> list[Trial]:
-    replays = [replay(steps, policy) for steps in runs]
-    olds = check_together([own.before[0].step.trace for own in replays])
-    news = check_together([own.after[0].step.trace for own in replays])
-    return [_trial(*own) for own in zip(replays, olds, news, strict=True)]
+    """Simulates each run under the policy and checks both versions. A run is given as its first steps."""
+    simulations = [simulate_run(steps, policy) for steps in runs]
+    old_healths = check_together([simulation.before[0].step.trace for simulation in simulations])
+    new_healths = check_together([simulation.after[0].step.trace for simulation in simulations])
+    return [_trial(*each) for each in zip(simulations, old_healths, new_healths, strict=True)]
 
 
-def _trial(replay: Simulation, old: Health, new: Health) -> Trial:
-    if not replay.first_applied:
-        return Trial(replay, [], [], {})
-    before, after = _alarms(old, replay.before), _alarms(new, replay.after)
+def _trial(simulation: Simulation, old: Health, new: Health) -> Trial:
+    """Compares the findings of the recorded run (`old`) and the simulated one (`new`), lane by lane."""
+    if not simulation.first_applied:
+        return Trial(simulation, [], [], {})
+    before, after = _alarms(old, simulation.before), _alarms(new, simulation.after)
     raised, cured = set[Finding](), set[Finding]()
-    for place in before.keys() | after.keys():
-        was, now = before.get(place, []), after.get(place, [])
-        raised.update(_lost(was, now) if place[1] in LOSSES else _new(was, now))
-        if not (place[1] in LOSSES and now):  # a goal that was buried and is now gone has not been cured
-            cured.update(_new(now, was))
-    steps = [billed.step for billed in replay.after]
+    for lane, rule in before.keys() | after.keys():
+        was, now = before.get((lane, rule), []), after.get((lane, rule), [])
+        raised.update(_new_losses(was, now) if rule in LOSS_RULES else _new_findings(was, now))
+        if not (rule in LOSS_RULES and now):  # a goal that was buried and is now gone has not been cured
+            cured.update(_new_findings(now, was))
+    steps = [billed.step for billed in simulation.after]
     unknown = {
         rule: next(filter(None, map(new.notes[rule].unknowns.get, steps)), "")
         for rule, verdict in new.verdicts_at(steps).items()
-        if rule in LOSSES and verdict is Verdict.UNKNOWN
+        if rule in LOSS_RULES and verdict is Verdict.UNKNOWN
     }
-    return Trial(replay, sorted(raised, key=_order), sorted(cured, key=_order), unknown)
+    return Trial(simulation, sorted(raised, key=_report_order), sorted(cured, key=_report_order), unknown)
 
 
 def _alarms(health: Health, side: Sequence[Billed]) -> dict[tuple[str, str], list[Finding]]:
-    """By lane and rule."""
+    """The errors and warnings at these steps, by lane and rule."""
     alarms: dict[tuple[str, str], list[Finding]] = {}
-    for finding in health.findings_at([billed.step for billed in side]):
-        if is_alarm(finding):
-            alarms.setdefault((side[finding.step - 1].step.lane, finding.rule), []).append(finding)
+    for finding in filter(is_alarm, health.findings_at([billed.step for billed in side])):
+        alarms.setdefault((side[finding.step - 1].step.lane, finding.rule), []).append(finding)
     return alarms
 
 
-def _new(was: Sequence[Finding], now: Sequence[Finding]) -> Iterator[Finding]:
-    known = excused_by(was)
-    return (own for own in now if any((each, own.severity) not in known for each in own.identities))
+def _new_findings(was: Sequence[Finding], now: Sequence[Finding]) -> Iterator[Finding]:
+    """The findings of `now` that have an identity which `was` does not excuse."""
+    excused = excused_by(was)
+    return (new for new in now if any((identity, new.severity) not in excused for identity in new.identities))
 
 
-def _lost(was: Sequence[Finding], now: Sequence[Finding]) -> Iterator[Finding]:
-    """The findings with a loss that is new, or that comes at an earlier step."""
-    by_words: dict[tuple[str, ...], list[Finding]] = {}
+def _new_losses(was: Sequence[Finding], now: Sequence[Finding]) -> Iterator[Finding]:
+    """The findings of `now` that report a loss which `was` does not have, or has only at a later step."""
+    by_text: dict[tuple[str, ...], list[Finding]] = {}
     for old in was:
-        by_words.setdefault(_words(old), []).append(old)
-    known = {words: excused_by(findings) for words, findings in by_words.items()}
-    for own in now:
-        since = known.get(_words(own), {})
-        if any(
-            seen.step < since.get((each, own.severity), math.inf) for each, seen in own.identities.items()
-        ):
-            yield own
+        by_text.setdefault(_lost_text(old), []).append(old)
+    excused = {text: excused_by(findings) for text, findings in by_text.items()}
+    for new in now:
+        since = excused.get(_lost_text(new), {})
+        if any(seen.step < since.get((key, new.severity), math.inf) for key, seen in new.identities.items()):
+            yield new
 
 
-def _words(finding: Finding) -> tuple[str, ...]:
-    """The request or the call that was lost. No model rewords it in a replay, so it tells losses apart.
+def _lost_text(finding: Finding) -> tuple[str, ...]:
+    """The text of the request or the call that a finding reports as lost, as a tuple of at most one.
 
-    A constraint's words are in its identity already.
+    No model rewords it in a simulation, so it tells losses apart. Empty for a constraint, whose text is in
+    its identity already.
     """
     return () if finding.rule == "constraints-intact" else finding.quotes[:1]
 
 
-def _order(finding: Finding) -> tuple[object, ...]:
-    severity = list(Severity).index(finding.severity)
-    return severity, finding.rule not in LOSSES, finding.step, finding.rule, finding.evidence, finding.message
+def _report_order(finding: Finding) -> tuple[object, ...]:
+    """A sort key: the most severe first, then losses before other findings, then by step."""
+    severity, is_loss = list(Severity).index(finding.severity), finding.rule in LOSS_RULES
+    return severity, not is_loss, finding.step, finding.rule, finding.evidence, finding.message

@@ -1,8 +1,9 @@
-"""What a policy does to one tool result, or to one list of passages."""
+"""The edits that a trimming policy makes: clearing or cutting a tool result, and dropping passages."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import cast
 
 from ctxtrace.analysis.metrics.retrieval_scores import written_score
@@ -11,105 +12,128 @@ from ctxtrace.tokens.count import count
 from ctxtrace.tokens.sizes import Sizes
 
 STUB = "[cleared]"
+"""What replaces a cleared tool result."""
 NOTICE = "\n[output truncated to {} tokens]"
+"""What follows a tool result that was cut."""
 _LABEL = re.compile(r"\s{0,8}[^\W\d]{1,20} ?\d{0,3}[:：] ?")
-_GUESSES = 8
+"""The label of a tool result that is written in a prompt, such as `Observation: ` or `Observation 2: `."""
+_MAX_GUESSES = 8
+"""How many cuts of a text are tried, at most, to find the one with the wanted number of tokens."""
 
 
 class Edits:
-    """Each is made once, so that steps go on sharing their blocks."""
+    """Makes edited copies of blocks. Each copy is made once and cached, so that steps still share blocks."""
 
     def __init__(self) -> None:
-        self._stubs: dict[Block, Block] = {}
-        self._heads: dict[tuple[Block, int, str | None], Block] = {}
-        self._openers: dict[Block, Block] = {}
-
-    def cleared(self, result: Sequence[Block]) -> Block:
-        """A result in words keeps its label, such as `Observation:`."""
-        if (first := result[0]) not in self._stubs:
-            whole = first.as_given
-            label = _LABEL.match(whole.text) if whole.whole else None
-            stub = _reworded(whole, (label[0] if label else "") + STUB)
-            self._stubs[first] = replace(stub, opens=first.opens, opaque=False, media=None, unstored=False)
-        return self._stubs[first]
+        self.cleared = cache(_cleared)
+        self.opening = cache(_opening)
+        self._cuts: dict[tuple[Block, int, str | None], Block] = {}
 
     def capped(self, result: list[Block], cap: int, step: Step) -> list[Block]:
-        """The very same list if its text fits. Images stay."""
+        """A tool result with its text cut to `cap` tokens, or the same list if it fits. Images are kept."""
         room = cap
-        for at, block in enumerate(result):
+        for index, block in enumerate(result):
             size = 0 if block.opaque else step.sizes[block]
             if size > room:
-                if (key := (block, room, step.model)) not in self._heads:
-                    self._heads[key] = _cut(block, room, NOTICE.format(cap), step)
-                return [*result[:at], self._heads[key], *(rest for rest in result[at:] if rest.opaque)]
+                key = block, room, step.model
+                if key not in self._cuts:
+                    self._cuts[key] = _cut(block, room, NOTICE.format(cap), step)
+                return [*result[:index], self._cuts[key], *(rest for rest in result[index:] if rest.opaque)]
             room -= size
         return result
 
-    def opening(self, block: Block) -> Block:
-        """For a block that is now the first of its message."""
-        if block not in self._openers:
-            self._openers[block] = replace(block, opens=True)
-        return self._openers[block]
+
+def _cleared(first: Block) -> Block:
+    """The stub that replaces a whole tool result, given the result's first block.
+
+    A result that was cut from a larger message keeps its label, such as `Observation:`.
+    """
+    result = first.as_given
+    label = _LABEL.match(result.text) if result.whole else None
+    stub = _with_text(result, label[0] + STUB if label else STUB)
+    return replace(stub, opens=first.opens, opaque=False, media=None, unstored=False)
 
 
-def beyond_top(blocks: Sequence[Block], k: int, given: Mapping[str, float]) -> set[int]:
-    """The places of the passages that are not among the best `k` of their list."""
-    surplus: set[int] = set()
-    for places in _lists_in(blocks):
-        scores = {at: score for at in places if (score := _score(blocks[at], given)) is not None}
-        if len(scores) == len(places):
-            places.sort(key=scores.__getitem__, reverse=True)
-        surplus.update(places[k:])
-    return surplus
+def _opening(block: Block) -> Block:
+    """A copy of a block that is marked as the first of its message, for when those before it are dropped."""
+    return replace(block, opens=True)
 
 
-def _score(passage: Block, given: Mapping[str, float]) -> float | None:
-    if passage.text in given:
-        return given[passage.text]
-    return written.score if (written := written_score(passage)) else None
+def passages_to_drop(blocks: Sequence[Block], k: int, scores_by_text: Mapping[str, float]) -> set[int]:
+    """The indexes of the passages that are not among the best `k` of their list.
+
+    The best are those with the highest scores if every passage of the list has one, and else the first.
+    """
+    dropped: set[int] = set()
+    for indexes in _passage_lists(blocks):
+        scores = {i: score for i in indexes if (score := _score(blocks[i], scores_by_text)) is not None}
+        if len(scores) == len(indexes):
+            indexes.sort(key=scores.__getitem__, reverse=True)
+        dropped.update(indexes[k:])
+    return dropped
 
 
-def _lists_in(blocks: Sequence[Block]) -> Iterator[list[int]]:
-    """The passages of one named part, one message, one tool result, or messages that hold nothing else."""
-    places: list[int] = []
-    for at, block in enumerate(blocks):
+def _score(passage: Block, scores_by_text: Mapping[str, float]) -> float | None:
+    """A passage's score from `scores_by_text`, else the one that is written in its text, else None."""
+    if passage.text in scores_by_text:
+        return scores_by_text[passage.text]
+    written = written_score(passage)
+    return written.score if written else None
+
+
+def _passage_lists(blocks: Sequence[Block]) -> Iterator[list[int]]:
+    """The indexes of the passages in each list. The last list may be empty.
+
+    A list is the passages of one named part, one message or one tool result. It goes on into the next message
+    if no other block comes between the passages.
+    """
+    indexes: list[int] = []
+    for index, block in enumerate(blocks):
         is_passage = block.source is Source.RETRIEVAL
-        if places:
-            last = blocks[places[-1]]
-            adjoins = is_passage and places[-1] == at - 1
-            if (block.part, block.call) != (last.part, last.call) or (block.opens and not adjoins):
-                yield places
-                places = []
-        places += [at] * is_passage
-    yield places
+        if indexes:
+            last = blocks[indexes[-1]]
+            follows_passage = is_passage and indexes[-1] == index - 1
+            if (block.part, block.call) != (last.part, last.call) or (block.opens and not follows_passage):
+                yield indexes
+                indexes = []
+        if is_passage:
+            indexes.append(index)
+    yield indexes
 
 
 def _cut(block: Block, room: int, notice: str, step: Step) -> Block:
+    """A copy of a block that is cut to about `room` tokens and ends with the notice."""
     sizes = cast(Sizes, step.sizes)
     if not block.unstored:
-        return _reworded(block, _head(block.text, room / sizes[block], sizes.family.vocabulary) + notice)
-    cut = _reworded(block, block.text + notice)
+        return _with_text(block, _head(block.text, room / sizes[block], sizes.family.vocabulary) + notice)
+    # There is no text to cut, so the size is set directly.
+    cut = _with_text(block, block.text + notice)
     sizes[cut] = room + count(notice, sizes.family.vocabulary)
     return cut
 
 
 def _head(text: str, share: float, vocabulary: str) -> str:
-    """The start of a text that holds this share of its tokens. A few guesses close in from both sides."""
-    short, fewer, long, more = 0, 0, len(text), count(text, vocabulary)
-    wanted = round(share * more)
-    for _ in range(_GUESSES):
-        if fewer == wanted or long - short < 2:
+    """The start of a text that holds this share of its tokens, or slightly less.
+
+    The search interpolates between a length that fits (`low`) and one that does not (`high`), in characters.
+    """
+    low, low_tokens = 0, 0
+    high, high_tokens = len(text), count(text, vocabulary)
+    wanted = round(share * high_tokens)
+    for _ in range(_MAX_GUESSES):
+        if low_tokens == wanted or high - low < 2:
             break
-        guess = short + (long - short) * (wanted - fewer) // (more - fewer)
-        guess = min(max(guess, short + 1), long - 1)
-        if (found := count(text[:guess], vocabulary)) <= wanted:
-            short, fewer = guess, found
+        guess = low + (high - low) * (wanted - low_tokens) // (high_tokens - low_tokens)
+        guess = min(max(guess, low + 1), high - 1)
+        if (tokens := count(text[:guess], vocabulary)) <= wanted:
+            low, low_tokens = guess, tokens
         else:
-            long, more = guess, found
-    return text[:short]
+            high, high_tokens = guess, tokens
+    return text[:low]
 
 
-def _reworded(block: Block, text: str) -> Block:
+def _with_text(block: Block, text: str) -> Block:
+    """A copy of a block with another text and a key to match, or the block itself if the text is the same."""
     if text == block.text:
         return block
     return replace(block, text=text, data=None, key=hash((block.kind, text, block.failed)) or 1)

@@ -1,6 +1,9 @@
-"""The tokens and the bills of a replayed lane: the recorded figures, moved by what the policy changed."""
+"""The tokens, cache use and cost of a simulated lane.
 
-from collections import Counter
+Each figure is the recorded one, adjusted by the estimated size of what the policy changed. So a policy that
+changes nothing saves exactly nothing.
+"""
+
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import cast
@@ -8,124 +11,146 @@ from typing import cast
 from ctxtrace.analysis.metrics.cache import SHORTEST_CACHED, reuse_at, scaled
 from ctxtrace.analysis.metrics.cost import Bill
 from ctxtrace.analysis.metrics.window import window_at
-from ctxtrace.model import TEXTLESS, Block, Source, Step, Usage
+from ctxtrace.model import TEXTLESS, Block, Reply, Source, Step, Usage
 from ctxtrace.tokens.prices import prices_of
 from ctxtrace.tokens.sizes import Sizes
 from ctxtrace.traces.token_totals import Tally
 
-Gaps = Mapping[Block, Mapping[Source, int]]
 
+def add_tokens(recorded: Sequence[Step], simulated: Sequence[Step]) -> None:
+    """Sets each simulated step's tokens by source: the recorded ones, adjusted by the estimated change.
 
-class _Scale:
-    """Estimates each step of a lane in turn. Both sides get one, so that its errors cancel."""
-
-    def __init__(self, gaps: Gaps) -> None:
-        self._gaps, self._tally = gaps, Tally(Sizes(None), False)
-        self.carried = Counter[Source]()
-        """The gaps that came with blocks that are still there."""
-
-    def weigh(self, step: Step) -> dict[Source, int]:
-        sizes, blocks, tally = cast(Sizes, step.sizes), step.appended, self._tally
-        keeps = sizes.family.keeps_reasoning or step.parameters.keeps_reasoning
-        if blocks is None or tally.sizes is not sizes or tally.keeps_reasoning != keeps:
-            blocks, tally, self.carried = step.blocks, Tally(sizes, keeps), Counter()
-        for block in blocks:
-            tally.add(block)
-            if block in self._gaps:
-                self.carried.update(self._gaps[block])
-        self._tally, step.withheld, step.reasoning_from = tally, tally.withheld, tally.reasoning_from
-        framing = max(0, round(sizes.family.tokens(tally.framing.terms(step.parameters))))
-        return tally.text() | {Source.OVERHEAD: framing}
-
-
-def add_tokens(recorded: Sequence[Step], replayed: Sequence[Step]) -> None:
-    gaps = _gaps_in(recorded)
-    old_scale, new_scale = _Scale(gaps), _Scale(gaps)
-    for was, now in zip(recorded, replayed, strict=True):
-        old, new = old_scale.weigh(was), new_scale.weigh(now)
+    Both lanes are estimated in the same way, so that the errors of the estimates cancel.
+    """
+    unseen_by_block = _unseen_by_block(recorded)
+    old_estimates, new_estimates = (_estimates(lane, unseen_by_block) for lane in (recorded, simulated))
+    for was, now, old, new in zip(recorded, simulated, old_estimates, new_estimates, strict=True):
         sources = {}
         for source in Source:
             billed = was.sources.get(source, 0)
             if source in TEXTLESS:
-                moved = new[source] - old[source] + new_scale.carried[source] - old_scale.carried[source]
-                sources[source] = billed + moved
-            else:  # in proportion, for a call that was billed for less than its text
+                sources[source] = billed + new[source] - old[source]
+            else:  # scaled, since a call may have been billed for less than its text
                 sources[source] = round(billed * new[source] / old[source]) if old[source] else new[source]
         now.sources = {source: tokens for source, tokens in sources.items() if tokens > 0}
         now.estimated = now.total
 
 
-def _gaps_in(lane: Sequence[Step]) -> Gaps:
-    """What the provider counted beyond the trace as a block came, and would not count once it has gone."""
-    gaps: dict[Block, dict[Source, int]] = {}
+def _estimates(lane: Sequence[Step], unseen_by_block: Mapping[Block, int]) -> Iterator[dict[Source, int]]:
+    """Each step's estimated tokens by source. Also sets the step's `withheld` and `reasoning_from`."""
+    tally, unseen = Tally(Sizes(None), False), 0
+    for step in lane:
+        sizes, blocks = cast(Sizes, step.sizes), step.appended
+        keeps_reasoning = sizes.family.keeps_reasoning or step.parameters.keeps_reasoning
+        if blocks is None or tally.sizes is not sizes or tally.keeps_reasoning != keeps_reasoning:
+            blocks, tally, unseen = step.blocks, Tally(sizes, keeps_reasoning), 0
+        for block in blocks:
+            tally.add(block)
+            unseen += unseen_by_block.get(block, 0)
+        step.withheld, step.reasoning_from = tally.withheld, tally.reasoning_from
+        tokens = tally.text()
+        tokens[Source.OVERHEAD] = max(0, round(sizes.family.tokens(tally.framing.terms(step.parameters))))
+        tokens[Source.UNSEEN] += unseen
+        yield tokens
+
+
+def _unseen_by_block(lane: Sequence[Step]) -> dict[Block, int]:
+    """The unseen tokens that arrived with each block, and that would leave with it.
+
+    A step's change in `unseen` is put down to the last opaque block without a size that it appended, such as
+    a file, or else to the last block that it appended.
+    """
+    by_block: dict[Block, int] = {}
     for step in lane:
         if step.appended and step.previous and step.reply.usage and step.previous.reply.usage:
-            unseen = step.sources.get(Source.UNSEEN, 0) - step.previous.sources.get(Source.UNSEEN, 0)
-            if unseen:
+            change = step.sources.get(Source.UNSEEN, 0) - step.previous.sources.get(Source.UNSEEN, 0)
+            if change:
                 uncounted = [block for block in step.appended if block.opaque and not step.sizes[block]]
-                gaps[(uncounted or step.appended)[-1]] = {Source.UNSEEN: unseen}
-    return gaps
+                by_block[(uncounted or step.appended)[-1]] = change
+    return by_block
 
 
-def usages_of(recorded: Sequence[Step], replayed: Sequence[Step]) -> Iterator[tuple[Usage, Usage]]:
-    """Each step's on both sides. A lane that reports no usage is taken to use a cache as well as it could."""
+def usages_of(recorded: Sequence[Step], simulated: Sequence[Step]) -> Iterator[tuple[Usage, Usage]]:
+    """Each step's usage as recorded and under the policy.
+
+    A lane that reports no usage at all is assumed to use a prompt cache as well as it could.
+    """
     reported = [step.reply.usage for step in recorded if step.reply.usage]
-    writes = not reported or any(usage.cache_written for usage in reported)
-    caches = writes or any(usage.cached for usage in reported)
-    prompt = recorded[0].sources.get(Source.UNSEEN, 0)
-    for was, now in zip(recorded, replayed, strict=True):
-        old, new = (_reusable(step, prompt) if caches else 0 for step in (was, now))
+    writes_cache = not reported or any(usage.cache_written for usage in reported)
+    uses_cache = writes_cache or any(usage.cached for usage in reported)
+    unseen_prompt = recorded[0].sources.get(Source.UNSEEN, 0)
+    for was, now in zip(recorded, simulated, strict=True):
+        old_prefix, new_prefix = (_reusable(step, unseen_prompt) if uses_cache else 0 for step in (was, now))
         if usage := was.reply.usage:
             read = min(usage.cached, usage.input)  # a log's figures may not add up
             usage = replace(usage, cached=read, cache_written=min(usage.cache_written, usage.input - read))
-            yield (
-                usage,
-                usage if (was.total, old) == (now.total, new) else _moved(usage, now, old, new, writes),
-            )
-        elif was.reply.error and not was.reply.blocks:  # a refused call is not billed
+            if (was.total, old_prefix) == (now.total, new_prefix):
+                yield usage, usage
+            else:
+                yield usage, _adjusted_usage(usage, now.total, old_prefix, new_prefix, writes_cache)
+        elif _was_refused(was):  # so it is not billed
             yield Usage(0), Usage(0)
         else:
             output = sum(was.sizes[block] for block in was.reply.blocks)
-            yield _assumed(was, old, writes, output), _assumed(now, new, writes, output)
+            old_usage = _assumed_usage(was.total, old_prefix, writes_cache, output)
+            yield old_usage, _assumed_usage(now.total, new_prefix, writes_cache, output)
 
 
-def _reusable(step: Step, prompt: int) -> int:
-    """`prompt` is what the log lacks from the first step on. It stands ahead of all that a policy edits."""
-    reuse = reuse_at(step)
-    if reuse and not (reuse.broke and reuse.broke.was):
-        tokens = reuse.reusable
+def _reusable(step: Step, unseen_prompt: int) -> int:
+    """The tokens at the start of a step's prompt that a cache could serve. 0 if they are too few to cache.
+
+    `unseen_prompt` is the tokens that the log lacks from the lane's first step on, such as a system prompt.
+    They come before anything that a policy edits.
+    """
+    reuse, unseen = reuse_at(step), min(unseen_prompt, step.sources.get(Source.UNSEEN, 0))
+    if reuse is None:
+        tokens = unseen if step.previous else 0
+    elif reuse.broke and reuse.broke.was:  # a block changed, and not the model
+        unchanged = sum(map(step.sizes.__getitem__, step.blocks[: reuse.broke.at]))
+        tokens = max(reuse.reusable, unseen + scaled(step, unchanged))
     else:
-        tokens = min(prompt, step.sources.get(Source.UNSEEN, 0)) if step.previous else 0
-        if reuse and reuse.broke:
-            ahead = sum(map(step.sizes.__getitem__, step.blocks[: reuse.broke.at]))
-            tokens = max(reuse.reusable, tokens + scaled(step, ahead))
+        tokens = reuse.reusable
     return min(tokens, step.total) if tokens >= SHORTEST_CACHED else 0
 
 
-def _moved(usage: Usage, now: Step, old: int, new: int, writes: bool) -> Usage:
-    """A read that the provider missed is still missed, and one from an older call is still made."""
-    if new > old:
-        read = max(usage.cached, new - max(0, old - usage.cached))
+def _adjusted_usage(usage: Usage, total: int, old_prefix: int, new_prefix: int, writes_cache: bool) -> Usage:
+    """A reported usage, adjusted to a prompt of `total` tokens and to the change in its reusable prefix.
+
+    What the provider failed to read from the cache is still missed, and what it read beyond the prefix, from
+    an older call, is still read.
+    """
+    if total < SHORTEST_CACHED:
+        return Usage(total, output=usage.output)
+    if new_prefix > old_prefix:
+        read = max(usage.cached, new_prefix - max(0, old_prefix - usage.cached))
     else:
-        read = min(usage.cached, new + max(0, usage.cached - old))
-    read = min(read, now.total) if now.total >= SHORTEST_CACHED else 0
-    unmarked = usage.input - usage.cached - usage.cache_written
-    written = max(0, now.total - read - unmarked) if writes and now.total >= SHORTEST_CACHED else 0
-    return Usage(now.total, read, written, usage.output)
+        read = min(usage.cached, new_prefix + max(0, usage.cached - old_prefix))
+    read = min(read, total)
+    never_cached = usage.input - usage.cached - usage.cache_written
+    written = max(0, total - read - never_cached) if writes_cache else 0
+    return Usage(total, read, written, usage.output)
 
 
-def _assumed(step: Step, reusable: int, writes: bool, output: int) -> Usage:
-    written = step.total - reusable if writes and step.total >= SHORTEST_CACHED else 0
-    return Usage(step.total, reusable, written, output)
+def _assumed_usage(total: int, prefix: int, writes_cache: bool, output: int) -> Usage:
+    """The usage of a step that reported none: it reads its reusable prefix, and may write the rest."""
+    written = total - prefix if writes_cache and total >= SHORTEST_CACHED else 0
+    return Usage(total, prefix, written, output)
 
 
-def settle_reply(was: Step, now: Step, usage: Usage) -> None:
-    """The words are held fixed, but not the bill, nor the refusal of a context that would now fit."""
-    window = window_at(was) if was.reply.error and not was.reply.blocks else None
-    fits = window is not None and now.total <= window < was.total
-    now.reply = replace(was.reply, usage=was.reply.usage and usage, error=None if fits else was.reply.error)
+def simulated_reply(was: Step, now: Step, usage: Usage) -> Reply:
+    """The recorded reply, with the new usage if it had one. A refusal goes if the context would now fit."""
+    window = window_at(was) if _was_refused(was) else None
+    fits_now = window is not None and now.total <= window < was.total
+    error = None if fits_now else was.reply.error
+    return replace(was.reply, usage=usage if was.reply.usage else None, error=error)
+
+
+def _was_refused(step: Step) -> bool:
+    """Whether the call ended in an error before any of the reply arrived."""
+    return bool(step.reply.error) and not step.reply.blocks
 
 
 def bill_for(step: Step, usage: Usage) -> Bill | None:
+    """The usage at the prices of the step's model. None if those are not known."""
     prices = prices_of(step.model, step.call.time, step.total) if step.model else None
-    return prices and Bill(usage, prices)
+    return Bill(usage, prices) if prices else None

@@ -1,64 +1,78 @@
-"""Which turn each block is in. A turn is one reply, with the request before it and the results after it."""
+"""Numbers a context's turns. A turn is one reply, with the request before it and the results after it."""
 
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 from ctxtrace.model import SETUP, TURNS, Block, Source
 
-_STANDING = SETUP | {Source.SUMMARY, Source.MEMORY, Source.PROFILE}
-_TRANSCRIPT = TURNS - {Source.USER}
+_NEVER_DROPPED = SETUP | {Source.SUMMARY, Source.MEMORY, Source.PROFILE}
+_HISTORY = TURNS - {Source.USER}
+
+_Stage = Literal["start", "request", "answer", "call", "result"]
+"""How far a turn has come. A reply is a "call" if it calls a tool of the application, else an "answer"."""
 
 
 class Turns:
-    """To be given the messages of a context, in order."""
+    """Numbers the turns of one context. Give it the messages in order."""
 
     def __init__(self) -> None:
         self._number = 0
-        self._last = ""
-        self._is_asked_apart = False
+        self._stage: _Stage = "start"
+        self._has_separate_request = False
 
     @property
     def latest(self) -> int:
-        """A request that stands apart from the history, as a named part does, opens a turn too."""
-        return self._number + (self._is_asked_apart and self._last == "words")
+        """The number of the turn in progress.
 
-    def of(self, message: Sequence[Block]) -> Iterator[int | None]:
-        """For each block, counting from 1. None for what no window drops."""
-        # One prompt with the conversation pasted into it: the rest of it is sent anew on every call.
+        A request that is outside the history, such as a named part, starts one more turn after an answer.
+        """
+        return self._number + 1 if self._has_separate_request and self._stage == "answer" else self._number
+
+    def numbers_in(self, message: Sequence[Block]) -> Iterator[int | None]:
+        """The turn of each block of the next message, from 1. None for a block that is never dropped."""
+        # A template is one prompt with the conversation pasted into it. The rest of it is sent on every call.
         is_template = any(b.role == "assistant" and b.whole and b.whole.role != b.role for b in message)
-        asks = not is_template and any(b.is_request and not b.part for b in message)
-        starts_anew = asks and not any(map(is_result, message))
+        is_request = not is_template and any(block.is_request and not block.part for block in message)
+        is_request_alone = is_request and not any(map(is_result, message))
         for block in message:
-            if _stands(block, is_template, asks):
-                self._is_asked_apart |= block.is_request
+            if _is_never_dropped(block, is_template, is_request):
+                self._has_separate_request |= block.is_request
                 yield None
             elif is_result(block):
-                yield self._take("result", opens=False)
+                yield self._advance("result", starts_turn=False)
             elif block.role == "assistant" or block.served or block.source is Source.TOOL_CALLS:
-                calls = self._last == "call" or (block.source is Source.TOOL_CALLS and not block.served)
-                yield self._take("call" if calls else "words", opens=self._last == "result")
+                has_call = self._stage == "call" or (block.source is Source.TOOL_CALLS and not block.served)
+                yield self._advance("call" if has_call else "answer", starts_turn=self._stage == "result")
             elif block.source is Source.HISTORY and not block.role:  # an item that names no speaker
-                yield self._take("words" if block.opens else self._last, opens=block.opens)
-            elif self._last == "result" and not (starts_anew or (is_template and block.is_request)):
+                yield self._advance("answer" if block.opens else self._stage, starts_turn=block.opens)
+            elif self._stage == "result" and not (is_request_alone or (is_template and block.is_request)):
                 yield self._number  # a note that was sent along with the results
             else:
-                yield self._take("request", opens=self._last != "request")
+                yield self._advance("request", starts_turn=self._stage != "request")
 
-    def _take(self, kind: str, opens: bool) -> int:
-        self._number, self._last = max(1, self._number + opens), kind
+    def _advance(self, stage: _Stage, starts_turn: bool) -> int:
+        """Moves to a stage of the current turn or of a new one, and returns that turn's number."""
+        if starts_turn or self._number == 0:
+            self._number += 1
+        self._stage = stage
         return self._number
 
 
-def _stands(block: Block, is_template: bool, is_in_request: bool) -> bool:
-    """Instructions that were pasted into a request are no system prompt, and leave with that request."""
-    if block.withheld or (block.part and not block.whole and block.source is not Source.HISTORY):
+def _is_never_dropped(block: Block, is_in_template: bool, is_in_request: bool) -> bool:
+    """Whether a block belongs to no turn, so that `keep_turns` always keeps it.
+
+    Instructions that were pasted into a request are not a system prompt, and are dropped with that request.
+    """
+    is_whole_named_part = block.part and not block.whole
+    if block.withheld or (is_whole_named_part and block.source is not Source.HISTORY):
         return True
     if is_result(block) or (is_in_request and block.source is Source.SYSTEM):
         return False
-    is_laid_round = is_template or bool(block.part) or block.role == "system"
-    return block.source in _STANDING or (is_laid_round and block.source not in _TRANSCRIPT)
+    is_sent_every_call = is_in_template or bool(block.part) or block.role == "system"
+    return block.source in _NEVER_DROPPED or (is_sent_every_call and block.source not in _HISTORY)
 
 
 def is_result(block: Block) -> bool:
-    """Of a tool that the application ran, whatever source a tag gave its words."""
-    is_own = not (block.served or block.withheld)
-    return is_own and (block.source is Source.TOOL_RESULTS or block.role == "tool")
+    """Whether a block is in the result of a tool that the application ran, whatever source a tag gave it."""
+    is_from_provider = block.served or block.withheld
+    return not is_from_provider and (block.source is Source.TOOL_RESULTS or block.role == "tool")

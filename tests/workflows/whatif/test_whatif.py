@@ -8,7 +8,7 @@ from support import ROOT, assistant, command, recorded, replayed, system, tool_t
 import ctxtrace
 from ctxtrace.workflows.whatif import try_policy
 from ctxtrace.workflows.whatif.policy import TrimPolicy
-from ctxtrace.workflows.whatif.simulate import replay, sums_of
+from ctxtrace.workflows.whatif.simulate import simulate_run, sums_of
 
 ASK = "Find out why the nightly build of the billing service fails. Never edit the tests."
 IDLE = TrimPolicy(10**6, 10**6, 10**7, 10**6)
@@ -28,7 +28,7 @@ def contexts(steps=8):
 
 
 def last_texts(trace, **policy):
-    return [block.text for block in replay(trace.steps, TrimPolicy(**policy)).after[-1].step.blocks]
+    return [block.text for block in simulate_run(trace.steps, TrimPolicy(**policy)).after[-1].step.blocks]
 
 
 def trial_of(trace, **policy):
@@ -37,7 +37,7 @@ def trial_of(trace, **policy):
 
 def holds_on(traces):
     for trace in traces:
-        idle = replay(trace.steps, IDLE)
+        idle = simulate_run(trace.steps, IDLE)
         assert [(own.step.sources, *own[1:]) for own in idle.after] == [
             (own.step.sources, *own[1:]) for own in idle.before
         ]
@@ -114,7 +114,7 @@ def test_a_tagged_result_is_one_result_and_one_list():
 
 
 def test_a_trace_without_text_is_still_measured():
-    whole = sums_of(replay(recorded(*contexts()).steps, TrimPolicy(4, 3, 100)).after)
+    whole = sums_of(simulate_run(recorded(*contexts()).steps, TrimPolicy(4, 3, 100)).after)
     ctxtrace.configure(content=False)
     trial = trial_of(recorded(*contexts()), keep_turns=4, keep_results=3, cap_results=100)
     assert sums_of(trial.replay.after).tokens == pytest.approx(whole.tokens, rel=0.15)
@@ -123,7 +123,8 @@ def test_a_trace_without_text_is_still_measured():
 
 def test_a_context_that_only_grows_is_read_once():
     after = [
-        own.step for own in replay(recorded(*contexts()).steps, TrimPolicy(cap_results=50, top_k=1)).after
+        own.step
+        for own in simulate_run(recorded(*contexts()).steps, TrimPolicy(cap_results=50, top_k=1)).after
     ]
     assert [len(step.appended) for step in after[1:]] == [2] * 7
     assert len({id(step.blocks.items) for step in after}) == 1
