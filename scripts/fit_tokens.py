@@ -2,7 +2,8 @@
 
     CTXTRACE_CORPUS=FOLDER python scripts/fit_tokens.py [--write]
 
-The folder holds exchanges/*.jsonl, which are fitted to, and logs/, which are only measured.
+With --write it stores the fitted costs. Without, it prints the errors as rows of a Markdown table.
+The folder holds exchanges/*.jsonl, to which the costs are fitted, and logs/, which are only measured.
 It needs numpy and scipy. docs/counting.md has the method.
 """
 
@@ -12,7 +13,7 @@ import os
 import re
 import sys
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from datetime import date
 from pathlib import Path
 
@@ -25,68 +26,53 @@ from ctxtrace.tokens.families import constants, families, family_of
 from ctxtrace.tokens.overhead import Framing, text_terms
 
 DATA = Path(__file__).parent.parent / "ctxtrace/tokens/families.toml"
-COSTS = [(name, term) for name, own in constants()["family"].items() for term in own.get("cost", ())]
-# What is assumed of a model that no request tells us about: OpenAI's published message format.
-ASSUMED = {
-    "text": 1,
-    "definition": 1,
-    "schema_text": 1,
-    "preamble": 1,
-    "request": 3,
-    "message": 4,
-    "system": 4,
-}
-FIXED = {("other", term) for term in ASSUMED}
-PER_UNIT = {
-    "schema_text",
-    "forced_name",
-    "nested",
-    "text",
-    "definition",
-    "digit",
-    "symbol",
-    "capital",
-    "newline",
-    "name",
-    "keyword",
-}
+COSTS = [(name, term) for name, fields in constants()["family"].items() for term in fields.get("cost", ())]
+"""The unknowns of the fit: the family and term of every cost in the file, in the file's order."""
+ASSUMED_PER_TOKEN = {"text": 1, "definition": 1, "schema_text": 1, "preamble": 1}
+ASSUMED = ASSUMED_PER_TOKEN | {"request": 3, "message": 4, "system": 4}
+"""The costs of an unknown model, which are not fitted. They follow OpenAI's published message format."""
+PER_TOKEN = {"text", "definition", "schema_text", "name", "forced_name"}
+PER_WORD_OR_CHARACTER = {"keyword", "nested", "digit", "symbol", "capital", "newline"}
 PER_REQUEST = {"request", "tools", "chat_tools", "late_tools", "schema", "thinking"}
 NOISE = 0.01
-"""The relative error of a request that the model describes well."""
+"""The relative error that is expected of a request which the fit describes well."""
+LOSS_WIDTHS = (30, 10, 5, 3, 2, *[1] * 10)
+"""The width of the Cauchy loss in each round. It narrows slowly, so that outliers do not decide the start."""
 LONG = 10_000
+"""The fewest tokens of a step in a log that is measured."""
 GROWTH = 1_000
+"""The fewest new tokens for which a step's growth is measured too."""
 
 
 def column(family, term):
-    """Where the cost is that a family uses: its own, or that of the nearest family that it is like."""
+    """The index in COSTS of the cost that a family uses for a term, its own or inherited; else None."""
     while family and (family, term) not in COSTS:
         family = families()[family].like
     return COSTS.index((family, term)) if family else None
 
 
 def amounts(step):
+    """A step's row of the fit: how many units it has of each cost in COSTS."""
     family = family_of(step.model)
     framing, terms = Framing(family), Counter()
-    for at, block in enumerate(step.blocks):
+    for index, block in enumerate(step.blocks):
         framing.add(block)
-        if not (block.opaque or (block.source is Source.REASONING and at < step.reasoning_from)):
+        is_dropped = block.source is Source.REASONING and index < step.reasoning_from
+        if not (block.opaque or is_dropped):
             terms.update(text_terms(block, family))
     terms.update(framing.terms(step.parameters))
     row = np.zeros(len(COSTS))
     for term, amount in terms.items():
-        if (at := column(family.name, term)) is not None:
-            row[at] = amount
+        if (index := column(family.name, term)) is not None:
+            row[index] = amount
     return row
 
 
 def requests(corpus):
-    """Those that a provider's own host billed, and whose whole context is text in the request."""
-    lines = [
-        line for path in sorted(corpus.glob("exchanges/*.jsonl")) for line in path.read_bytes().splitlines()
-    ]
-    rows = [
-        row for row in map(json.loads, lines) if row["plain"] and row["first_party"] and row["input_tokens"]
-    ]
+    """The corpus rows to fit to, and their steps: text-only requests that a provider's own host billed."""
+    paths = sorted(corpus.glob("exchanges/*.jsonl"))
+    rows = [json.loads(line) for path in paths for line in path.read_bytes().splitlines()]
+    rows = [row for row in rows if row["plain"] and row["first_party"] and row["input_tokens"]]
     with tempfile.TemporaryDirectory() as folder:
         ctxtrace.configure(dir=folder)
         for row in rows:
@@ -95,74 +81,75 @@ def requests(corpus):
     return rows, [steps[row["id"]] for row in rows]
 
 
+def spread(family, term):
+    """How many tokens a cost is expected to differ by from the one that it is pulled towards."""
+    if family == "other" and term in ASSUMED:
+        return 1e-6
+    if term in PER_TOKEN | PER_WORD_OR_CHARACTER:
+        return 0.5
+    return 300 if term in PER_REQUEST else 20
+
+
 def fit(table, billed):
-    """Relative error under a Cauchy loss, by reweighting. A cost is drawn to the one it overrides."""
-    pull, goal = np.eye(len(COSTS)), np.zeros(len(COSTS))
-    for at, (family, term) in enumerate(COSTS):
-        if (base := column(families()[family].like, term)) is None:
-            goal[at] = ASSUMED.get(term, 0)
+    """The costs, in the order of COSTS, with which the rows of `table` best predict the billed tokens.
+
+    This minimises the relative error under a Cauchy loss, by least squares that are reweighted each round.
+    An extra equation for each cost pulls it towards the one that it overrides, else the assumed one or 0.
+    """
+    pull, target = np.eye(len(COSTS)), np.zeros(len(COSTS))
+    for index, (family, term) in enumerate(COSTS):
+        if (inherited := column(families()[family].like, term)) is None:
+            target[index] = ASSUMED.get(term, 0) / spread(family, term)
         else:
-            pull[at, base] = -1
-        spread = (
-            1e-6
-            if (family, term) in FIXED
-            else 0.5
-            if term in PER_UNIT
-            else 300
-            if term in PER_REQUEST
-            else 20
-        )
-        pull[at], goal[at] = pull[at] / spread, goal[at] / spread
+            pull[index, inherited] = -1
+        pull[index] /= spread(family, term)
     lowest = [-np.inf if term in ("request", "further") else 0 for _, term in COSTS]
     noise = NOISE * billed + 0.5
     weights = np.ones(len(billed))
-    for width in (
-        30,
-        10,
-        5,
-        3,
-        2,
-        *[1] * 10,
-    ):  # narrowed by degrees, so that outliers do not choose the start
+    for width in LOSS_WIDTHS:
         scale = weights / noise
-        system = np.vstack([table * scale[:, None], pull]), np.concatenate([billed * scale, goal])
+        system = np.vstack([table * scale[:, None], pull]), np.concatenate([billed * scale, target])
         costs = lsq_linear(*system, bounds=(lowest, np.inf), method="bvls").x
         weights = (1 + ((table @ costs - billed) / noise / width) ** 2) ** -0.5
     return costs.round(2)
 
 
 def write(costs):
-    values = iter(costs)
-    text = re.sub(r"(?m)^(cost\.\w+ = ).*", lambda line: f"{line[1]}{next(values) + 0:g}", DATA.read_text())
+    """Puts the costs and today's date into families.toml, and leaves its other lines as they are."""
+    values = iter(costs + 0)  # adding 0 turns -0.0 into 0.0
+    text = re.sub(r"(?m)^(cost\.\w+ = ).*", lambda line: f"{line[1]}{next(values):g}", DATA.read_text())
     DATA.write_text(re.sub(r"(?m)^fitted = .*", f"fitted = {date.today()}", text))
 
 
 def show(title, estimated, billed):
+    """Prints a table row: the count, the median error, the 95th percentile and the share within 10%."""
     errors = abs(np.array(estimated) / np.array(billed) - 1)
     median, worst = np.percentile(errors, [50, 95])
     print(f"| {title} | {len(errors)} | {median:.1%} | {worst:.1%} | {np.mean(errors <= 0.1):.0%} |")
 
 
 def measure_logs(corpus):
+    """Prints the errors of the estimates for long steps in real agents' logs, by the kind of step."""
     with (corpus / "logs/expected.tsv").open() as listing:
         files = [row["file"] for row in csv.DictReader(listing, delimiter="\t")]
-    groups = {}
-    for trace in (trace for file in files for trace in ctxtrace.load_all(corpus / "logs" / file)):
-        for lane in trace.lanes.values():
-            for at, step in enumerate(step for step in lane if step.reply.usage):
-                if step.total >= LONG:
-                    kind = "later steps" if at else "first steps"
-                    kind += ", log lacks prompt or tools" if trace.run.origin.lacks else ", whole context"
-                    groups.setdefault(kind, []).append((step.estimated, step.total))
-                    before = step.previous.total if at and step.previous.reply.usage else step.total
-                    if step.appended and step.total - before >= GROWTH:
-                        growth = step.estimated - before, step.total - before
-                        groups.setdefault("later steps, the growth alone", []).append(growth)
+    groups = defaultdict(list)
+    traces = (trace for file in files for trace in ctxtrace.load_all(corpus / "logs" / file))
+    for lane in (lane for trace in traces for lane in trace.lanes.values()):
+        for index, step in enumerate(step for step in lane if step.reply.usage):
+            if step.total < LONG:
+                continue
+            kind = "later steps" if index else "first steps"
+            kind += ", log lacks prompt or tools" if step.trace.run.origin.lacks else ", whole context"
+            groups[kind].append((step.estimated, step.total))
+            before = step.previous.total if index and step.previous.reply.usage else step.total
+            if step.appended and step.total - before >= GROWTH:
+                groups["later steps, the growth alone"].append((step.estimated - before, step.total - before))
     for kind, pairs in sorted(groups.items()):
         show(kind, *zip(*pairs, strict=True))
 
 
 def main():
+    """Writes the fitted costs, or else measures each project against a fit to the other projects."""
     corpus = Path(os.environ["CTXTRACE_CORPUS"])
     rows, steps = requests(corpus)
     table, billed = np.array(list(map(amounts, steps))), np.array([row["input_tokens"] for row in rows])
@@ -171,14 +158,14 @@ def main():
         return
     show("As shipped", [step.estimated for step in steps], billed)
     projects, apis = (np.array([row[key].partition("@")[0] for row in rows]) for key in ("origin", "api"))
-    unseen = np.zeros(len(rows))
+    predicted = np.zeros(len(rows))
     for project in sorted(set(projects)):
-        out = projects == project
-        unseen[out] = (table[out] @ fit(table[~out], billed[~out])).round()
-        show(f"{project}, left out", unseen[out], billed[out])
+        left_out = projects == project
+        predicted[left_out] = (table[left_out] @ fit(table[~left_out], billed[~left_out])).round()
+        show(f"{project}, left out", predicted[left_out], billed[left_out])
     for api in sorted(set(apis)):
-        show(f"{api}, left out", unseen[apis == api], billed[apis == api])
-    show("All, each project left out in turn", unseen, billed)
+        show(f"{api}, left out", predicted[apis == api], billed[apis == api])
+    show("All, each project left out in turn", predicted, billed)
     measure_logs(corpus)
 
 

@@ -1,1 +1,1 @@
-"""Counting tokens offline, and what is known of each model."""
+"""Counts tokens offline, and looks up each model's window and prices. docs/counting.md has the method."""

@@ -1,6 +1,5 @@
-"""What genai-prices' offline data and the settings say of a model."""
+"""Looks a model up in the settings, and in the offline data of the genai-prices package."""
 
-import gc
 import re
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
@@ -12,51 +11,51 @@ if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, Provider
 
 _BEDROCK_ID = re.compile(r"([a-z-]+\.){1,2}[a-z]")
+"""The start of a model id on Amazon Bedrock, such as "us.anthropic.claude-sonnet-4"."""
 
 
 class Listing(NamedTuple):
+    """One provider's entry for a model in genai-prices."""
+
     provider: "Provider"
     model: "ModelInfo"
 
 
 def names_of(model: str) -> list[str]:
-    """As given, then without a route such as `openai/` or `models/`."""
+    """The names to look a model up by, in lower case: as given, then without a prefix such as `openai/`."""
     return list(dict.fromkeys((model.lower(), model.lower().rpartition("/")[2])))
 
 
 def overrides_of(model: str) -> dict[str, float]:
-    models = settings.current().models
-    return next((models[name] for name in names_of(model) if name in models), {}) if models else {}
+    """The window and the prices that the settings give for a model. Empty if they give none."""
+    models = settings.current().models or {}
+    return next((models[name] for name in names_of(model) if name in models), {})
 
 
 @lru_cache(maxsize=256)
 def listings_of(name: str) -> list[Listing]:
-    """That of the provider that the name points to, else that of each host which serves such a model."""
+    """The listing of the provider that a model's name implies, else that of every provider with the model."""
     snapshot = _snapshot()
     try:
-        # Given "litellm", it takes the provider from a `provider/` in the name, else looks for the maker.
+        # With "litellm", genai-prices takes the provider from a `provider/` prefix, else from the model.
         route = "aws" if _BEDROCK_ID.match(name) else "litellm"
         return [Listing(*snapshot.find_provider_model(name, None, route, None))]
     except LookupError:
-        return [Listing(host, found) for host in snapshot.providers if (found := host.find_model(name))]
+        return [Listing(host, model) for host in snapshot.providers if (model := host.find_model(name))]
 
 
 @cache
 def _snapshot() -> "DataSnapshot":
-    was_collecting = gc.isenabled()
-    gc.disable()  # the import makes many objects and no garbage: collecting would add a third to its time
-    try:
-        from genai_prices.data_snapshot import get_snapshot
+    """The data of genai-prices. It is imported on first use, because that is slow."""
+    from genai_prices.data_snapshot import get_snapshot
 
-        return get_snapshot()
-    finally:
-        if was_collecting:
-            gc.enable()
+    return get_snapshot()
 
 
 @lru_cache(maxsize=256)
 def window_of(model: str) -> int | None:
+    """The largest context window that is listed for a model, in tokens. None if none is listed."""
     for name in names_of(model):
-        if windows := [size for listing in listings_of(name) if (size := listing.model.context_window)]:
-            return max(windows)
+        if window := max((listing.model.context_window or 0 for listing in listings_of(name)), default=0):
+            return window
     return None
