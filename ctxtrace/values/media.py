@@ -1,4 +1,10 @@
-"""Images, audio and files inside a request or a reply: finding them, and what stands in for one."""
+"""Finds the images, audio and files in a request or a reply, and replaces them with short stand-ins.
+
+A *payload* is the base64 text of one. There are two stand-ins:
+
+    reference     ctxtrace:media:0123456789abcdef, for a payload that is stored apart
+    description   [not stored: image/png, 640x480, 52000 bytes, sha256 0123456789abcdef]
+"""
 
 import re
 import struct
@@ -9,54 +15,66 @@ from hashlib import sha256
 from ctxtrace.model import Json, Media
 
 MAX_BYTES = 1 << 20
-"""A larger one is described and not stored."""
+"""The largest image or file that is stored. A larger one gets a description."""
 CLUES = (b'data"', b"base64", b'"bytes"', b'"image_generation_call"')
-"""JSON that holds none of these holds no media."""
+"""A quick test for encoded JSON: if it has none of these, it has no payload."""
 REFERENCE = "ctxtrace:media:"
+"""The start of a reference. The payload's hash follows it."""
 
 _URL_KEYS = {"url", "image_url", "file_data", "file_url", "audio_url", "video_url", "image", "data"}
+"""The keys whose value may be a `data:` URL."""
 _TYPE_KEYS = ("media_type", "mimeType", "mime_type", "mediaType", "format", "output_format")
+"""The keys that declare the type of a payload beside them."""
 _PAYLOAD = re.compile(
     r"(?:data:([\w/+.-]{0,100})(?:;[\w=.-]{1,100}){0,4};base64,)?([\w+/\r\n-]{32,}+)=*\s*", re.ASCII
 )
+"""Base64 (group 2), alone or in a URL such as "data:image/png;base64,iVBOR..." (the type is group 1)."""
+_MEDIA_TYPE = re.compile(r"(?:application|audio|image|text|video)/[\w+.-]{1,100}", re.ASCII)
 _DESCRIPTION = re.compile(
     r"\[not stored: ([\w/+.-]+), (?:(\d{1,10})x(\d{1,10}), )?(\d{1,15}) bytes, sha256 (\w{16})\]"
 )
 _REFERENCE = re.compile(REFERENCE + "[0-9a-f]{16}")
 _JPEG_FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+"""The markers of the JPEG segments that start a frame, and so give its dimensions."""
 
 
 def swapped(value: Json, swap: Callable[[str, Media], str], key: str = "") -> Json:
-    """The value with `swap(text, media)` in place of each payload, and of each description of one."""
+    """A copy of the value, with `swap(text, media)` in place of each payload and each description.
+
+    `key` is the key under which `value` stands in its parent.
+    """
     if isinstance(value, list):
         return [swapped(item, swap, key) for item in value]
     if not isinstance(value, dict):
         return value
-    return {
-        name: swap(item, media)
-        if isinstance(item, str) and (media := _media_at(value, name, key))
-        else swapped(item, swap, name)
-        for name, item in value.items()
-    }
+    copy = {}
+    for name, item in value.items():
+        media = _media_at(value, name, key) if isinstance(item, str) else None
+        copy[name] = swap(item, media) if media else swapped(item, swap, name)
+    return copy
 
 
 def description(media: Media) -> str:
+    """The text that stands in for a payload that is not stored."""
     dimensions = "{}x{}, ".format(*media.dimensions) if media.dimensions else ""
     return f"[not stored: {media.type}, {dimensions}{media.size} bytes, sha256 {media.digest}]"
 
 
 def described(text: str) -> Media | None:
-    if not (found := _DESCRIPTION.fullmatch(text)):
+    """The media that a description stands for. None if the text is not a description."""
+    if not (match := _DESCRIPTION.fullmatch(text)):
         return None
-    return Media(found[1], int(found[4]), found[5], (int(found[2]), int(found[3])) if found[2] else None)
+    media_type, width, height, size, digest = match.groups()
+    return Media(media_type, int(size), digest, (int(width), int(height)) if width else None)
 
 
 def stands_in(text: str) -> bool:
+    """Whether a text is a reference or a description."""
     return bool(_REFERENCE.fullmatch(text) or _DESCRIPTION.fullmatch(text))
 
 
 def restored(value: Json, payloads: dict[str, Json]) -> Json:
-    """`payloads` are by their references."""
+    """A copy of the value, with each reference replaced by its payload. `payloads` is keyed by reference."""
     if isinstance(value, list):
         return [restored(item, payloads) for item in value]
     if isinstance(value, dict):
@@ -64,62 +82,67 @@ def restored(value: Json, payloads: dict[str, Json]) -> Json:
     return payloads.get(value, value) if isinstance(value, str) else value
 
 
-def _media_at(holder: dict[str, Json], name: str, key: str) -> Media | None:
-    """Base64 anywhere else is text, which the model reads as text."""
+def _media_at(holder: dict[str, Json], name: str, parent_key: str) -> Media | None:
+    """The media that the string `holder[name]` holds or describes, or None.
+
+    Only the places where providers put media count, such as `{"media_type": "image/png", "data": ...}` or a
+    `data:` URL under `url`. Base64 anywhere else is text, and the model reads it as text.
+    """
     text, kind = holder[name], holder.get("type")
-    declared = next((holder[own] for own in _TYPE_KEYS if isinstance(holder.get(own), str)), None)
-    is_payload = (
-        (name in ("data", "base64") and (declared or key == "audio") and kind != "text")
-        or (name, key) == ("bytes", "source")
-        or (name == "result" and kind in ("image_generation_call", "image"))
-        or name == "file_data"
-    ) and key != "reasoning_details"
+    declared = next((holder[key] for key in _TYPE_KEYS if isinstance(holder.get(key), str)), None)
+    is_typed_data = name in ("data", "base64") and (declared or parent_key == "audio") and kind != "text"
+    is_generated_image = name == "result" and kind in ("image_generation_call", "image")
+    is_file = name == "file_data" or (name, parent_key) == ("bytes", "source")
+    is_payload = (is_typed_data or is_generated_image or is_file) and parent_key != "reasoning_details"
     if not (is_payload or (name in _URL_KEYS and text.startswith(("data:", "[not stored: ")))):
         return None
-    if not (found := _PAYLOAD.fullmatch(text)):
+    if not (payload := _PAYLOAD.fullmatch(text)):
         return described(text)
     try:
-        data = urlsafe_b64decode(found[2] + "==")  # takes either alphabet: Google's SDK sends this one
+        data = urlsafe_b64decode(payload[2] + "==")  # reads both alphabets, since Google's SDK uses this one
     except ValueError:
         return None
-    seen, dimensions = _header(data)
-    named = re.fullmatch(
-        r"(?:application|audio|image|text|video)/[\w+.-]{1,100}", found[1] or declared or "", re.ASCII
-    )
-    type = seen or (named[0] if named else "application/octet-stream")
-    return Media(type, len(data), sha256(data).hexdigest()[:16], dimensions)
+    detected, dimensions = _type_and_dimensions(data)
+    named = _MEDIA_TYPE.fullmatch(payload[1] or declared or "")
+    media_type = detected or (named[0] if named else "application/octet-stream")
+    return Media(media_type, len(data), sha256(data).hexdigest()[:16], dimensions)
 
 
-def _header(data: bytes) -> tuple[str | None, tuple[int, int] | None]:
+def _type_and_dimensions(data: bytes) -> tuple[str | None, tuple[int, int] | None]:
+    """A file's media type, and its width and height, read from its header. Each is None if unknown."""
     try:
         if data.startswith(b"\x89PNG\r\n\x1a\n"):
             return "image/png", struct.unpack_from(">II", data, 16)
         if data.startswith((b"GIF87a", b"GIF89a")):
             return "image/gif", struct.unpack_from("<HH", data, 6)
         if data.startswith(b"\xff\xd8"):
-            return "image/jpeg", _jpeg(data)
+            return "image/jpeg", _jpeg_dimensions(data)
         if data.startswith(b"%PDF-"):
             return "application/pdf", None
         if data.startswith(b"RIFF") and data[8:12] == b"WEBP":
-            return "image/webp", _webp(data)
-    except struct.error:  # cut short
+            return "image/webp", _webp_dimensions(data)
+    except struct.error:  # the file is cut short
         pass
     return None, None
 
 
-def _jpeg(data: bytes) -> tuple[int, int] | None:
-    """Segment by segment, since a thumbnail in the EXIF data has a frame header of its own."""
-    at = 2
-    while data[at : at + 1] == b"\xff":
-        marker, length = struct.unpack_from(">BH", data, at + 1)
+def _jpeg_dimensions(data: bytes) -> tuple[int, int] | None:
+    """A JPEG's width and height, or None if it has no frame header.
+
+    This walks the segments instead of searching, since an EXIF thumbnail has a frame header of its own.
+    """
+    offset = 2
+    while data[offset : offset + 1] == b"\xff":
+        marker, length = struct.unpack_from(">BH", data, offset + 1)
         if marker in _JPEG_FRAMES:
-            height, width = struct.unpack_from(">HH", data, at + 5)
+            height, width = struct.unpack_from(">HH", data, offset + 5)
             return width, height
-        at += 1 if marker == 0xFF else 2 + length
+        offset += 1 if marker == 0xFF else 2 + length  # 0xFF is padding
     return None
 
 
-def _webp(data: bytes) -> tuple[int, int] | None:
+def _webp_dimensions(data: bytes) -> tuple[int, int] | None:
+    """A WebP's width and height, in its lossy, lossless or extended format. None for any other."""
     match data[12:16]:
         case b"VP8 ":
             width, height = struct.unpack_from("<HH", data, 26)

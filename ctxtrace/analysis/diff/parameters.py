@@ -10,24 +10,26 @@ from ctxtrace.pieces.slots import PARAMETERS
 from ctxtrace.providers import keys
 
 _ALWAYS_IN_BASELINES = (PARAMETERS | keys.COMMON_PARAMETERS) - {*keys.MODEL, *keys.VARYING_PARAMETERS}
-"""If a baseline lacks one of these keys, so did the request. Of other keys it cannot be told."""
+"""The keys that every baseline keeps, so if it lacks one, so did the request. Other keys prove nothing."""
 IN_BASELINES = _ALWAYS_IN_BASELINES | keys.RARE_PARAMETERS
 """The request keys that a baseline keeps. Any other may be a user's id, a time or a nonce."""
 
 
 @dataclass(slots=True)
 class ParameterChange:
-    """One parameter with another value, and the steps that have it. None stands for "not set"."""
+    """One parameter whose value differs between two traces. A value of None means "not set"."""
 
     name: str
     before: Json
     after: Json
     traces: list[str | None]
+    """The ids of the two traces."""
     steps: list[list[int | None]] = field(default_factory=list)
+    """The two step numbers of each pair of steps that has this change."""
 
 
 def parameter_changes(pairs: Sequence[StepPair], traces: list[str | None]) -> list[ParameterChange]:
-    """The changes in one pair of traces. One that repeats over many steps is given once."""
+    """The changed parameters in one pair of traces. One that repeats over many steps is given once."""
     changes: dict[str, ParameterChange] = {}
     for before, after in pairs:
         if before and after:
@@ -39,8 +41,12 @@ def parameter_changes(pairs: Sequence[StepPair], traces: list[str | None]) -> li
 
 
 def _differences(before: Step, after: Step) -> Iterator[tuple[str, Json, Json]]:
-    origins = before.trace.run.origin, after.trace.run.origin
-    are_exact = all(origin.is_verbatim for origin in origins)  # a rebuilt request lacks its parameters
+    """Yields the name, the old value and the new value of each parameter that differs between two steps.
+
+    A request that was rebuilt from a log lacks its parameters. Then only the models are compared, and only
+    if both are known.
+    """
+    are_exact = before.trace.run.origin.is_verbatim and after.trace.run.origin.is_verbatim
     if before.model != after.model and (are_exact or (before.model and after.model)):
         yield "model", before.model, after.model
     if not are_exact or before.call.frame == after.call.frame:
@@ -58,7 +64,7 @@ def _differences(before: Step, after: Step) -> Iterator[tuple[str, Json, Json]]:
 def _flat(parameters: dict[str, Json], prefix: str = "") -> Iterator[tuple[str, Json]]:
     """Each value under a dotted name, such as `generationConfig.temperature`. `tool_choice` stays whole."""
     for key, value in parameters.items():
-        if key in keys.NOT_PARAMETERS or key in keys.MODEL:  # models are compared wherever they were named
+        if key in keys.NOT_PARAMETERS or key in keys.MODEL:  # the model is compared separately
             continue
         if isinstance(value, dict) and key not in keys.TOOL_CHOICE:
             yield from _flat(value, f"{prefix}{key}.")

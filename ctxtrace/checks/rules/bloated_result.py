@@ -1,4 +1,4 @@
-"""Does one tool result take more room than it should?"""
+"""The rule `bloated-result`: one tool result takes much of the window, or is a large dump of raw JSON."""
 
 import re
 from collections import Counter
@@ -17,9 +17,11 @@ SHARE = Threshold("share", 0.25, "The share of the window above which one result
 JSON_TOKENS = Threshold("json_tokens", 1500, "The tokens above which a result of raw JSON is info.")
 
 _ENVELOPE = 2
-"""Values: a text and its status."""
+"""The most values in JSON that only wraps a text, such as `{"text": "...", "status": "ok"}`."""
 _ID_KEY = re.compile(r"(?<![^.])[^.\[]*\d\d[^.\[]*")
-"""Records kept under ids or dates have their fields in common."""
+"""A key that is an id or a date, such as "A1042" in "orders.A1042.price": it has two digits in a row."""
+_PUNCTUATION = 6
+"""About how many characters of quotes, colon, comma and spaces a JSON field takes."""
 _KINDS = {Severity.WARNING: "too large", Severity.INFO: "raw JSON"}
 _HINTS = {
     Severity.WARNING: "Return a page or a digest of it, and give the model a way to ask for the rest.",
@@ -28,7 +30,10 @@ _HINTS = {
 
 
 def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
+    """Reports each tool once in a lane. A warning about a tool replaces any info about it."""
+
     def inspect(block: Block, step: Step) -> Iterator[tuple[Hashable, tuple[Severity, str]]]:
+        """If a result is too large, yields its tool and severity as the key, and its size in words."""
         if block.source is not Source.TOOL_RESULTS:
             return
         tokens, window = step.sizes[block], window_at(step)
@@ -39,7 +44,8 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
             yield (block.name, Severity.INFO), (Severity.INFO, f"is {tokens:,} tokens of raw JSON")
 
     for lane in lanes_of(traces):
-        for step in (step for step in lane if Source.TOOL_RESULTS in step.sources):
+        steps_with_results = [step for step in lane if Source.TOOL_RESULTS in step.sources]
+        for step in steps_with_results:
             if window_at(step):
                 notes.passed(step)
             else:
@@ -49,10 +55,10 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
             block, (severity, size) = group.first
             if severity is Severity.INFO and (block.name, Severity.WARNING) in groups:
                 continue
-            others = len(group.faults) - 1
-            more = f" {others:,} more like it follow{'s' * (others == 1)}." * bool(others)
-            message, hint = f"{subject_of(block)} {size}.{more}", _HINTS[severity]
-            heaviest = _heaviest(block)
+            message = f"{subject_of(block)} {size}."
+            if others := len(group.faults) - 1:
+                message += f" {others:,} more like it {'follows' if others == 1 else 'follow'}."
+            heaviest = _heaviest_fields(block)
             evidence, quotes = (heaviest, []) if heaviest else (excerpt(block.text, 100), [block.text])
             for step in group.steps:
                 notes.found(
@@ -63,25 +69,31 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
                     section=block.name,
                     message=message,
                     evidence=evidence,
-                    hint=hint,
+                    hint=_HINTS[severity],
                     blocks=[block],
                     quotes=quotes,
                 )
 
 
 def _is_raw_json(result: Block, step: Step) -> bool:
-    """Not a text in a thin envelope, nor the result of a tool that the provider runs."""
+    """Whether a result is JSON data that the application could have cut down.
+
+    Not so for a text in a JSON envelope, a file or a program's output, or the result of a provider's tool.
+    """
     if result.served or is_relayed(result, step):
         return False
     return len(list(islice(leaves(parsed(body_of(result))), _ENVELOPE + 1))) > _ENVELOPE
 
 
-def _heaviest(result: Block) -> str:
-    """By characters, each field with its key."""
+def _heaviest_fields(result: Block) -> str:
+    """The evidence that names a result's largest JSON fields, or "" if it has none.
+
+    A field weighs the characters of its key and value, summed over all rows and all records kept under ids.
+    """
     weights: Counter[str] = Counter()
     for path, value in leaves(parsed(body_of(result))):
         if path:
-            weights[_ID_KEY.sub("*", path)] += len(str(value)) + len(path.rpartition(".")[2]) + 6
+            weights[_ID_KEY.sub("*", path)] += len(str(value)) + len(path.rpartition(".")[2]) + _PUNCTUATION
     total = weights.total()
     fields = [f"{excerpt(path, 50, end=True)} {size / total:.0%}" for path, size in weights.most_common(3)]
     return f"Heaviest fields: {', '.join(fields)}" if fields else ""

@@ -1,11 +1,11 @@
-"""Is there room left in the window?"""
+"""The rule `near-limit`: the context nearly fills the model's window, or does not fit it."""
 
 import re
 from collections.abc import Sequence
 
 from ctxtrace.analysis.metrics.window import WARN_AT, steps_left, window_at
 from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, Threshold, excerpt, lanes_of
-from ctxtrace.model import Source, Step, Trace
+from ctxtrace.model import TEXTLESS, Step, Trace
 
 FULL = Threshold("share", WARN_AT, "The share of the window from which it warns.")
 
@@ -13,13 +13,19 @@ _TOO_LONG = re.compile(
     r"(?i)context[ _]length[ _]exceeded|maximum context length|(?:prompt|input) is too long"
     r"|exceeds? (?:the )?context (?:window|limit)|input token count.{0,30}exceeds"
 )
+"""A provider's error for an input that does not fit: "context_length_exceeded", "prompt is too long"."""
+_MOST_SOURCES = 3
+"""The most sources that the evidence names."""
+_SMALLEST_SHARE = 0.01
+"""The smallest share of the context for which the evidence names a source."""
 
 
 def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
+    """Compares each step's tokens with its window, and looks for a refusal in its error."""
     for lane in lanes_of(traces):
         for step, following in zip(lane, [*lane[1:], None], strict=True):
             window, output = window_at(step), step.parameters.max_output
-            if window and step.total + output > window and not _accepted(step, following):
+            if window and step.total + output > window and not _was_accepted(step, following):
                 asked = f" plus {output:,} asked for the reply" if output else ""
                 message = f"The input of {step.total:,} tokens{asked} does not fit the window of {window:,}."
                 _report(step, Severity.ERROR, message, notes)
@@ -40,10 +46,11 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
 
 
 def _report(step: Step, severity: Severity, message: str, notes: RuleResults) -> None:
-    largest = sorted(step.sources, key=lambda source: -step.sources[source])[:3]
-    held = {source: step.sources[source] / step.total for source in largest}
-    shares = ", ".join(f"{source} {share:.0%}" for source, share in held.items() if share >= 0.01)
-    source = next((source for source in largest if source not in (Source.OVERHEAD, Source.UNSEEN)), None)
+    """Reports a step with the shares of its largest sources. The largest with text is the one to trim."""
+    largest = sorted(step.sources, key=lambda source: -step.sources[source])[:_MOST_SOURCES]
+    share_of = {source: step.sources[source] / step.total for source in largest}
+    shares = ", ".join(f"{name} {share:.0%}" for name, share in share_of.items() if share >= _SMALLEST_SHARE)
+    source = next((source for source in largest if source not in TEXTLESS), None)
     notes.found(
         step,
         "full",
@@ -56,8 +63,8 @@ def _report(step: Step, severity: Severity, message: str, notes: RuleResults) ->
     )
 
 
-def _accepted(step: Step, following: Step | None) -> bool:
-    """With no outcome recorded, an answer in the next context shows that there was one."""
+def _was_accepted(step: Step, following: Step | None) -> bool:
+    """Whether the provider accepted the call. With no outcome recorded, a reply in the next step shows it."""
     if step.call.outcome:
         return not step.reply.error or bool(step.reply.blocks)  # a stream may break after it began
     return following is not None and any(block.role == "assistant" for block in following.entered)

@@ -1,4 +1,4 @@
-"""reasoning-dropped."""
+"""The rule `reasoning-dropped`: a tool call was sent back without the reasoning that the model needs."""
 
 import re
 from collections.abc import Sequence
@@ -10,79 +10,105 @@ from ctxtrace.model import Block, Source, Step, Trace
 
 _CLAUDE, _GEMINI, _DEEPSEEK = "signed thinking", "thought signature", "reasoning_content"
 _MODELS = {_CLAUDE: "claude", _GEMINI: r"gemini-(?:[3-9]|[1-9]\d)", _DEEPSEEK: "deepseek(?!.*r1)"}
+"""For each kind of reasoning, as a message names it, the pattern of the models that need it back."""
+_Recorded = dict[tuple[str | None, str, int], int]
+"""How much reasoning each recorded reply came with, by its model and the id and key of its first call."""
 
 
 @dataclass
 class _Turn:
-    """The replies since the person last spoke whose calls have been answered."""
+    """The model's replies since the user's latest request, and what checking them has found."""
 
-    replies: list[list[Block]] = field(default_factory=list)
+    unchecked: list[list[Block]] = field(default_factory=list)
+    """The replies whose calls have been answered, and that have not been checked yet."""
+    needs_reasoning: bool = False
+    """Some reply had to be sent back with its reasoning."""
+    first_lost: Block | None = None
+    """The first call that was sent back with too little reasoning."""
     _reply: list[Block] = field(default_factory=list)
 
     def add(self, block: Block) -> None:
+        """Reads the context's next block. A tool result completes the reply before it."""
         if block.role == "assistant" or block.served:
             self._reply.append(block)
         elif block.role == "tool" and self._reply:
-            self.replies.append(self._reply)
+            self.unchecked.append(self._reply)
             self._reply = []
-        elif block.is_request and block.opens:
-            self.replies, self._reply = [], []
+
+    def check(self, step: Step, kind: str, recorded: _Recorded) -> None:
+        """Compares the reasoning of each unchecked reply with what that reply first came with."""
+        for reply in self.unchecked:
+            if (call := _first_call(reply)) and (expected := _expected(step, kind, call, recorded)):
+                self.needs_reasoning = True
+                if not self.first_lost and _amount(kind, reply) < expected:
+                    self.first_lost = call
+        self.unchecked = []
 
 
 @cache
 def _needed_by(model: str | None) -> str | None:
-    return next((what for what, names in _MODELS.items() if re.search(names, (model or "").lower())), None)
+    """The kind of reasoning that a model needs back, or None if it needs none."""
+    return next((kind for kind, names in _MODELS.items() if re.search(names, (model or "").lower())), None)
 
 
-def _amount(what: str, reply: Sequence[Block]) -> int:
-    if what == _CLAUDE:
+def _amount(kind: str, reply: Sequence[Block]) -> int:
+    """How much of a kind of reasoning a reply has: Claude's signed blocks, or for the others 1 or 0."""
+    if kind == _CLAUDE:
         return sum(block.signed for block in reply)
-    return any(block.signed if what == _GEMINI else block.source is Source.REASONING for block in reply)
+    return any(block.signed if kind == _GEMINI else block.source is Source.REASONING for block in reply)
 
 
 def _first_call(reply: Sequence[Block]) -> Block | None:
-    """Of parallel calls, the first carries the signature."""
+    """A reply's first tool call, which carries the signature. None if it has none.
+
+    Calls that the provider runs, and calls written as text, do not count.
+    """
     return next((b for b in reply if b.source is Source.TOOL_CALLS and not (b.served or b.whole)), None)
 
 
 def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
+    """Records the reasoning that each reply came with, and checks that its turn's later steps keep it."""
     for lane in lanes_of([trace for trace in traces if trace.run.origin.is_verbatim]):
-        given: dict[tuple[str | None, str, int], int] = {}
-        turn, judged, lost = _Turn(), None, None
+        recorded: _Recorded = {}
+        turn = _Turn()
         for step in lane:
-            turn = _Turn() if step.appended is None else turn
+            if step.appended is None:
+                turn = _Turn()
             for block in step.to_scan:
+                if block.is_request and block.opens:
+                    turn = _Turn()
                 turn.add(block)
-            if not (what := _needed_by(step.model)):
+            if not (kind := _needed_by(step.model)):
                 continue
-            if judged is not turn.replies:
-                judged, done, lost, applies = turn.replies, 0, None, False
-            for reply in turn.replies[done:]:
-                if (call := _first_call(reply)) and (owed := _owed(step, what, call, given)):
-                    applies, lost = True, lost or (call if _amount(what, reply) < owed else None)
-            done = len(turn.replies)
-            if applies and step.parameters.thinking is not False:
+            turn.check(step, kind, recorded)
+            if turn.needs_reasoning and step.parameters.thinking is not False:
                 notes.passed(step)
-                if lost:
-                    _report(step, what, lost, notes)
+                if turn.first_lost:
+                    _report(step, kind, turn.first_lost, notes)
             if call := _first_call(step.reply.blocks):
-                given[step.model, call.call_id, call.key] = _amount(what, step.reply.blocks)
+                recorded[step.model, call.call_id, call.key] = _amount(kind, step.reply.blocks)
 
 
-def _owed(step: Step, what: str, call: Block, given: dict[tuple[str | None, str, int], int]) -> int:
-    """What the reply came with. Gemini's own API always signs, so there no reply need be on record."""
-    always = what == _GEMINI and step.parameters.api == "gemini" and not step.reply.usage
-    return given.get((step.model, call.call_id, call.key), given.get((step.model, "", call.key), always))
+def _expected(step: Step, kind: str, call: Block, recorded: _Recorded) -> int:
+    """How much reasoning the reply that made this call came with. 0 if that is not known.
+
+    The recorded call may have had no id. Gemini's own API signs every call, so there an unrecorded reply
+    counts as signed, unless the step's usage shows that the provider accepted the request.
+    """
+    is_always_signed = kind == _GEMINI and step.parameters.api == "gemini" and not step.reply.usage
+    without_id = recorded.get((step.model, "", call.key), is_always_signed)
+    return recorded.get((step.model, call.call_id, call.key), without_id)
 
 
-def _report(step: Step, what: str, call: Block, notes: RuleResults) -> None:
+def _report(step: Step, kind: str, call: Block, notes: RuleResults) -> None:
+    """Reports a call that was sent back without this kind of reasoning."""
     notes.found(
         step,
-        what,
+        kind,
         Severity.WARNING,
-        [About("dropped", what)],
+        [About("dropped", kind)],
         section=call.name,
-        message=f"The {call.name} call was sent back without its {what}, which {step.model} needs.",
+        message=f"The {call.name} call was sent back without its {kind}, which {step.model} needs.",
         evidence=f"{call.name} {excerpt(call.text, 120)}",
         hint="Append the reply to the history as it came, instead of rebuilding it from its text and calls.",
         blocks=[call],

@@ -1,4 +1,4 @@
-"""tool-bloat."""
+"""The rule `tool-bloat`: a tool's definition is very long, or a tool is offered and never called."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,22 +10,25 @@ from ctxtrace.providers.tool_schemas import OUTPUT_SCHEMA, is_deferred, is_defin
 TOKENS = Threshold("tokens", 500, "The most tokens that one tool's definition should take.")
 STEPS = Threshold("steps", 10, "How many steps a tool must be offered in before it counts as never called.")
 
-_NAMED = 5
+_MOST_NAMED = 5
+"""The most tools that the evidence lists."""
+_Offer = tuple[dict[str, int], list[Step]]
+"""A set of tools, as the tokens of each by name, and the consecutive steps that offer it."""
 
 
 def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
+    """Checks the tools of each lane. A call anywhere in the trace counts as a use of the tool."""
     for trace in traces:
-        blocks = (block for step in trace.steps for new in (step.entered, step.reply.blocks) for block in new)
+        blocks = (block for step in trace.steps for block in (*step.entered, *step.reply.blocks))
         called = {block.name for block in blocks if block.source in (Source.TOOL_CALLS, Source.TOOL_RESULTS)}
-        for lane in trace.lanes.values():
-            offers = _offers(lane)
-            _heavy(offers, notes)
-            _idle(offers, called, notes)
+        for offers in map(_offers, trace.lanes.values()):
+            _judge_sizes(offers, notes)
+            _judge_use(offers, called, notes)
 
 
-def _offers(lane: list[Step]) -> list[tuple[dict[str, int], list[Step]]]:
-    """Each set of tools with its sizes, and the steps in a row that offer it."""
-    offers: list[tuple[dict[str, int], list[Step]]] = []
+def _offers(lane: list[Step]) -> list[_Offer]:
+    """Groups a lane's steps by their tools. A new offer starts wherever a definition enters or leaves."""
+    offers: list[_Offer] = []
     for step in lane:
         if not offers or any(block.source is Source.TOOLS for block in (*step.entered, *step.left)):
             offers.append(({b.name: step.sizes[b] for b in step.blocks if _is_shown_definition(b)}, []))
@@ -34,46 +37,53 @@ def _offers(lane: list[Step]) -> list[tuple[dict[str, int], list[Step]]]:
 
 
 def _is_shown_definition(block: Block) -> bool:
-    """The provider's own tools have no text to shorten, and a deferred one costs nothing until loaded."""
+    """Whether a block defines one of the application's tools, and the model is shown it.
+
+    The provider's own tools have no text to shorten, and a deferred one costs nothing until it is loaded.
+    """
     is_tool = is_definition(block) and block.name != OUTPUT_SCHEMA
     return is_tool and is_described(block.data) and not is_deferred(block.data)
 
 
-def _heavy(offers: list[tuple[dict[str, int], list[Step]]], notes: RuleResults) -> None:
+def _judge_sizes(offers: list[_Offer], notes: RuleResults) -> None:
+    """Reports the definitions that take too many tokens."""
     most = notes.limit(TOKENS)
     for sizes, steps in offers:
-        for step in steps if sizes else ():
-            notes.passed(step)
+        if sizes:
+            notes.passed(*steps)
         if heavy := {name: size for name, size in sizes.items() if size > most}:
             subject = f"{len(heavy)} tool definitions take" if len(heavy) > 1 else "A tool definition takes"
             message = f"{subject} over {most:,} tokens: {sum(heavy.values()):,} in every call."
-            _report(
-                steps, "heavy", heavy, message, "Shorten descriptions, and drop unused parameters.", notes
-            )
+            hint = "Shorten descriptions, and drop unused parameters."
+            _report(steps, "heavy", heavy, message, hint, notes)
 
 
-def _idle(offers: list[tuple[dict[str, int], list[Step]]], called: set[str], notes: RuleResults) -> None:
+def _judge_use(offers: list[_Offer], called: set[str], notes: RuleResults) -> None:
+    """Reports the tools that are never called, from the step at which they have been offered long enough."""
     offered, spent = Counter[str](), Counter[str]()
     for sizes, steps in offers:
-        for name in (name for name in sizes if name not in called):
+        for name, size in sizes.items():
             offered[name] += len(steps)
-            spent[name] += sizes[name] * len(steps)
+            spent[name] += size * len(steps)
     least = notes.limit(STEPS)
-    if idle := {name: spent[name] // count for name, count in offered.items() if count >= least}:
+    unused = [name for name in offered if name not in called]
+    if idle := {name: spent[name] // offered[name] for name in unused if offered[name] >= least}:
         subject = f"{len(idle)} tools were" if len(idle) > 1 else "A tool was"
         total = sum(spent[name] for name in idle)
         message = f"{subject} never called: {sum(idle.values()):,} tokens a call, {total:,} in all."
-        held = [step for sizes, steps in offers if not idle.keys().isdisjoint(sizes) for step in steps]
+        offering = [step for sizes, steps in offers if not idle.keys().isdisjoint(sizes) for step in steps]
         hint = "Offer only the tools that the task needs, or load the rest on demand."
-        _report(held[least - 1 :], "idle", idle, message, hint, notes)
+        _report(offering[least - 1 :], "idle", idle, message, hint, notes)
 
 
 def _report(
     steps: Sequence[Step], key: str, sizes: dict[str, int], message: str, hint: str, notes: RuleResults
 ) -> None:
-    largest = Counter(sizes).most_common(_NAMED)
+    """Reports the tools in `sizes` at these steps, as one finding placed at the largest definition."""
+    largest = Counter(sizes).most_common(_MOST_NAMED)
     evidence = ", ".join(f"{name} ({size:,})" for name, size in largest)
-    evidence += f" and {len(sizes) - _NAMED} more" * (len(sizes) > _NAMED)
+    if len(sizes) > _MOST_NAMED:
+        evidence += f" and {len(sizes) - _MOST_NAMED} more"
     about, section = [About(key, name) for name in sizes], largest[0][0]
     definitions = [block for step in steps[:1] for block in step.blocks if block.source is Source.TOOLS]
     blocks = [block for block in definitions if block.name == section]
