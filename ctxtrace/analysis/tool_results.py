@@ -1,8 +1,8 @@
 """What a tool's result is made of: its own data, or a file or a program's output that it only passes on."""
 
 import re
-from functools import lru_cache
 
+from ctxtrace.caching import scoped_cache
 from ctxtrace.model import Block, Source, Step
 
 _RELAYING_TOOL = re.compile(
@@ -49,7 +49,7 @@ def _relays(tool: str) -> bool:
     return bool(_RELAYING_TOOL.search(re.sub(r"[_.-]+|(?<=[a-z])(?=[A-Z])", " ", tool).lower()))
 
 
-@lru_cache(maxsize=1)
+@scoped_cache(maxsize=1)
 def _replies_before(step: Step) -> dict[Block, str]:
     """What the model said before each of the step's new results."""
     replies, said = {}, ""

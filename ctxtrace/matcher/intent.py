@@ -1,8 +1,8 @@
 """What words are for: to bind, to ask, to take something back, or only to keep the conversation going."""
 
 import re
-from functools import lru_cache
 
+from ctxtrace.caching import scoped_cache, text_cache
 from ctxtrace.matcher.lexical.clauses import Clause, Stance, clauses
 from ctxtrace.matcher.lexical.quantities import LIMIT
 from ctxtrace.text.folding import cues, fold
@@ -95,7 +95,7 @@ _REVISION = re.compile(
 )
 
 
-@lru_cache(maxsize=1 << 14)
+@text_cache(maxsize=1 << 14)
 def binds(sentence: str) -> bool:
     """It lays down a rule, rather than asking, reporting or quoting one."""
     if len(sentence) > LONGEST_CONSTRAINT or sentence.endswith(("?", "？", ":", "：")):
@@ -113,7 +113,7 @@ def orders(clause: Clause) -> bool:
     return bool(said and clause.stance is not Stance.LEAVE and _ORDER.search(clause.text))
 
 
-@lru_cache(maxsize=1 << 12)
+@scoped_cache(maxsize=1 << 12)
 def is_request(message: str) -> bool:
     """More than "go on", a greeting, thanks, or a call to summarise the conversation."""
     start = fold(message[:400])

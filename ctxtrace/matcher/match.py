@@ -1,9 +1,9 @@
 """What a text keeps of a statement."""
 
 from enum import IntEnum
-from functools import lru_cache
 from typing import NamedTuple
 
+from ctxtrace.caching import text_cache
 from ctxtrace.text.folding import fold
 from ctxtrace.text.terms import key_terms
 
@@ -26,9 +26,9 @@ class Match(NamedTuple):
         return self.state >= State.REWORDED
 
 
-folded = lru_cache(maxsize=1 << 12)(fold)
+folded = text_cache(maxsize=1 << 12)(fold)
 
 
-@lru_cache(maxsize=1 << 14)
+@text_cache(maxsize=1 << 14)
 def terms_in(text: str) -> frozenset[str]:
     return key_terms(fold(text))

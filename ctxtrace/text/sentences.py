@@ -1,8 +1,8 @@
 """Text as sentences, and the part of a message that its writer says rather than shows."""
 
 import re
-from functools import lru_cache
 
+from ctxtrace.caching import scoped_cache
 from ctxtrace.text.folding import cues, fold
 from ctxtrace.text.terms import key_terms, weight
 
@@ -36,7 +36,7 @@ _READER = re.compile(r"(?i)\byour?\b|你")
 _HEADING = re.compile(r"\W*(?:important(?: \w+)?|instructions|rules|constraints|注意事项|要求|约束) ?:")
 
 
-@lru_cache(maxsize=1 << 10)
+@scoped_cache(maxsize=1 << 10)
 def sentences(text: str) -> tuple[str, ...]:
     """An item listed under a bare "Never:" gets those words in front."""
     found: list[str] = []

@@ -5,9 +5,9 @@ Chinese is not segmented: outside the synonym list, its terms are characters and
 
 import re
 from collections.abc import Iterable
-from functools import lru_cache
 from itertools import groupby, pairwise
 
+from ctxtrace.caching import text_cache
 from ctxtrace.text.folding import HAN, table
 
 _EMPTY_ENGLISH = """a an the this that these those it its i me my mine we us our you your he she his her
@@ -73,7 +73,7 @@ _KNOWN_CHINESE = re.compile(f"({'|'.join(sorted(_KNOWN, key=len, reverse=True))}
 _WORD = re.compile(rf"([{HAN}]+)|([^\W\d_{HAN}]+|\d+)")
 
 
-@lru_cache(maxsize=1 << 16)
+@text_cache(maxsize=1 << 16)
 def _terms_between_spaces(text: str) -> tuple[str, ...]:
     terms: list[str] = []
     for chinese, word in _WORD.findall(text):
@@ -116,7 +116,7 @@ def is_rare(term: str) -> bool:
     return _weight(term) in (1, _PAIR_WEIGHT) and len(term) > 1 and term not in _EVERYDAY
 
 
-@lru_cache(maxsize=1 << 16)
+@text_cache(maxsize=1 << 16)
 def _weight(term: str) -> float:
     if term in _LIGHT_TERMS or term.isdigit():
         return LIGHT

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 
+from ctxtrace.caching import text_cache
 from ctxtrace.text.folding import HAN, fold
 from ctxtrace.text.terms import key_terms, weight
 
@@ -31,7 +31,7 @@ def spelt(run: Sequence[str]) -> str:
     return re.sub(rf"([{HAN}]) \1", r"\1", " ".join(run))
 
 
-@lru_cache(maxsize=1 << 16)
+@text_cache(maxsize=1 << 16)
 def telling(word: str) -> float:
     """One for a word that names something, nothing for one that would fit anywhere, up to 3 for a number."""
     if re.search(r"\d", word):
@@ -39,7 +39,7 @@ def telling(word: str) -> float:
     return 0 if len(word) < 2 or weight(key_terms(word)) < 0.9 else 0.75 if re.match(f"[{HAN}]", word) else 1
 
 
-@lru_cache(maxsize=1 << 10)
+@text_cache(maxsize=1 << 10)
 def _folded(run: bytes) -> bytes:
     """An accented letter stays a part of its word."""
     text = fold(run.decode())

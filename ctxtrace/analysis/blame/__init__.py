@@ -8,6 +8,7 @@ from rapidfuzz.distance import LCSseq
 
 from ctxtrace.analysis.blame.locate import Held, Sightings
 from ctxtrace.analysis.losses import cause_of_loss, withheld
+from ctxtrace.caching import cache_scope
 from ctxtrace.matcher.match import State
 from ctxtrace.model import Block, Source, Step, Trace
 from ctxtrace.text.phrase import Phrase
@@ -45,6 +46,7 @@ class Blame:
     """What may have been meant, if none does."""
 
 
+@cache_scope()
 def blame(runs: Sequence[Sequence[Step]], text: str) -> Blame:
     """Each run is a trace's steps, from the first on. A whole word is looked for before a part of one."""
     for phrase in (Phrase(text), Phrase(text, in_words=True)):

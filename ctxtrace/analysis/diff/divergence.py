@@ -8,6 +8,7 @@ from ctxtrace.analysis.diff.changes import Change
 from ctxtrace.analysis.diff.keys import Keys
 from ctxtrace.analysis.diff.missing import MissingText, lacks_at, same_in_substance
 from ctxtrace.analysis.diff.pairing import StepPair
+from ctxtrace.caching import cache_scope
 from ctxtrace.model import Block, Source, Step
 
 First = Literal["context", "reply", "call"]
@@ -36,6 +37,7 @@ class Parting:
     """One to three, in call order."""
 
 
+@cache_scope()
 def parting_of(
     pairs: Sequence[StepPair], traces: list[str | None], changes: Sequence[Change], keys: Keys
 ) -> Parting:

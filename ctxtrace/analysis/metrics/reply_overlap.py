@@ -3,8 +3,8 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, lru_cache
-from itertools import pairwise
+from functools import cache
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from ctxtrace.model import SETUP, Block, Source, Step, Trace
@@ -43,10 +43,12 @@ class Tally(NamedTuple):
     untouched: dict[Block, int]
 
 
-@lru_cache(maxsize=2)
 def overlaps(trace: Trace) -> dict[Step, dict[int, Overlap]]:
     """For each step whose reply is known, the keys of the blocks that the reply overlaps."""
-    return {step: found for lane in trace.lanes.values() for step, found in _follow(lane)}
+    if overlaps not in trace.cache:
+        trace.cache[overlaps] = dict(chain.from_iterable(map(_follow, trace.lanes.values())))
+    by_step: dict[Step, dict[int, Overlap]] = trace.cache[overlaps]
+    return by_step
 
 
 def tally(lane: Sequence[Step], source: Source) -> Tally:

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from math import isfinite
 from typing import NamedTuple
 
+from ctxtrace.caching import text_cache
 from ctxtrace.model import Block, Json, Source, Step
 from ctxtrace.names import source_named
 from ctxtrace.pieces.rebuild import fields_of
@@ -17,6 +17,7 @@ _WRITTEN = re.compile(
     r"""(?:(?:relevance|similarity)(?: score)?|score|相关[度性]|相似度|得分)"""
     r"""["']? ?[:=：>]? ?["']?(-?\d{1,4}(?:\.\d{1,20})?)(?=%?(?:[)\]）】<>}|,，;；"']|[ \r]{0,4}$))"""
 )
+_find_score = text_cache(maxsize=1 << 11)(_WRITTEN.search)
 _EDGE = 200
 """Characters. A score is written at the head of its passage, or at its foot."""
 
@@ -53,7 +54,6 @@ def _given(value: Json, part: str) -> Scored | None:
     return None
 
 
-@lru_cache(maxsize=1 << 10)
 def written_score(block: Block) -> Scored | None:
-    found = _WRITTEN.search(block.text[:_EDGE]) or _WRITTEN.search(block.text[-_EDGE:])
+    found = _find_score(block.text[:_EDGE]) or _find_score(block.text[-_EDGE:])
     return Scored(float(found[1]), block.name, block.text) if found else None

@@ -4,11 +4,11 @@ import re
 from bisect import bisect_left
 from collections.abc import Container, Iterator, Sequence
 from difflib import SequenceMatcher
-from functools import lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 
 from ctxtrace.analysis.tracking.conversations import asks, taken_back
+from ctxtrace.caching import scoped_cache, text_cache
 from ctxtrace.matcher.intent import binds
 from ctxtrace.matcher.lexical.constraint import Constraint
 from ctxtrace.matcher.match import State
@@ -147,12 +147,12 @@ def among_siblings(rule: str, block: Block, step: Step) -> Constraint:
     return Constraint(rule, frozenset(sentence for sentence in beside if rule not in sentence))
 
 
-@lru_cache(maxsize=1 << 12)
+@text_cache(maxsize=1 << 12)
 def _may_bind(line: str) -> bool:
     return any(map(binds, sentences(line))) or line.lstrip()[:1] in "-*•"
 
 
-@lru_cache(maxsize=8)
+@scoped_cache(maxsize=8)
 def _prompt(step: Step) -> list[str]:
     return [sentence for block in step.blocks for sentence in sentences(_instructions(block))]
 
@@ -165,7 +165,7 @@ def _filling(rule: str, before: Step, step: Step) -> tuple[str, ...]:
     return next((filling for start, end, filling in edits if start <= place < end), ())
 
 
-@lru_cache(maxsize=1)
+@scoped_cache(maxsize=1)
 def _edits(old: tuple[str, ...], new: tuple[str, ...]) -> list[tuple[int, int, tuple[str, ...]]]:
     opcodes = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
     return [(start, end, new[first:last]) for kind, start, end, first, last in opcodes if kind == "replace"]

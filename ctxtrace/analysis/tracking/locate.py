@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 from ctxtrace.analysis.losses import unlogged, withheld
 from ctxtrace.analysis.tracking.edits import additions, edit_of, gone
+from ctxtrace.caching import scoped_cache
 from ctxtrace.matcher.intent import binds
 from ctxtrace.matcher.lexical.constraint import Constraint
 from ctxtrace.matcher.lexical.goal import Goal
@@ -177,7 +177,7 @@ class Locator:
         return IN_REPLY if block.source in (Source.HISTORY, Source.REASONING) else IN_DATA
 
 
-@lru_cache(maxsize=1)
+@scoped_cache(maxsize=1)
 def _summaries_are_chinese(step: Step) -> set[bool]:
     return {is_chinese(block.text[:2000]) for block in step.blocks if block.source is Source.SUMMARY}
 

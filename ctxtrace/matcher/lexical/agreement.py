@@ -1,9 +1,9 @@
 """Whether one clause says what another does, and how many key terms they must share to tell."""
 
 import re
-from functools import lru_cache
 from math import inf
 
+from ctxtrace.caching import scoped_cache
 from ctxtrace.matcher.lexical.clauses import Clause, Stance
 from ctxtrace.matcher.lexical.quantities import CURRENCIES, Quantity
 from ctxtrace.text.terms import LIGHT, key_terms, weight
@@ -72,7 +72,7 @@ def with_opposites(terms: frozenset[str]) -> frozenset[str]:
     return terms.union(*(one | other for one, other in _opposites_in(terms)))
 
 
-@lru_cache(maxsize=1 << 12)
+@scoped_cache(maxsize=1 << 12)
 def _opposites_in(terms: frozenset[str]) -> list[tuple[frozenset[str], frozenset[str]]]:
     return [(one, other) for one, other in _OPPOSITES if terms & (one | other)]
 

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 
+from ctxtrace.caching import scoped_cache
 from ctxtrace.matcher.lexical.agreement import in_opposite_words, is_report
 from ctxtrace.matcher.lexical.clauses import Clause, Stance, clauses, said_after_mark
 from ctxtrace.matcher.lexical.quantities import Quantity
@@ -62,7 +62,7 @@ def _about(clause: Clause, sentence: Sequence[Clause]) -> frozenset[str]:
     return clause.terms | before.terms if follows_on else clause.terms
 
 
-@lru_cache(maxsize=1 << 10)
+@scoped_cache(maxsize=1 << 10)
 def _verb(claim: Clause) -> frozenset[str]:
     """The word after "must" or "never", if more follows it and it would not fit just anywhere."""
     said = said_after_mark(claim.text)
@@ -71,7 +71,7 @@ def _verb(claim: Clause) -> frozenset[str]:
     return frozenset(term for term in terms if is_heavy(term) or is_rare(term))
 
 
-@lru_cache(maxsize=1 << 6)
+@scoped_cache(maxsize=1 << 6)
 def _taken(siblings: frozenset[str]) -> tuple[frozenset[str], list[Quantity]]:
     parts = [clause for sentence in siblings for clause in clauses(sentence)]
     figures = [each for part in parts for each in part.quantities]

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import lru_cache
 
+from ctxtrace.caching import text_cache
 from ctxtrace.matcher.lexical.quantities import BOUND, LIMIT, Quantity, split_quantities
 from ctxtrace.text.folding import cues, fold
 from ctxtrace.text.terms import key_terms, weight
@@ -117,7 +117,7 @@ _UNDONE = re.compile(rf"\b{_UN}")
 _BEFORE = re.compile(cues("before", "之前 以前"))
 
 
-@lru_cache(maxsize=1 << 14)
+@text_cache(maxsize=1 << 14)
 def clauses(sentence: str) -> tuple[Clause, ...]:
     found: list[Clause] = []
     for part in filter(None, map(str.strip, _BREAK.split(fold(sentence)))):

@@ -1,9 +1,9 @@
 """Instructions filed by subject, so that those which cannot both be obeyed meet without a search."""
 
 import re
-from functools import lru_cache
 from typing import NamedTuple
 
+from ctxtrace.caching import scoped_cache, text_cache
 from ctxtrace.matcher.intent import LONGEST_CONSTRAINT, binds
 from ctxtrace.matcher.lexical.clauses import Clause, Stance, clauses
 from ctxtrace.matcher.lexical.quantities import CURRENCIES, Quantity
@@ -55,7 +55,7 @@ def clash(one: Instruction, other: Instruction) -> bool:
     return low.value * low.size > high.value * high.size
 
 
-@lru_cache(maxsize=1 << 8)
+@scoped_cache(maxsize=1 << 8)
 def instructions_in(text: str) -> list[Instruction]:
     """A heading is a part of the subject if it names a case, or the instruction names nothing."""
     found: list[Instruction] = []
@@ -71,7 +71,7 @@ def instructions_in(text: str) -> list[Instruction]:
     return found
 
 
-@lru_cache(maxsize=1 << 14)
+@text_cache(maxsize=1 << 14)
 def _instructions(sentence: str) -> list[Instruction]:
     text = fold(sentence)
     is_order = _IMPERATIVE.match(text) or (_MAY_BIND.search(text) and binds(sentence))

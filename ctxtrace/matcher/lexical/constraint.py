@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from itertools import pairwise
 
+from ctxtrace.caching import text_cache
 from ctxtrace.matcher.intent import orders, takes_back
 from ctxtrace.matcher.lexical.agreement import (
     WITH_BAN,
@@ -90,7 +90,7 @@ class Constraint:
         return rival if claim.quantities and rival.share > best.share + 0.5 else best
 
 
-@lru_cache(maxsize=1 << 12)
+@text_cache(maxsize=1 << 12)
 def _claims(text: str) -> list[Clause]:
     """The clauses that must survive."""
     every = [clause for sentence in sentences(text) for clause in clauses(sentence)]

@@ -1,9 +1,9 @@
 """Finding a goal in a text, verbatim or restated."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import pairwise
 
+from ctxtrace.caching import scoped_cache
 from ctxtrace.matcher.intent import binds, orders
 from ctxtrace.matcher.lexical.clauses import clauses
 from ctxtrace.matcher.lexical.swapped_names import swapped
@@ -39,7 +39,7 @@ class Goal:
         return best._replace(state=State.REWORDED) if best.share >= least else best
 
 
-@lru_cache(maxsize=1 << 10)
+@scoped_cache(maxsize=1 << 10)
 def _asks(request: str) -> list[frozenset[str]]:
     """The terms of all that it asks, and of its first and last full sentences. Its rules are not its
     goal."""

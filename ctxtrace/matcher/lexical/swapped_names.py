@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 
+from ctxtrace.caching import scoped_cache
 from ctxtrace.matcher.lexical.clauses import Clause, said_after_mark
 from ctxtrace.matcher.match import folded
 from ctxtrace.text.folding import HAN, cues
@@ -63,7 +63,7 @@ def swapped(statement: str, sentence: str, *, numbers: bool, clause: str = "") -
     )
 
 
-@lru_cache(maxsize=1 << 12)
+@scoped_cache(maxsize=1 << 12)
 def _named(group: tuple[str, ...], text: str) -> set[str]:
     return {name for name in group if re.search(name, text)}
 

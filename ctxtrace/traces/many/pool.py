@@ -5,7 +5,6 @@ import logging
 import multiprocessing
 import os
 import signal
-import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -14,6 +13,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from ctxtrace import settings
+from ctxtrace.caching import cache_scope
 from ctxtrace.errors import CtxtraceError
 
 _Job = TypeVar("_Job")
@@ -99,9 +99,10 @@ def _work_through(
     logger, results = logging.getLogger("ctxtrace"), []
     before = logger.handlers, logger.propagate
     try:
-        for job in batch:
-            logger.handlers, logger.propagate = [warnings := _Warnings()], False
-            results.append((work(job), warnings.heard))
+        with cache_scope():
+            for job in batch:
+                logger.handlers, logger.propagate = [warnings := _Warnings()], False
+                results.append((work(job), warnings.heard))
     finally:
         logger.handlers, logger.propagate = before
     _tidy(weight)
@@ -109,16 +110,11 @@ def _work_through(
 
 
 def _tidy(weight: int) -> None:
-    """Caches and the collector go by numbers of objects, so the text of finished traces would pile up."""
+    """Frees finished traces. The collector goes by numbers of objects, so their text would pile up."""
     global _untidy
     if (_untidy := _untidy + weight) < _TIDY_EVERY:
         return
     _untidy = 0
-    for name, module in list(sys.modules.items()):
-        if name.startswith(("ctxtrace.analysis.", "ctxtrace.checks.")):
-            for member in vars(module).values():
-                if hasattr(member, "cache_clear") and member.__module__.startswith("ctxtrace."):
-                    member.cache_clear()
     gc.collect()
 
 

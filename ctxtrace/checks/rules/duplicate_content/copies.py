@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from functools import lru_cache
 
+from ctxtrace.caching import scoped_cache
 from ctxtrace.matcher.intent import is_substantive
 from ctxtrace.model import Block, Source, Step
 from ctxtrace.text.words import ngrams, words_of
@@ -56,7 +56,7 @@ class Prompt:
             self.copies.add(block, 0)
 
 
-@lru_cache(maxsize=16)
+@scoped_cache(maxsize=16)
 def _first_copy(prompt: Block) -> str:
     """The whole text, unless it is a prompt joined to itself."""
     text = prompt.text.strip()
@@ -124,7 +124,7 @@ def _identity(block: Block) -> Hashable:
     return block.key, block.call_id, block.media
 
 
-@lru_cache(maxsize=256)
+@scoped_cache(maxsize=256)
 def _has_substance(request: Block) -> bool:
     return not request.opaque and is_substantive(request.text)
 
@@ -171,7 +171,7 @@ class Passages:
         self._holders.update((run, (*keys[1 - _MOST_HOLDERS :], block.key)) for run, keys in held.items())
 
 
-@lru_cache(maxsize=256)
+@scoped_cache(maxsize=256)
 def runs_in(passage: Block) -> frozenset[int]:
     """Empty for a passage that is too short to compare."""
     runs = frozenset(map(hash, ngrams(words_of(passage.text), _RUN)))
