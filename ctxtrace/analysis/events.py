@@ -60,9 +60,8 @@ def _since(before: Step, step: Step) -> Iterator[Event]:
     cleared = stubs_at(step)
     turns = [block for block in step.left if block.source in TURNS and block.source is not Source.REASONING]
     gone = {block.key for block in turns}
-    turns = [
-        block for block in turns if not block.call or block.call.key in gone
-    ]  # else it was only rewritten
+    # A result whose call stayed was only rewritten.
+    turns = [block for block in turns if not block.call or block.call.key in gone]
     summarised = any(block.source is Source.SUMMARY for block in step.entered)
     if step.declared.task != before.declared.task and before.declared.task is not None:
         yield Event(Kind.TASK_CHANGED, f"the task changed to {step.declared.task}")

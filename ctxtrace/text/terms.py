@@ -60,7 +60,8 @@ def _stem(word: str) -> str:
 
 _EMPTY = frozenset(_EMPTY_ENGLISH.split() + _EMPTY_CHINESE.split())
 _SYNONYMS = {word: row[0] for row in table("synonyms.txt") for word in row}
-_MEANINGS = {_stem(word): _stem(head) for word, head in _SYNONYMS.items() if "_" not in word}
+_HEAD_STEMS = {head: _stem(head) for head in set(_SYNONYMS.values())}
+_MEANINGS = {_stem(word): _HEAD_STEMS[head] for word, head in _SYNONYMS.items() if "_" not in word}
 _PHRASES = {
     first: [(phrase.replace("_", " "), _SYNONYMS[phrase]) for phrase in phrases]
     for first, phrases in groupby(
@@ -69,7 +70,7 @@ _PHRASES = {
 }
 _SPACED = bytes(code if code > 127 or chr(code).isalnum() else 32 for code in range(256))
 _KNOWN = sorted(word for word in (*_MEANINGS, *_EMPTY, *_LIGHT_WORDS.split()) if not word.isascii())
-_KNOWN_CHINESE = re.compile(f"({'|'.join(sorted(_KNOWN, key=len, reverse=True))})")
+_KNOWN_CHINESE = f"({'|'.join(sorted(_KNOWN, key=len, reverse=True))})"  # slow to compile, so not at import
 _WORD = re.compile(rf"([{HAN}]+)|([^\W\d_{HAN}]+|\d+)")
 
 
@@ -79,7 +80,7 @@ def _terms_between_spaces(text: str) -> tuple[str, ...]:
     for chinese, word in _WORD.findall(text):
         if word and word not in _EMPTY:
             terms.append(_MEANINGS.get(stem := _stem(word), stem))
-        for at, part in enumerate(_KNOWN_CHINESE.split(chinese) if chinese else ()):
+        for at, part in enumerate(re.split(_KNOWN_CHINESE, chinese) if chinese else ()):
             if at % 2 == 0:
                 terms += [*part, *map("".join, pairwise(part))]
             elif part not in _EMPTY:

@@ -24,13 +24,12 @@ _NOW = (
 )
 
 # A date or an hour alone is usually a fact (a deadline, an opening time), unless it is given as the present.
-_TIMESTAMP = re.compile(
-    rf"(?<!\d)(?:{_DATE}(?:t|,? at |,? |，)?{_TIME}|\d\d?:\d\d{_SECONDS}{_ZONE})"
-    rf"|({_NOW})(?:{_DATE}(?:(?:t|,? at |,? |，)?{_TIME})?|{_TIME})",
-    re.IGNORECASE | re.ASCII,
+_TIMESTAMP = (
+    rf"(?ai)(?<!\d)(?:{_DATE}(?:t|,? at |,? |，)?{_TIME}|\d\d?:\d\d{_SECONDS}{_ZONE})"
+    rf"|({_NOW})(?:{_DATE}(?:(?:t|,? at |,? |，)?{_TIME})?|{_TIME})"
 )
-# That pattern is slow. The forms that data holds by the thousand go first, each by a pattern that starts
-# with a plain character, and it reads only the surroundings of the clues that remain.
+# That pattern is slow to compile and to run. The forms that data holds by the thousand go first, each by a
+# pattern that starts with a plain character, and it reads only the surroundings of the clues that remain.
 _DAY_END = "(?:mon|tue|wed|thu|fri|sat|sun|day)"
 _ISO = re.compile(
     rf"[12](?=\d{{3}}-)(?<!\d.)(?<!{_DAY_END} .)(?<!{_DAY_END}, .)(?<![一二三四五六日天] .)"
@@ -99,7 +98,7 @@ def _without_times_and_ids(text: str) -> str:
     text = _EPOCH.sub(_blank_if_cued, _LOG_TIME.sub(_blank_after_cue, _ISO.sub(_blank_all, text)))
     parts, done = [], 0
     for start, end in _suspects(text):
-        parts += [text[done:start], _TIMESTAMP.sub(_blank_after_cue, text[start:end])]
+        parts += [text[done:start], re.sub(_TIMESTAMP, _blank_after_cue, text[start:end])]
         done = end
     return "".join([*parts, text[done:]])
 

@@ -9,7 +9,7 @@ from ctxtrace.text.terms import key_terms, weight
 
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
 _BEYOND_ASCII = re.compile(rb"[\x80-\xff][\x80-\xff]*")
-_PAIR_OR_WORD = re.compile(rf"(?=([{HAN}]{{2}}))|([^\W{HAN}]+)")
+_PAIR_OR_WORD = rf"(?=([{HAN}]{{2}}))|([^\W{HAN}]+)"  # slow to compile, so not at import
 _THOUSANDS = re.compile(rb",(?<=\d,)(?=\d{3}\b)")
 _FULL_STOP = re.compile(rb"\.(?:(?!\d)|(?<!\d\.))")
 _SPACED = bytes(code if code > 127 or chr(code).isalnum() or chr(code) in "_." else 32 for code in range(256))
@@ -36,7 +36,9 @@ def telling(word: str) -> float:
     """One for a word that names something, nothing for one that would fit anywhere, up to 3 for a number."""
     if re.search(r"\d", word):
         return min(len(word), 3)
-    return 0 if len(word) < 2 or weight(key_terms(word)) < 0.9 else 0.75 if re.match(f"[{HAN}]", word) else 1
+    if len(word) < 2 or weight(key_terms(word)) < 0.9:
+        return 0
+    return 0.75 if HAN[0] <= word[0] <= HAN[-1] else 1
 
 
 @text_cache(maxsize=1 << 10)
@@ -45,4 +47,4 @@ def _folded(run: bytes) -> bytes:
     text = fold(run.decode())
     if not re.search(rf"[\W{HAN}]", text):
         return text.encode() or b" "
-    return f" {' '.join(pair or word for pair, word in _PAIR_OR_WORD.findall(text))} ".encode()
+    return f" {' '.join(pair or word for pair, word in re.findall(_PAIR_OR_WORD, text))} ".encode()

@@ -39,9 +39,8 @@ def lacks_at(before: Step, after: Step, changes: Sequence[Change], keys: Keys) -
     """Binding sentences first, then what the other run once had, and the model's own words last."""
     changes = [change for change in changes if change.kind != "moved"]
     held = {block.key for block in after.blocks}  # one copy of two is no loss
-    if not (
-        losses := [change for change in changes if change.before and change.before.block.key not in held]
-    ):
+    losses = [change for change in changes if change.before and change.before.block.key not in held]
+    if not losses:
         return []
     brought = [change.after.block for change in changes if change.after]
     # The application's and the user's words come first, since only so many are read.
