@@ -80,9 +80,9 @@ the other demands, or they give different figures for it.
 The model follows one or the other, and not always the same one. A stale memory or a prompt that several
 people have edited is the usual cause.
 
-An exception that names its own case ("no emoji in commits"), a rule under a condition, a floor below a
-ceiling, code and examples do not count. Two rules for cases that only the text around them tells apart are a
-false alarm.""",
+An exception that names its own case ("no emoji in commits"), one under a condition, a floor below a
+ceiling, code and examples do not count. Two instructions for cases that only the text around them tells
+apart are a false alarm.""",
     _judge,
     Severity.INFO,
 )

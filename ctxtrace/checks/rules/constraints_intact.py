@@ -18,13 +18,13 @@ from ctxtrace.text.sentences import sentences
 
 EXPLANATION = """\
 Follows each constraint from step to step: those declared with `constraints=` or in the settings (which bind
-the main lane only), and sentences from the user, the system prompt or a project's rule file that bind
+the main lane only), and sentences from the user, the system prompt or a project's instructions that bind
 ("must", "never", "at most", 必须, 不要). One is kept if it is there verbatim, or reworded with its key terms,
-quantities and polarity together, so that "budget at most 5,000" survives as "budget cap: 5k". A rule with
-the same figure and unit, or the same rare noun and polarity, keeps it whatever its verbs. If its own sentence
-is edited to say otherwise, it is altered, whatever echoes the old words. Altered or lost is an error if it
-was declared, and a warning if it was inferred. One that the user later revised is superseded. A system prompt
-that vanishes is an error.
+quantities and polarity together, so that "budget at most 5,000" survives as "budget cap: 5k". A sentence
+with the same figure and unit, or the same rare noun and polarity, keeps it whatever its verbs. If its own
+sentence is edited to say otherwise, it is altered, even if the old words remain elsewhere. Altered or lost is
+an error if it was declared, and a warning if it was inferred. One that the user later revised is superseded.
+A system prompt that vanishes is an error.
 
 Summaries and sliding windows keep the task and shed its conditions, and the model cannot obey what it is no
 longer shown. The check says that the wording is present, not that the model will follow it.
