@@ -1,17 +1,32 @@
-"""What one context, run or folder of runs added, removed, edited and moved against another."""
+"""Compares two steps, runs or folders of runs, and finds the sections added, removed, edited and moved.
+
+The stages of a diff, and the modules that do them:
+
+1. Find the volatile values to ignore (`fresh`), and give each block a key that ignores them (`keys`).
+2. Pair the traces, and then their steps (`pairing`, with `pair_stateless` for independent calls).
+3. Line up the blocks of each pair of steps (`align`), and tell an edit from a removal and an addition
+   (`pair_edited`). `incremental` skips what earlier steps settled, and `only` leaves out unwanted sources.
+4. Turn the differences into changes (`changes`), one for all the steps that repeat it (`recurring`).
+
+The rest is worked out on demand: changed parameters (`parameters`), the count of ignored values
+(`looked_past`), where two runs diverge (`divergence`), what the second lacks there (`missing`), and the
+changed values in JSON (`json_paths`). docs/diff.md describes the behaviour.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import zip_longest
 from os import PathLike
 from typing import TYPE_CHECKING
 
 from ctxtrace.analysis.diff.align import Difference
-from ctxtrace.analysis.diff.changes import Change, gather, section_change
+from ctxtrace.analysis.diff.changes import Change as Change
+from ctxtrace.analysis.diff.changes import gather, section_change
 from ctxtrace.analysis.diff.fresh import fresh_values
 from ctxtrace.analysis.diff.keys import Keys
 from ctxtrace.analysis.diff.looked_past import count_looked_past
-from ctxtrace.analysis.diff.only import compared_sources
+from ctxtrace.analysis.diff.only import compared_sources as compared_sources
 from ctxtrace.analysis.diff.pairing import StepPair, pair_steps, pair_traces
 from ctxtrace.analysis.diff.parameters import ParameterChange, parameter_changes
 from ctxtrace.errors import CtxtraceError
@@ -21,25 +36,15 @@ from ctxtrace.traces.load import Ref, resolve
 if TYPE_CHECKING:
     from ctxtrace.analysis.diff.divergence import Parting
 
-__all__ = [
-    "Change",
-    "Diff",
-    "TracePair",
-    "compare",
-    "compared_sources",
-    "diff",
-    "keys_for",
-    "side_of",
-    "step_changes",
-]
-
 Comparable = Trace | Step | Sequence[Trace] | Ref
+"""What `diff` accepts as an argument."""
 Side = Step | Sequence[Trace]
+"""One side of a diff once it is loaded: a single step, or whole traces."""
 
 
 @dataclass(frozen=True, slots=True)
 class TracePair:
-    """Two traces and their steps side by side. None stands where there is no partner."""
+    """Two paired traces, their paired steps, and the changes. None means that there is no partner."""
 
     before: Trace | None
     after: Trace | None
@@ -53,7 +58,7 @@ class TracePair:
 
 @dataclass(frozen=True)
 class Diff:
-    """Public: `identical` and `changes`."""
+    """The result of comparing two sides. Only `identical` and `changes` are public."""
 
     changes: list[Change]
     pairs: list[TracePair] = field(repr=False)
@@ -76,13 +81,12 @@ class Diff:
     @cached_property
     def looked_past(self) -> int:
         """How many timestamps, ids and `volatile` matches differ, and were not counted as changes."""
-        return count_looked_past(
-            [row for pair in self.pairs for row in pair.steps], self.changes, self.keys, self.only
-        )
+        step_pairs = [step_pair for pair in self.pairs for step_pair in pair.steps]
+        return count_looked_past(step_pairs, self.changes, self.keys, self.only)
 
     @cached_property
     def partings(self) -> "list[Parting]":
-        """Where each pair of runs that differ first parts. None for two steps or for a trace left over."""
+        """Where each pair of differing runs diverges. Single steps and unpaired traces have no entry."""
         from ctxtrace.analysis.diff.divergence import parting_of
 
         return [
@@ -107,7 +111,7 @@ def diff(
 
 
 def keys_for(before: Side, after: Side, exact: bool) -> Keys:
-    """The keys to compare two sides by, which look past the values that the sides show to be fresh."""
+    """The block keys for comparing two sides. Unless `exact`, they ignore the volatile values found."""
     if exact:
         return Keys(None)
     if isinstance(before, Step) and isinstance(after, Step) and before.trace is after.trace:
@@ -117,7 +121,7 @@ def keys_for(before: Side, after: Side, exact: bool) -> Keys:
 
 
 def compare(before: Side, after: Side, keys: Keys, sources: frozenset[Source] | None) -> Diff:
-    """What `diff` does once it has loaded the sides and chosen the keys."""
+    """Compares two loaded sides by the given keys. `sources` limits it to those; None means all."""
     if isinstance(before, Step) and isinstance(after, Step):
         pairs = [TracePair(before.trace, after.trace, [(before, after)])]
     elif isinstance(before, Step) or isinstance(after, Step):
@@ -125,7 +129,7 @@ def compare(before: Side, after: Side, keys: Keys, sources: frozenset[Source] | 
             "a step cannot be compared with a whole run. Give a step on both sides (REF@N) or on neither."
         )
     else:
-        pairs = [TracePair(x, y, _steps(x, y, keys)) for x, y in pair_traces(before, after, keys)]
+        pairs = [TracePair(x, y, _step_pairs(x, y, keys)) for x, y in pair_traces(before, after, keys)]
     for pair in pairs:
         pair.changes.extend(gather(pair.steps, pair.ids, keys, sources))
     changes = [change for pair in pairs for change in pair.changes]
@@ -136,7 +140,7 @@ def step_changes(before: Step | None, after: Step, *, exact: bool = False) -> li
     """What changed from one step to another. With no earlier step, every section is added."""
     if before:
         return diff(before, after, exact=exact).changes
-    added = (Difference("added", None, at) for at in range(len(after.blocks)))
+    added = (Difference("added", None, index) for index in range(len(after.blocks)))
     changes = [section_change(difference, None, after, [None, after.trace.id]) for difference in added]
     for change in changes:
         change.steps.append([None, after.number])
@@ -147,17 +151,17 @@ def side_of(given: Comparable) -> Side:
     """The step or the traces that an argument of `diff` stands for."""
     if isinstance(given, Trace):
         return [given]
-    if isinstance(given, Step) or (
-        isinstance(given, list | tuple) and all(isinstance(x, Trace) for x in given)
-    ):
+    if isinstance(given, Step):
+        return given
+    if isinstance(given, list | tuple) and all(isinstance(item, Trace) for item in given):
         return given
     if isinstance(given, str | PathLike):
         return resolve(given)
     raise TypeError(f"diff() takes traces, steps or references to them, not {type(given).__name__}.")
 
 
-def _steps(before: Trace | None, after: Trace | None, keys: Keys) -> list[StepPair]:
+def _step_pairs(before: Trace | None, after: Trace | None, keys: Keys) -> list[StepPair]:
+    """The paired steps of two traces. If one trace is None, each step of the other is paired with None."""
     if before and after:
         return pair_steps(before, after, keys)
-    lone = before or after
-    return [(step, None) if before else (None, step) for step in (lone.steps if lone else ())]
+    return list(zip_longest(before.steps if before else (), after.steps if after else ()))

@@ -1,4 +1,4 @@
-"""Differences between pairs of steps, gathered so that one which repeats is told once."""
+"""Turns the differences between pairs of steps into changes. One that repeats is reported once."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
@@ -8,7 +8,7 @@ from ctxtrace.analysis.diff.align import Aligner, Difference, Kind
 from ctxtrace.analysis.diff.incremental import LanePair
 from ctxtrace.analysis.diff.keys import Keys
 from ctxtrace.analysis.diff.only import Only, is_compared, out_of_step
-from ctxtrace.analysis.diff.pairing import StepPair
+from ctxtrace.analysis.diff.pairing import StepPair, step_numbers, steps_on
 from ctxtrace.analysis.diff.recurring import Repeats
 from ctxtrace.model import TURNS, Section, Source, Step
 from ctxtrace.text.volatile import Volatile
@@ -16,75 +16,91 @@ from ctxtrace.text.volatile import Volatile
 
 @dataclass(slots=True)
 class Change:
-    """The first six fields are public, as in the JSON. The rest describe one occurrence."""
+    """A section that was added, removed, edited or moved, at one or more pairs of steps.
+
+    The first six fields are public, as in the JSON. The rest describe one occurrence.
+    """
 
     kind: Kind
     source: Source
     section: str
     token_delta: int
     traces: list[str | None]
+    """The ids of the two traces. None for a missing one."""
     steps: list[list[int | None]] = field(default_factory=list)
+    """The two step numbers of each pair that has this change. None for a missing step."""
     before: Section | None = field(default=None, repr=False)
     after: Section | None = field(default=None, repr=False)
     places: tuple[int | None, int | None] = field(default=(None, None), repr=False)
     """Where the section is in each step's `sections`."""
     whereabouts: str = field(default="", repr=False, compare=False)
-    """Of a move, such as "now before history"."""
+    """Where a moved section went, such as "now before history"."""
     varies: bool = field(default=False, repr=False, compare=False)
-    """Other occurrences touch other text."""
+    """Whether other occurrences of the change touch different text."""
     lone_step: Step | None = field(default=None, repr=False, compare=False)
     """Set when whole steps have no partner. The section is then the largest that this step brought."""
     identity: Hashable = field(default=None, repr=False, compare=False)
     """Equal for the same change in another pair of traces."""
     mask: Volatile = field(default=Volatile(), repr=False, compare=False)
-    """Blanks what the comparison looked past."""
+    """Hides the values that the comparison ignored in this section."""
 
 
 def gather(pairs: Sequence[StepPair], traces: list[str | None], keys: Keys, only: Only) -> list[Change]:
-    """In the order of the pairs in which they first show."""
+    """All the changes in one pair of traces, in the order of the pairs of steps that first show them."""
     repeats = Repeats(keys)
-    found = list(_paired_changes(pairs, traces, keys, only, repeats))
-    found += _lone_changes(pairs, traces, keys, None if None in traces else only, repeats.touched)
-    return [change for _, change in sorted(found, key=lambda placed: placed[0])]
+    placed = list(_paired_changes(pairs, traces, keys, only, repeats))
+    placed += _lone_changes(pairs, traces, keys, None if None in traces else only, repeats.touched)
+    return [change for _, change in sorted(placed, key=lambda item: item[0])]
 
 
 def _paired_changes(
     pairs: Sequence[StepPair], traces: list[str | None], keys: Keys, only: Only, repeats: Repeats
 ) -> Iterator[tuple[int, Change]]:
-    aligner, excused = Aligner(keys, pairs), out_of_step(pairs, keys, only)
+    """Yields each change between paired steps once, with the index of the first pair that shows it.
+
+    A change's `steps` are complete only when the iterator is exhausted.
+    """
+    aligner, skipped = Aligner(keys, pairs), out_of_step(pairs, keys, only)
+    # By identity: the change and its latest occurrence.
     changes: dict[Hashable, tuple[Change, Hashable]] = {}
+    # By pair of lanes: their comparison, the changes in force with their causes, and a count of each cause.
     lanes: dict[tuple[str, str], tuple[LanePair, list[tuple[Hashable, Change]], Counter[Hashable]]] = {}
     for row, (before, after) in enumerate(pairs):
-        if not (before and after) or (before, after) in excused:
+        if not (before and after) or (before, after) in skipped:
             continue
         if (names := (before.lane, after.lane)) not in lanes:
             lanes[names] = LanePair(aligner, keys, only), [], Counter()
-        lane, standing, copies = lanes[names]
+        lane, in_force, copies = lanes[names]
         carried, differences = lane.advance(before, after)
-        copies.subtract(what for what, _ in standing[carried:])
-        del standing[carried:]
+        copies.subtract(cause for cause, _ in in_force[carried:])
+        del in_force[carried:]
         for difference in differences:
-            what, sections = repeats.name(difference, before, after)
-            copies[what] += 1  # two copies of a section are two changes
-            if (identity := (what, copies[what])) not in changes:
+            cause, occurrence = repeats.identify(difference, before, after)
+            copies[cause] += 1  # two copies of a section are two changes
+            identity = cause, copies[cause]
+            if identity not in changes:
                 change = section_change(difference, before, after, traces)
                 change.identity = identity
                 if section := change.after or change.before:
-                    change.mask = keys.mask_for(section.block)
-                changes[identity] = change, sections
+                    change.mask = keys.volatile_for(section.block)
+                changes[identity] = change, occurrence
                 yield row, change
             change, last = changes[identity]
-            if sections != last:
-                changes[identity], change.varies = (change, sections), True
-                _rename(change, difference, before, after)
-            standing.append((what, change))
+            if occurrence != last:
+                changes[identity], change.varies = (change, occurrence), True
+                _redescribe_move(change, difference, before, after)
+            in_force.append((cause, change))
         numbers: list[int | None] = [before.number, after.number]
-        for _, change in standing:
+        for _, change in in_force:
             change.steps.append(numbers)
 
 
-def _rename(change: Change, difference: Difference, before: Step, after: Step) -> None:
-    """A short conversation is the least that moved, but a longer one shows that the other source did."""
+def _redescribe_move(change: Change, difference: Difference, before: Step, after: Step) -> None:
+    """Describes a repeated move by this occurrence, if what moved here is not a turn.
+
+    When two sources swap, the smaller is said to have moved. At first that may be the conversation, but once
+    that has grown, it shows that the other source moved.
+    """
     kind, _, j = difference
     if kind == "moved" and j is not None and after.blocks[j].source not in TURNS:
         later = section_change(difference, before, after, change.traces)
@@ -93,80 +109,96 @@ def _rename(change: Change, difference: Difference, before: Step, after: Step) -
 
 
 def _lone_changes(
-    pairs: Sequence[StepPair], traces: list[str | None], keys: Keys, only: Only, told: set[int]
+    pairs: Sequence[StepPair], traces: list[str | None], keys: Keys, only: Only, touched: set[int | None]
 ) -> Iterator[tuple[int, Change]]:
-    """A stretch of a lane without partners is one change, and so is a trace without one."""
-    known = [
-        told.union(*(keys.of(step.to_scan) for pair in pairs if only and (step := pair[side])))
-        for side in (0, 1)
-    ]
-    stretches: dict[tuple[bool, Step | None], Change] = {}
+    """Yields the changes for steps without a partner, each with the index of its first pair.
+
+    Consecutive such steps of a lane are one change, and so is a whole trace without a partner. With `only`,
+    a change starts only at a step with a compared block that is neither in the other run nor in `touched`.
+    """
+    is_lone_trace = None in traces
+    old_keys, new_keys = (_keys_seen(pairs, side, keys) | touched if only else set() for side in (0, 1))
+    # By the kind of change and the last step that it covers, which is None for a whole trace.
+    changes: dict[tuple[Kind, Step | None], Change] = {}
     for row, (before, after) in enumerate(pairs):
-        if (before and after) or not (step := before or after):
+        step = before or after
+        if not step or (before and after):
             continue
-        link = None if None in traces else step.previous or step
-        change = stretches.get((not before, link))
-        places = range(len(step.blocks) - len(step.to_scan), len(step.blocks))
-        unread = dict(zip(places, step.to_scan, strict=True))
+        kind: Kind = "removed" if before else "added"
+        change = changes.get((kind, None if is_lone_trace else step.previous))
+        scanned = enumerate(step.to_scan, len(step.blocks) - len(step.to_scan))
         if only:
-            brought = [
-                at
-                for at, block in unread.items()
-                if is_compared(block, only)
-                and keys[block] not in known[not after]
-                and step.source_at(at) in only
-            ]
+            known = new_keys if before else old_keys
+            unknown = (i for i, block in scanned if is_compared(block, only) and keys[block] not in known)
+            brought = [i for i in unknown if step.source_at(i) in only]
             if not brought and not (change and step.appended is not None):
                 continue
         else:
             entered = set(step.entered if step.previous else ())
-            brought = [at for at, block in unread.items() if block in entered]
+            brought = [i for i, block in scanned if block in entered]
         if not change:
-            change = _lone_change(step, "removed" if before else "added", traces, brought, only)
+            change = _lone_change(step, kind, traces, brought, only)
             yield row, change
-        stretches[not before, link and step] = change
-        change.steps.append([before.number if before else None, after.number if after else None])
+        changes[kind, None if is_lone_trace else step] = change
+        change.steps.append(step_numbers((before, after)))
+
+
+def _keys_seen(pairs: Sequence[StepPair], side: int, keys: Keys) -> set[int]:
+    """The keys of every block on one side of the pairs."""
+    return set[int]().union(*(keys.of(step.to_scan) for step in steps_on(pairs, side)))
 
 
 def section_change(
     difference: Difference, before: Step | None, after: Step, traces: list[str | None]
 ) -> Change:
+    """Builds the change for one difference. Its `steps` are left for the caller to fill in."""
     kind, i, j = difference
     old, new = _section(before, i), _section(after, j)
     named = new or old
     assert named
-    delta = 0 if kind == "moved" else (new.tokens if new else 0) - (old.tokens if old else 0)
+    delta = (new.tokens if new else 0) - (old.tokens if old else 0)
     change = Change(kind, named.source, named.name, delta, traces, before=old, after=new, places=(i, j))
     if kind == "moved" and before and i is not None and j is not None:
+        change.token_delta = 0
         change.whereabouts = _whereabouts(before, i, after, j)
     return change
 
 
 def _whereabouts(before: Step, i: int, after: Step, j: int) -> str:
-    """By the nearest section that it has passed."""
+    """Describes a move from `i` to `j` by the nearest section passed, such as "now before history".
+
+    If it passed none, the result gives the positions: "position 2 → 5".
+    """
     for side, passed, around in (
         ("before", before.blocks[:i], range(j + 1, len(after.blocks))),
         ("after", before.blocks[i + 1 :], reversed(range(j))),
     ):
         keys = {block.key for block in passed}
-        if other := _section(after, next((at for at in around if after.blocks[at].key in keys), None)):
-            return (
-                f"now {side} {other.name if other.block.source is after.blocks[j].source else other.source}"
-            )
+        nearest = next((index for index in around if after.blocks[index].key in keys), None)
+        if other := _section(after, nearest):
+            name = other.name if other.block.source is after.blocks[j].source else other.source
+            return f"now {side} {name}"
     return f"position {i + 1} → {j + 1}"
 
 
-def _section(step: Step | None, at: int | None) -> Section | None:
-    """With its estimate: a share of the reported total would shift with every other section."""
-    if step is None or at is None:
+def _section(step: Step | None, index: int | None) -> Section | None:
+    """The section at an index of a step; None if either is None.
+
+    Its tokens are the estimate, since a share of the reported total would shift with every other section.
+    """
+    if step is None or index is None:
         return None
-    block = step.blocks[at]
-    return Section(step.source_at(at), block.name, block.text, step.sizes[block], block)
+    block = step.blocks[index]
+    return Section(step.source_at(index), block.name, block.text, step.sizes[block], block)
 
 
 def _lone_change(step: Step, kind: Kind, traces: list[str | None], brought: list[int], only: Only) -> Change:
+    """The change for a step or a trace without a partner.
+
+    It shows the largest of the blocks whose indexes are in `brought`, or else the step's last block.
+    """
     last = len(step.blocks) - 1 if step.blocks else None
-    section = _section(step, max(brought, key=lambda at: step.sizes[step.blocks[at]], default=last))
+    section = _section(step, max(brought, key=lambda index: step.sizes[step.blocks[index]], default=last))
     compared = [block for block in step.blocks if is_compared(block, only)] if only else step.blocks
     tokens = sum(map(step.sizes.__getitem__, compared))
     source = section.source if section else Source.OTHER

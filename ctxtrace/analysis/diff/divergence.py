@@ -1,4 +1,4 @@
-"""Good run against bad run: where they first part, and what the first held there that the second lacks."""
+"""Finds where a good run and a bad run diverge, and what the first held there that the second lacks."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -6,12 +6,13 @@ from typing import Literal
 
 from ctxtrace.analysis.diff.changes import Change
 from ctxtrace.analysis.diff.keys import Keys
-from ctxtrace.analysis.diff.missing import MissingText, lacks_at, same_in_substance
-from ctxtrace.analysis.diff.pairing import StepPair
+from ctxtrace.analysis.diff.missing import MissingText, missing_texts, same_in_substance
+from ctxtrace.analysis.diff.pairing import StepPair, step_numbers
 from ctxtrace.caching import cache_scope
 from ctxtrace.model import Block, Source, Step
 
 First = Literal["context", "reply", "call"]
+"""What can differ for the first time: the context, what the model says, or the tools that it calls."""
 
 
 @dataclass(slots=True)
@@ -21,18 +22,21 @@ class Point:
     before: Step | None
     after: Step | None
     firsts: list[First] = field(default_factory=list)
-    """What differs here for the first time: the context, what the model says, the tools that it calls."""
+    """What differs here for the first time."""
     acts: tuple[Sequence[Block], Sequence[Block]] = (), ()
-    """What the model did in each run, if that is among the firsts."""
+    """The model's reply in each run, if `firsts` has "reply" or "call"."""
     changes: list[Change] = field(default_factory=list)
-    """Those in force at this pair."""
+    """The changes that this pair of steps has."""
     lacks: list[MissingText] = field(default_factory=list)
-    """The weightiest first, without those of an earlier point."""
+    """What the second run lacks here, the most important first. Nothing from an earlier point is repeated."""
 
 
 @dataclass(frozen=True, slots=True)
 class Parting:
+    """Where two runs diverge."""
+
     traces: list[str | None]
+    """The ids of the two traces."""
     points: list[Point]
     """One to three, in call order."""
 
@@ -41,56 +45,62 @@ class Parting:
 def parting_of(
     pairs: Sequence[StepPair], traces: list[str | None], changes: Sequence[Change], keys: Keys
 ) -> Parting:
-    rows = {(a and a.number, b and b.number): (a, b) for a, b in pairs}
-    # An extra side call says less than a change in what both runs send.
-    old, new = min(changes, key=lambda change: change.lone_step is not None).steps[0]
-    points = {rows[old, new]: Point(*rows[old, new], ["context"])}
-    for first, pair, acts in _first_acts(pairs, keys):
+    """Finds where two runs first differ in context, reply and tool call. `changes` must not be empty."""
+    # Prefer a change between paired steps: an extra side call explains less.
+    first_change = min(changes, key=lambda change: change.lone_step is not None)
+    first_pair = next(pair for pair in pairs if step_numbers(pair) == first_change.steps[0])
+    points = {first_pair: Point(*first_pair, ["context"])}
+    for first, pair, acts in _first_differing_replies(pairs, keys):
         point = points.setdefault(pair, Point(*pair))
         point.firsts.append(first)
         point.acts = acts
-    ordered, told = [points[pair] for pair in pairs if pair in points], set[str]()
+    ordered, listed = [points[pair] for pair in pairs if pair in points], set[str]()
     for point in ordered:
-        numbers = [step and step.number for step in (point.before, point.after)]
+        numbers = step_numbers((point.before, point.after))
         point.changes = [change for change in changes if numbers in change.steps]
         if point.before and point.after:
-            found = lacks_at(point.before, point.after, point.changes, keys)
-            point.lacks = [lack for lack in found if lack.text not in told]
-            told.update(lack.text for lack in found)
+            missing = missing_texts(point.before, point.after, point.changes, keys)
+            point.lacks = [lack for lack in missing if lack.text not in listed]
+            listed.update(lack.text for lack in missing)
     return Parting(traces, ordered)
 
 
-def _first_acts(
+def _first_differing_replies(
     pairs: Sequence[StepPair], keys: Keys
 ) -> Iterator[tuple[First, StepPair, tuple[list[Block], list[Block]]]]:
-    """A live model words each reply anew, so the search goes on from another reply to another call."""
+    """Yields the first pair whose replies say different things, and the first whose tool calls differ.
+
+    A live model words each reply anew, so the search goes on after a different reply. A different call
+    ends it.
+    """
     following = {step.previous: step for pair in pairs for step in pair if step}
-    replied = False
+    has_differed = False
     for before, after in pairs:
         if not (before and after):
             continue
-        a, b = _act(before, following.get(before)), _act(after, following.get(after))
+        a, b = _reply_of(before, following.get(before)), _reply_of(after, following.get(after))
         if not (a and b):
             continue
         calls = [sorted(keys[block] for block in act if block.source is Source.TOOL_CALLS) for act in (a, b)]
         if calls[0] != calls[1]:
             yield "call", (before, after), (a, b)
             return
-        if not (replied or calls[0]) and not same_in_substance(*(_words(act, keys) for act in (a, b))):
-            replied = True
+        if not (has_differed or calls[0]) and not same_in_substance(keys.text_of(a), keys.text_of(b)):
+            has_differed = True
             yield "reply", (before, after), (a, b)
 
 
-def _act(step: Step, following: Step | None) -> list[Block]:
-    """The reply, without its reasoning. One that was not recorded shows in the next context."""
+def _reply_of(step: Step, following: Step | None) -> list[Block]:
+    """A step's reply without its reasoning. If none was recorded, it is read from the following step."""
     blocks = step.reply.blocks
     if not blocks and following:
-        # A repeated call does not count as entered, and an old turn that was rewritten does.
+        # Not `entered`: that misses a repeated call, and includes an old turn that was rewritten.
         blocks = [block for block in following.appended or _last_turn(following) if block.role == "assistant"]
     return [block for block in blocks if block.source is not Source.REASONING]
 
 
 def _last_turn(step: Step) -> list[Block]:
+    """The model's latest turn in a context. Empty if none of it is new at this step."""
     turn: list[Block] = []
     for block in reversed(step.blocks):
         if block.role == "assistant":
@@ -98,7 +108,3 @@ def _last_turn(step: Step) -> list[Block]:
         elif turn:
             break
     return turn[::-1] if not set(turn).isdisjoint(step.entered) else []
-
-
-def _words(act: Sequence[Block], keys: Keys) -> str:
-    return keys.mask("\n".join(block.text for block in act))

@@ -1,4 +1,4 @@
-"""Two lanes compared step by step. While both only grow, what has been lined up is not read again."""
+"""Compares two lanes step by step. While both only grow, blocks that are lined up are not read again."""
 
 from ctxtrace.analysis.diff.align import Aligner, Difference, Stretch
 from ctxtrace.analysis.diff.keys import Keys
@@ -7,37 +7,49 @@ from ctxtrace.model import Source, Step
 
 
 class LanePair:
+    """The state of the comparison of two lanes.
+
+    A difference is settled if it lies before the last pair of partners, so that appending does not change it.
+    """
+
     def __init__(self, aligner: Aligner, keys: Keys, only: Only) -> None:
         self._aligner, self._keys, self._only = aligner, keys, only
         self._start_again()
 
     def _start_again(self) -> None:
         self._open: list[Stretch] = []
-        """What follows the last pair of partners on either side. It may yet find one."""
-        self._settled = 0
+        """Each side's blocks after the last pair of partners. They may find a partner at a later step."""
+        self._settled_count = 0
         self._differing: tuple[set[int], set[int]] = set(), set()
         """The keys in the settled differences, by side."""
 
     def advance(self, before: Step, after: Step) -> tuple[int, list[Difference]]:
-        """How many of the last pair's differences still stand, and those that follow them."""
+        """Compares the next pair of steps.
+
+        Returns how many of the previous pair's differences still hold, counted from the first, and the
+        differences that follow those.
+        """
         steps = before, after
-        if not (self._open and all(map(self._carries_on, steps, self._open))):
+        if not (self._open and all(map(self._only_grew, steps, self._open))):
             self._start_again()
         sides = [self._unsettled(step, side) for side, step in enumerate(steps)]
-        found, reach = self._aligner.differences(*sides)
-        if self._settled and any(
-            self._keys_in(found, steps, side) & self._differing[not side] for side in (0, 1)
-        ):
-            self._start_again()  # what one run had earlier, the other has now
+        differences, reach = self._aligner.differences(*sides)
+        if self._settled_count and self._undoes_settled(differences, steps):
+            self._start_again()
             return self.advance(before, after)
-        found = [difference for difference in found if self._counts(difference, steps)]
-        carried = self._settled
-        self._settle(found, sides, reach)
-        return carried, found
+        differences = [difference for difference in differences if self._is_wanted(difference, steps)]
+        carried = self._settled_count
+        self._settle(differences, sides, reach)
+        return carried, differences
 
-    def _carries_on(self, step: Step, earlier: Stretch) -> bool:
+    def _undoes_settled(self, differences: list[Difference], steps: tuple[Step, Step]) -> bool:
+        """Whether a new difference is about a block that a settled difference has on the other side."""
+        return any(self._keys_in(differences, steps, side) & self._differing[1 - side] for side in (0, 1))
+
+    def _only_grew(self, step: Step, earlier: Stretch) -> bool:
+        """Whether `step` starts with all the blocks of the earlier step, so that what is settled holds."""
         if self._only and Source.HISTORY in self._only and Source.USER not in self._only:
-            return False  # a request that was passed over may have become history since
+            return False  # a request that was not compared may have become history since
         start = step
         while start.number > earlier.step.number and start.previous and start.appended is not None:
             start = start.previous
@@ -47,34 +59,38 @@ class LanePair:
         return self._keys.of(step.blocks)[: len(known)] == known
 
     def _unsettled(self, step: Step, side: int) -> Stretch:
-        done, places = (len(self._open[side].step.blocks), self._open[side].places) if self._open else (0, ())
+        """The blocks of a step that must be lined up: the open ones, and those added since."""
+        done = len(self._open[side].step.blocks) if self._open else 0
+        places = self._open[side].places if self._open else ()
         if self._only is None:
             return Stretch(step, range(done - len(places), len(step.blocks)))
         added = enumerate(step.blocks[done:], done)
-        return Stretch(step, [*places, *(at for at, block in added if is_compared(block, self._only))])
+        return Stretch(step, [*places, *(index for index, block in added if is_compared(block, self._only))])
 
-    def _settle(self, found: list[Difference], sides: list[Stretch], reach: tuple[int, int]) -> None:
+    def _settle(self, differences: list[Difference], sides: list[Stretch], reach: tuple[int, int]) -> None:
+        """Settles the differences in the first `reach` blocks of each side, and leaves the rest open."""
         ends = [places[count - 1] if count else -1 for (_, places), count in zip(sides, reach, strict=True)]
-        within = [
-            {at <= end for at, end in zip(each[1:], ends, strict=True) if at is not None} for each in found
-        ]
-        if {True, False} in within:  # a move from one part to the other
-            self._open = sides
-            return
-        settled = [each for each, inside in zip(found, within, strict=True) if True in inside]
-        self._settled += len(settled)
+        settled = []
+        for difference in differences:
+            within = {i <= end for i, end in zip(difference[1:], ends, strict=True) if i is not None}
+            if within == {True, False}:  # a move between the two parts, so nothing can be settled
+                self._open = sides
+                return
+            if True in within:
+                settled.append(difference)
+        self._settled_count += len(settled)
         for side in (0, 1):
             self._differing[side].update(self._keys_in(settled, (sides[0].step, sides[1].step), side))
-        self._open = [
-            Stretch(step, places[count:]) for (step, places), count in zip(sides, reach, strict=True)
-        ]
+        self._open = [Stretch(step, places[n:]) for (step, places), n in zip(sides, reach, strict=True)]
 
-    def _keys_in(self, found: list[Difference], steps: tuple[Step, Step], side: int) -> set[int]:
-        places = (each.after if side else each.before for each in found)
-        return {self._keys[steps[side].blocks[at]] for at in places if at is not None}
+    def _keys_in(self, differences: list[Difference], steps: tuple[Step, Step], side: int) -> set[int]:
+        """The keys of the blocks that the differences touch on one side."""
+        places = (difference.after if side else difference.before for difference in differences)
+        return {self._keys[steps[side].blocks[index]] for index in places if index is not None}
 
-    def _counts(self, difference: Difference, steps: tuple[Step, Step]) -> bool:
+    def _is_wanted(self, difference: Difference, steps: tuple[Step, Step]) -> bool:
+        """Whether the block has a compared source in either step. A request's source depends on the step."""
+        if not self._only:
+            return True
         placed = zip(steps, difference[1:], strict=True)
-        return not self._only or any(
-            at is not None and step.source_at(at) in self._only for step, at in placed
-        )
+        return any(index is not None and step.source_at(index) in self._only for step, index in placed)

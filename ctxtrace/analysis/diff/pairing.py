@@ -1,7 +1,7 @@
-"""Which trace goes with which, and which step: by id, lane and content, never by number."""
+"""Pairs the traces of two sides, and the steps of two traces, by id, lane and content, not by number."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cache
 from typing import TypeVar
 
@@ -12,32 +12,53 @@ from ctxtrace.text.sequences import gaps, likeness, matches, most_alike, shingle
 
 T = TypeVar("T", Trace, Step, str)
 StepPair = tuple[Step | None, Step | None]
+"""A step of the first side and its partner in the second. None means that there is no partner."""
 
-_RELATED = 0.3
-_WINDOW = 60  # steps of each side that are weighed against each other at once
-_OPENING = 300  # characters of a new section that say what a step is about
+_MIN_SCORE = 0.3
+"""The lowest score at which two traces or lanes are paired. Equal content scores 1."""
+_WINDOW = 60
+"""How many steps of each side are compared with each other at once."""
+_OPENING_LENGTH = 300
+"""Characters at the start of a new section that are read to judge which steps are alike."""
+
+
+def steps_on(pairs: Sequence[StepPair], side: int) -> list[Step]:
+    """The steps of one side of the pairs: 0 for the first, 1 for the second."""
+    return [step for pair in pairs if (step := pair[side])]
+
+
+def step_numbers(pair: StepPair) -> list[int | None]:
+    """The numbers of a pair's two steps, with None for a missing one."""
+    return [step.number if step else None for step in pair]
 
 
 def pair_traces(
     a: Sequence[Trace], b: Sequence[Trace], keys: Keys
 ) -> list[tuple[Trace | None, Trace | None]]:
+    """Pairs traces by id, then by equal contexts, then by likeness. None stands for a missing partner.
+
+    If each side has one trace, the two are always paired.
+    """
     if len(a) == len(b) == 1:
         return [(a[0], b[0])]
 
     @cache
-    def gist(trace: Trace) -> set[int]:
+    def features(trace: Trace) -> set[int]:
+        """The words of the first context, less its setup, and the keys of the blocks that came later."""
         first = [block for step in trace.steps[:1] for block in step.blocks]
-        said = [block for block in first if block.source not in SETUP] or first
-        return _words(said, keys) | {keys[block] for step in trace.steps[1:] for block in step.entered}
+        conversation = [block for block in first if block.source not in SETUP] or first
+        later_keys = {keys[block] for step in trace.steps[1:] for block in step.entered}
+        return shingles(keys.text_of(conversation)) | later_keys
 
     pairs: dict[Trace, Trace] = {}
     _pair_equal(a, b, pairs, lambda trace: trace.id)
     _pair_equal(a, b, pairs, lambda trace: tuple(sorted(keys.digests(trace.steps).values())))
-    pairs |= _pair_best(*_unpaired(a, b, pairs), lambda x, y: likeness(gist(x), gist(y)))
+    pairs |= _pair_best(*_unpaired(a, b, pairs), lambda x, y: likeness(features(x), features(y)))
     return _in_order(a, b, pairs)
 
 
 def pair_steps(before: Trace, after: Trace, keys: Keys) -> list[StepPair]:
+    """Pairs the steps of two traces, in call order. None stands for a missing partner."""
     # Of equally good pairings, the same one is chosen whichever run is given first.
     if [step.fingerprint for step in before.steps] <= [step.fingerprint for step in after.steps]:
         return _in_order(before.steps, after.steps, _partners(before, after, keys))
@@ -45,6 +66,7 @@ def pair_steps(before: Trace, after: Trace, keys: Keys) -> list[StepPair]:
 
 
 def _partners(before: Trace, after: Trace, keys: Keys) -> dict[Step, Step]:
+    """Maps each step of `before` that has a partner to it: first by equal content, then lane by lane."""
     a, b = before.steps, after.steps
     contexts = keys.digests((*a, *b))
     conversations = keys.digests((*a, *b), cache(lambda block: block.source not in SETUP))
@@ -53,7 +75,7 @@ def _partners(before: Trace, after: Trace, keys: Keys) -> dict[Step, Step]:
     pairs: dict[Step, Step] = {}
     _pair_equal(a, b, pairs, lambda step: (step.lane, contexts[step]))
     _pair_equal(a, b, pairs, contexts.__getitem__)
-    _pair_equal(a, b, pairs, conversations.__getitem__, only_unique=True)
+    _pair_equal(a, b, pairs, conversations.__getitem__, unique=True)
     for xs, ys in _pair_lanes(before, after, pairs, keys):
         pairs.update(pair_stateless(xs, ys, pairs, keys))
         pairs.update(_pair_in_lane(xs, ys, pairs, keys))
@@ -63,77 +85,80 @@ def _partners(before: Trace, after: Trace, keys: Keys) -> dict[Step, Step]:
 def _pair_lanes(
     before: Trace, after: Trace, pairs: dict[Step, Step], keys: Keys
 ) -> list[tuple[list[Step], list[Step]]]:
-    """The lanes that still have unpaired steps."""
+    """Pairs the lanes that still have unpaired steps, and gives all the steps of each.
+
+    Lanes score for similar first steps, for the same declared agent, and for both being `main`.
+    """
     a, b = before.lanes, after.lanes
 
     @cache
-    def gist(first: Step, setup: bool) -> set[int]:
-        return _words([block for block in first.blocks if (block.source in SETUP) is setup], keys)
+    def features(first: Step, setup: bool) -> set[int]:
+        return shingles(keys.text_of(block for block in first.blocks if (block.source in SETUP) is setup))
 
     def score(x: str, y: str) -> float:
         old, new = a[x][0], b[y][0]
-        content = sum(likeness(gist(old, setup), gist(new, setup)) for setup in (True, False)) / 2
+        content = sum(likeness(features(old, setup), features(new, setup)) for setup in (True, False)) / 2
         same_agent = old.declared.agent is not None and old.declared.agent == new.declared.agent
-        return content + same_agent + _RELATED * (x == y == "main")
+        return content + (1 if same_agent else 0) + (_MIN_SCORE if x == y == "main" else 0)
 
-    xs, ys = (
-        [*dict.fromkeys(step.lane for step in steps)] for steps in _unpaired(before.steps, after.steps, pairs)
-    )
+    unpaired = _unpaired(before.steps, after.steps, pairs)
+    xs, ys = (list(dict.fromkeys(step.lane for step in steps)) for steps in unpaired)
     return [(a[x], b[y]) for x, y in _pair_best(xs, ys, score).items()]
 
 
-def _pair_in_lane(
-    a: list[Step], b: list[Step], pairs: dict[Step, Step], keys: Keys
-) -> list[tuple[Step, Step]]:
-    """Steps that add the same to their lane pair up, and the most alike of those in between."""
-    settled: dict[Step, Hashable] = {step: x for x in a if x in pairs for step in (x, pairs[x])}
-    settled |= {y: y for y in set(pairs.values()).intersection(b) - settled.keys()}
-    news = {step: _news(step, keys) for step in (*a, *b) if step not in settled}
-    labels = settled | {step: tuple(keys[block] for block in blocks) for step, blocks in news.items()}
+def _pair_in_lane(a: list[Step], b: list[Step], pairs: dict[Step, Step], keys: Keys) -> dict[Step, Step]:
+    """New pairs in two lanes: first steps that add the same blocks, then the most alike in between."""
+    # Partners share a label, so that the existing pairs anchor the line-up.
+    pair_labels: dict[Step, Hashable] = {step: x for x in a if x in pairs for step in (x, pairs[x])}
+    pair_labels |= {y: y for y in set(pairs.values()).intersection(b) - pair_labels.keys()}
+    added = {step: _added_blocks(step, keys) for step in (*a, *b) if step not in pair_labels}
+    labels = pair_labels | {step: tuple(keys[block] for block in blocks) for step, blocks in added.items()}
 
-    def gist(step: Step) -> set[int]:
-        opening = " ".join(f"{block.name} {block.text[:_OPENING]}" for block in news[step])
-        return shingles(keys.mask(opening)) | {keys[block] for block in news[step]}
+    def features(step: Step) -> set[int]:
+        opening = " ".join(f"{block.name} {block.text[:_OPENING_LENGTH]}" for block in added[step])
+        return shingles(keys.mask(opening)) | {keys[block] for block in added[step]}
 
     common = matches([labels[x] for x in a], [labels[y] for y in b])
-    found = [(a[i + n], b[j + n]) for i, j, size in common for n in range(size) if a[i + n] in news]
-    for lost, gained in gaps(common, len(a), len(b)):
-        xs, ys = [a[i] for i in lost if a[i] in news], [b[j] for j in gained if b[j] in news]
+    new_pairs = [(a[i + n], b[j + n]) for i, j, size in common for n in range(size) if a[i + n] in added]
+    for old_gap, new_gap in gaps(common, len(a), len(b)):
+        xs, ys = [a[i] for i in old_gap if a[i] in added], [b[j] for j in new_gap if b[j] in added]
         while xs and ys:
-            chosen = list(most_alike([*map(gist, xs[:_WINDOW])], [*map(gist, ys[:_WINDOW])]))
+            chosen = list(most_alike([*map(features, xs[:_WINDOW])], [*map(features, ys[:_WINDOW])]))
             if max(len(xs), len(ys)) > _WINDOW:  # the far half was chosen without seeing what follows it
                 chosen = chosen[: _WINDOW // 2]
-            found += [(xs[i], ys[j]) for i, j in chosen]
+            new_pairs += [(xs[i], ys[j]) for i, j in chosen]
             xs, ys = xs[chosen[-1][0] + 1 :], ys[chosen[-1][1] + 1 :]
-    return found
+    return dict(new_pairs)
 
 
-def _news(step: Step, keys: Keys) -> list[Block]:
+def _added_blocks(step: Step, keys: Keys) -> list[Block]:
+    """The blocks that are new at a step, other than the system prompt and tools."""
     known = {keys[block] for block in step.left}  # a clock makes a section leave and enter at every step
     return [block for block in step.entered if block.source not in SETUP and keys[block] not in known]
 
 
 def _pair_equal(
-    a: Sequence[T],
-    b: Sequence[T],
-    pairs: dict[T, T],
-    label: Callable[[T], Hashable],
-    only_unique: bool = False,
+    a: Sequence[T], b: Sequence[T], pairs: dict[T, T], label: Callable[[T], Hashable], unique: bool = False
 ) -> None:
+    """Adds to `pairs` the unpaired items that have equal labels, in order.
+
+    With `unique`, a label counts only if exactly one item on each side has it.
+    """
     groups: dict[Hashable, tuple[list[T], list[T]]] = defaultdict(lambda: ([], []))
     for side, items in enumerate(_unpaired(a, b, pairs)):
         for item in items:
             groups[label(item)][side].append(item)
     for xs, ys in groups.values():
-        if not only_unique or len(xs) == len(ys) == 1:
+        if not unique or len(xs) == len(ys) == 1:
             pairs.update(zip(xs, ys, strict=False))
 
 
 def _pair_best(a: Sequence[T], b: Sequence[T], score: Callable[[T, T], float]) -> dict[T, T]:
+    """Pairs items greedily, the highest score first, down to `_MIN_SCORE`."""
     scored = ((score(x, y), i, j) for i, x in enumerate(a) for j, y in enumerate(b))
     pairs: dict[T, T] = {}
     taken = set()
-    for _, i, j in sorted((-points, i, j) for points, i, j in scored if points >= _RELATED):
+    for _, i, j in sorted((-points, i, j) for points, i, j in scored if points >= _MIN_SCORE):
         if a[i] not in pairs and j not in taken:
             pairs[a[i]] = b[j]
             taken.add(j)
@@ -141,21 +166,21 @@ def _pair_best(a: Sequence[T], b: Sequence[T], score: Callable[[T, T], float]) -
 
 
 def _unpaired(a: Sequence[T], b: Sequence[T], pairs: dict[T, T]) -> tuple[list[T], list[T]]:
+    """The items of each side that have no partner in `pairs`."""
     taken = set(pairs.values())
     return [x for x in a if x not in pairs], [y for y in b if y not in taken]
 
 
 def _in_order(a: Sequence[T], b: Sequence[T], pairs: dict[T, T]) -> list[tuple[T | None, T | None]]:
-    """In the order of `a`, with what only `b` has ahead of the first pair that follows it there."""
-    places = {y: at for at, y in enumerate(b)}
+    """Lists the pairs and the unpaired items in the order of `a`.
+
+    An item that only `b` has goes before the first pair that comes after it in `b`.
+    """
+    positions = {y: index for index, y in enumerate(b)}
     extra = deque(_unpaired(a, b, pairs)[1])
     rows: list[tuple[T | None, T | None]] = []
     for x in a:
-        while extra and x in pairs and places[extra[0]] < places[pairs[x]]:
+        while extra and x in pairs and positions[extra[0]] < positions[pairs[x]]:
             rows.append((None, extra.popleft()))
         rows.append((x, pairs.get(x)))
     return rows + [(None, y) for y in extra]
-
-
-def _words(blocks: Iterable[Block], keys: Keys) -> set[int]:
-    return shingles(keys.mask("\n".join(block.text for block in blocks)))

@@ -1,4 +1,4 @@
-"""Which differences are one change that repeats, though the sections that it touches vary by step."""
+"""Recognises differences at many steps as one change, even if the sections that they touch vary."""
 
 import re
 from collections.abc import Hashable
@@ -9,42 +9,49 @@ from ctxtrace.model import TURNS, Block, Source, Step
 from ctxtrace.text.sequences import gaps, matches
 
 _SENTENCES = re.compile(r"[^\n.!?。！？]+|.", re.DOTALL)
+"""Cuts a text at sentence ends and newlines, and drops nothing: "Hi. Go" gives "Hi", "." and " Go"."""
 
 _Order = tuple[Source, Source]
-"""Two sources that changed places, as they now stand."""
+"""Two sources that changed places, in their new order."""
 
 
 class Repeats:
-    """Names differences, alike for those that one edit to the application would cause."""
+    """Gives each difference an identity, equal for those that one edit to the application would cause."""
 
     def __init__(self, keys: Keys) -> None:
         self._keys = keys
-        self.touched: set[int] = set()
-        """The keys of the sections in any difference."""
-        self._names: dict[Hashable, Hashable] = {}
+        self.touched: set[int | None] = set()
+        """The keys of the blocks in every difference so far."""
+        self._identities: dict[Hashable, Hashable] = {}
         self._orders: dict[_Order, _Order] = {}
+        """For each new order of two sources, the order that identifies its change."""
 
-    def name(self, difference: Difference, before: Step, after: Step) -> tuple[Hashable, Hashable]:
-        """The change, and the sections that show it here."""
+    def identify(self, difference: Difference, before: Step, after: Step) -> tuple[Hashable, Hashable]:
+        """Returns the identity of the change, and that of this occurrence: its kind and its two keys."""
         kind, i, j = difference
-        old, new = (at is not None and self._keys[step.blocks[at]] for step, at in ((before, i), (after, j)))
+        old = None if i is None else self._keys[before.blocks[i]]
+        new = None if j is None else self._keys[after.blocks[j]]
         self.touched.update((old, new))
-        sections = kind, old, new
+        occurrence = kind, old, new
         if i is None or j is None:
-            return sections, sections
-        if sections not in self._names:
+            return occurrence, occurrence
+        if occurrence not in self._identities:
             if kind == "moved":
-                self._names[sections] = self._reordering(before, i, after, j) or sections
+                identity = self._reordering(before, i, after, j)
             else:
-                self._names[sections] = self._rewording(before.blocks[i], after.blocks[j]) or sections
-        return self._names[sections], sections
+                identity = self._rewording(before.blocks[i], after.blocks[j])
+            self._identities[occurrence] = identity or occurrence
+        return self._identities[occurrence], occurrence
 
     def _reordering(self, before: Step, i: int, after: Step, j: int) -> Hashable:
-        """The new order of two sources, whichever of them is said to have moved. None within one source."""
+        """The identity of a move from `i` to `j`: the new order of two sources, whichever of them moved.
+
+        None if the block passed nothing, or passed a block of its own source.
+        """
         old, new, sources = self._keys.of(before.blocks), self._keys.of(after.blocks), after.block_sources()
         ahead, behind = set(old[:i]), set(old[i + 1 :])
-        crossed = [(j, at) for at in range(j + 1, len(new)) if new[at] in ahead]
-        crossed += [(at, j) for at in reversed(range(j)) if new[at] in behind]
+        crossed = [(j, index) for index in range(j + 1, len(new)) if new[index] in ahead]
+        crossed += [(index, j) for index in reversed(range(j)) if new[index] in behind]
         orders = list(dict.fromkeys(_order(sources[x], sources[y]) for x, y in crossed))
         if not orders or any(first is second for first, second in orders):
             return None
@@ -55,20 +62,26 @@ class Repeats:
         return known
 
     def _rewording(self, old: Block, new: Block) -> Hashable:
-        """The sentences that went and came, in a text that the application may fill in from a template."""
+        """The identity of an edit: a hash of the sentences that changed, whatever else a template filled in.
+
+        None for JSON, for turns other than requests, and if no sentence changed.
+        """
         if new.data is not None or (new.source in TURNS and new.source is not Source.USER):
             return None
-        a, b = (_SENTENCES.findall(self._keys.mask_for(block)(block.text)) for block in (old, new))
+        a, b = (_SENTENCES.findall(self._keys.volatile_for(block)(block.text)) for block in (old, new))
         edits = tuple(
-            ("".join(a[lost.start : lost.stop]), "".join(b[gained.start : gained.stop]))
-            for lost, gained in gaps(matches(a, b), len(a), len(b))
-            if lost or gained
+            ("".join(a[old_gap.start : old_gap.stop]), "".join(b[new_gap.start : new_gap.stop]))
+            for old_gap, new_gap in gaps(matches(a, b), len(a), len(b))
+            if old_gap or new_gap
         )
         return hash((new.kind, new.name, edits)) if edits else None
 
 
 def _order(first: Source, second: Source) -> _Order:
-    """The conversation counts as one source, except where the latest request passes the rest of it."""
+    """The order of two sources, with all turns counted as history.
+
+    Where the latest request changed places with another turn, it still counts as `user`.
+    """
     if {first, second} <= TURNS and Source.USER in (first, second):
         x, y = (source if source is Source.USER else Source.HISTORY for source in (first, second))
     else:

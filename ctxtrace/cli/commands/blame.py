@@ -6,7 +6,6 @@ import typer
 
 from ctxtrace.cli.arguments import REF_HELP, Format, TextOrJson, steps_up_to
 from ctxtrace.cli.output import Output, note
-from ctxtrace.model import Step
 
 
 def blame(
@@ -21,17 +20,11 @@ def blame(
     from ctxtrace.analysis.blame import blame
     from ctxtrace.report.blame import blame_json, blame_lines
 
-    runs = steps_up_to(ref)
-    result, out = blame(runs, text), Output()
+    result, out = blame(steps_up_to(ref), text), Output()
     if format is Format.JSON:
         out.report(**blame_json(result))
     else:
         out.lines(blame_lines(result, out.width))
-    if not result.lives and any(_has_hidden_text(step) for steps in runs for step in steps):
+    if result.may_be_hidden:
         note("the model read text that the trace does not hold, and the words may be in that.")
     raise typer.Exit(not result.lives)
-
-
-def _has_hidden_text(step: Step) -> bool:
-    """Whether the model read text at this step that the trace does not hold."""
-    return bool(step.withheld) or any(block.unstored for block in step.entered)
