@@ -9,7 +9,10 @@ from ctxtrace.model import Trace
 
 
 def followed_in(health: Health) -> list[History]:
-    """Lane by lane. The rules walk the same way, but have no need to list what never moves."""
+    """The history of every goal and constraint, lane by lane. Empty if the trace holds no text.
+
+    The rules track in the same way, but do not list the constraints that never change.
+    """
     trace, constraints = health.trace, tuple(health.setup.constraints)
     if (followed_in, constraints) not in trace.cache:
         trace.cache[followed_in, constraints] = _follow(trace, constraints)
@@ -18,11 +21,13 @@ def followed_in(health: Health) -> list[History]:
 
 @cache_scope()
 def _follow(trace: Trace, constraints: tuple[str, ...]) -> list[History]:
+    if lacks_text(trace):
+        return []
     records: list[History] = []
-    for lane, settings in () if lacks_text(trace) else lanes_with(trace, constraints):
-        goals, rules = Goals(lane), Constraints(lane, settings)
+    for lane, settings in lanes_with(trace, constraints):
+        goals, tracked = Goals(lane), Constraints(lane, settings)
         for step in lane:
             goals.advance(step)
-            rules.advance(step)
-        records += [*goals.records, *rules.records()]
+            tracked.advance(step)
+        records += [*goals.records, *tracked.records()]
     return records

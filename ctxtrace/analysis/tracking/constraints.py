@@ -1,82 +1,94 @@
-"""Following the constraints along a lane, declared and inferred."""
+"""Tracks the declared and the inferred constraints of a lane."""
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from operator import itemgetter
+from itertools import chain
 
-from ctxtrace.analysis.tracking.conversations import conversations, new_requests
+from ctxtrace.analysis.tracking.conversations import new_requests, openings_of
 from ctxtrace.analysis.tracking.history import History, Observation, Status, Tracker
-from ctxtrace.analysis.tracking.infer_constraints import Inference, Stated, among_siblings, constraints_in
+from ctxtrace.analysis.tracking.infer_constraints import Inference, Inferred, among_siblings, constraints_in
 from ctxtrace.analysis.tracking.locate import Locator
 from ctxtrace.matcher.lexical.constraint import Constraint
 from ctxtrace.model import Block, Step, Trace
 
 SOUGHT = 40
-"""The lost constraints, newest first, that are sought in other words. Older ones must come back verbatim."""
-SET_BY = 0.6
+"""How many lost constraints, newest first, are still matched loosely. Older ones must return verbatim."""
+_MIN_SHARE_TO_SET = 0.6
 """The share of a constraint's key terms that a message must hold to be the one that set it."""
 
 
 def lanes_with(trace: Trace, constraints: Sequence[str]) -> Iterator[tuple[list[Step], Sequence[str]]]:
-    """Each lane with the constraints that the settings lay on it. Subagents and side calls have none."""
-    for at, lane in enumerate(trace.lanes.values()):
-        yield lane, () if at else constraints
+    """Each lane, with the constraints from the settings that apply to it. Only the main lane gets any."""
+    for index, lane in enumerate(trace.lanes.values()):
+        yield lane, constraints if index == 0 else ()
 
 
 class Declared:
-    """The declared constraints of a lane. To be advanced through its every step, in order."""
+    """Tracks the constraints that the application or the settings declare. Call `advance` with every step."""
 
     def __init__(self, lane: Sequence[Step], settings: Sequence[str]) -> None:
-        self._settings = settings
-        self.openings = {steps[0] for steps in conversations(lane)}
-        self._said: list[tuple[int, Block]] = []
-        """What the person has said in the present conversation, with the step's number."""
-        self.just_said: list[Block] = []
+        self._from_settings = dict.fromkeys(settings, "settings")
+        self.openings = openings_of(lane)
+        """The first step of each conversation in the lane."""
+        self._requests: list[tuple[int, Block]] = []
+        """The user's requests in the present conversation, each after its step number."""
+        self.new_requests: list[Block] = []
+        """The requests that are new at the latest step."""
         self.trackers: dict[str, Tracker] = {}
+        """The constraints that apply at the latest step, by text."""
         self.records: list[History] = []
 
     def advance(self, step: Step) -> None:
-        opens = step in self.openings
-        self.just_said = new_requests(step, first=opens)
-        if opens:
-            self._said = []
-        self._said += [(step.number, request) for request in self.just_said]
-        origins = dict.fromkeys(self._settings, "settings")
-        origins |= {text.strip(): "application" for text in step.declared.constraints or () if text.strip()}
+        """Starts and stops trackers to fit what this step declares, and advances them."""
+        is_opening = step in self.openings
+        self.new_requests = new_requests(step, first=is_opening)
+        if is_opening:
+            self._requests = []
+        self._requests += [(step.number, request) for request in self.new_requests]
+        declared = filter(None, map(str.strip, step.declared.constraints or ()))
+        origins = self._from_settings | dict.fromkeys(declared, "application")
         for text, tracker in list(self.trackers.items()):
-            if text not in origins or (opens and tracker.state is Status.SUPERSEDED):
+            if text not in origins or (is_opening and tracker.state is Status.SUPERSEDED):
                 self.trackers.pop(text).record.note(step, None)
         for text, origin in origins.items():
             if text not in self.trackers:
-                home = next((block for block in step.blocks if text in block.text), None)
-                locator = Locator(among_siblings(text, home, step) if home else Constraint(text))
+                block = next((block for block in step.blocks if text in block.text), None)
+                locator = Locator(among_siblings(text, block, step) if block else Constraint(text))
                 self.trackers[text] = Tracker(locator, History("constraint", text, True, origin, step.lane))
                 self.records.append(self.trackers[text].record)
             self.follow(self.trackers[text], step)
 
     def follow(self, tracker: Tracker, step: Step) -> None:
-        """Advance a trail, for as long as the person has not revised its constraint."""
-        was, text = tracker.state, tracker.record.text
-        if was is Status.SUPERSEDED:
-            # In other words, an inferred one would come back as a new constraint.
-            said = (request for request in self.just_said if tracker.record.declared or text in request.text)
-            if not any(_sets(request, text) for request in said) or self.revision_of(tracker):
+        """Advances a tracker, and marks its constraint superseded if the user revised it.
+
+        A superseded constraint is not looked for until the user sets it again.
+        """
+        old_state, text = tracker.state, tracker.record.text
+        if old_state is Status.SUPERSEDED:
+            # Only its exact words revive an inferred constraint. A rewording is inferred as a new one.
+            requests = (block for block in self.new_requests if tracker.record.declared or text in block.text)
+            if not any(_sets(request, text) for request in requests) or self.revision_of(tracker):
                 return
             tracker.locator.forget()
             tracker.record.note(step, None)
         tracker.advance(step)
         if tracker.locator.match.kept:
             return
-        revisions = (Constraint(text).revised_by(request.text) for request in self.just_said)
-        if (was is not tracker.state or any(revisions)) and (revision := self.revision_of(tracker)):
+        revisions = (Constraint(text).revised_by(request.text) for request in self.new_requests)
+        if (old_state is not tracker.state or any(revisions)) and (revision := self.revision_of(tracker)):
             tracker.broken_at = None
             tracker.record.note(step, Observation(Status.SUPERSEDED, revision.text, revision.name))
 
     def revision_of(self, tracker: Tracker) -> Block | None:
-        """The message that revised a constraint. Only the person who set one can take it back."""
+        """The request in which the user revised a constraint.
+
+        None if there is none, if the user then set it again, or if the user never set it: only the author of
+        a constraint can take it back.
+        """
         record, revision = tracker.record, None
-        start = 0 if record.declared else bisect_left(self._said, record.since, key=itemgetter(0))
-        later = (request for _, request in self._said[start:])
+        start = 0 if record.declared else bisect_left(self._requests, record.since, key=lambda pair: pair[0])
+        later = (request for _, request in self._requests[start:])
+        # `any` consumes `later` up to the request that set the constraint. The loop reads the rest.
         if (record.declared or record.from_user) and any(_sets(request, record.text) for request in later):
             for request in later:
                 if revision and _sets(request, record.text):
@@ -86,41 +98,52 @@ class Declared:
         return revision
 
 
-def _sets(request: Block, rule: str) -> bool:
-    return Constraint(rule).find(request.text, SET_BY).kept
+def _sets(request: Block, constraint: str) -> bool:
+    """Whether the request states the constraint, verbatim or reworded."""
+    return Constraint(constraint).find(request.text, _MIN_SHARE_TO_SET).kept
 
 
 class Constraints:
-    """The declared constraints and the inferred. One that is inferred is not matched until it leaves."""
+    """Tracks all the constraints of a lane. Call `advance` with every step, in order.
+
+    To save time, an inferred constraint gets a tracker only once its original sentence leaves the context.
+    """
 
     def __init__(self, lane: Sequence[Step], settings: Sequence[str]) -> None:
         self.declared = Declared(lane, settings)
         self._inference = Inference(lane, self.declared.openings)
         self._records: list[History] = []
+        """The history of each inferred constraint that got a tracker."""
         self._kept: dict[str, Tracker] = {}
+        """The inferred constraints that were found elsewhere in the context, or superseded."""
         self._dormant: dict[str, Tracker] = {}
+        """The missing constraints beyond the newest `SOUGHT`, which wait for their exact text to return."""
         self.missing: dict[str, Tracker] = {}
-        """The inferred ones that are altered, lost or unknown, and are still sought."""
+        """The inferred constraints that are altered, lost or unknown, and are still looked for."""
         self.just_broken: list[Tracker] = []
-        """The inferred ones that were altered or lost at this step."""
+        """The inferred constraints that were altered or lost at the latest step."""
 
     def advance(self, step: Step) -> None:
+        """Advances the declared constraints, and the inferred ones that this step may have affected."""
         self.declared.advance(step)
         if step in self.declared.openings:
-            self._close(step)
-        due = dict(self.missing)
-        if step.left or self.declared.just_said:
-            due |= self._kept
-        for block in step.entered if self._dormant else ():
-            due |= {text: self._dormant.pop(text) for text in constraints_in(block) if text in self._dormant}
-        for stated in self._inference.departures(step):
-            is_known = any(stated.text in trackers for trackers in (due, self._kept, self._dormant))
-            if not is_known and not self._is_declared(stated.text):
-                rule = among_siblings(stated.text, stated.block, step.previous or step)
-                due[stated.text] = Tracker(Locator(rule, last_kept_in=stated.block), _record(stated))
-                self._records.append(due[stated.text].record)
+            self._end_conversation(step)
+        to_check = dict(self.missing)
+        if step.left or self.declared.new_requests:
+            to_check |= self._kept
+        if self._dormant:
+            for text in chain.from_iterable(map(constraints_in, step.entered)):
+                if text in self._dormant:
+                    to_check[text] = self._dormant.pop(text)
+        for inferred in self._inference.departures(step):
+            is_known = any(inferred.text in trackers for trackers in (to_check, self._kept, self._dormant))
+            if not is_known and not self._is_declared(inferred.text):
+                constraint = among_siblings(inferred.text, inferred.block, step.previous or step)
+                history = _new_history(inferred)
+                to_check[inferred.text] = Tracker(Locator(constraint, last_kept_in=inferred.block), history)
+                self._records.append(history)
         self.missing = {}
-        for text, tracker in due.items():
+        for text, tracker in to_check.items():
             self.declared.follow(tracker, step)
             if tracker.locator.match.kept or tracker.state is Status.SUPERSEDED:
                 self._kept[text] = tracker
@@ -132,18 +155,18 @@ class Constraints:
             self._dormant[text] = self.missing.pop(text)
 
     def records(self) -> list[History]:
-        """After the last step: all of them, with those that never left."""
+        """The history of every constraint, with or without a tracker. Call it after the last step."""
         known = {record.text for record in self._records}
         records = [*self.declared.records, *self._records]
-        for stated, end in self._inference.never_left():
-            if stated.text not in known and not self._is_declared(stated.text):
-                records.append(_record(stated))
+        for inferred, end in self._inference.remaining():
+            if inferred.text not in known and not self._is_declared(inferred.text):
+                records.append(_new_history(inferred))
                 if end:
                     records[-1].note(end, None)
         return records
 
-    def _close(self, step: Step) -> None:
-        """What the person said ends with its conversation. The prompt's rules end with the task."""
+    def _end_conversation(self, step: Step) -> None:
+        """Stops tracking the user's constraints and, if the task changed, the system prompt's too."""
         same_task = step.previous and step.previous.declared.task == step.declared.task
         for trackers in (self._kept, self._dormant, self.missing):
             for text, tracker in list(trackers.items()):
@@ -151,11 +174,13 @@ class Constraints:
                     trackers.pop(text).record.note(step, None)
 
     def _is_declared(self, text: str) -> bool:
+        """Whether the sentence restates a declared constraint, and so is tracked already."""
         return any(tracker.locator.statement.find(text).kept for tracker in self.declared.trackers.values())
 
 
-def _record(stated: Stated) -> History:
-    block, since = stated.block, stated.since
-    record = History("constraint", stated.text, False, block.name, since.lane, from_user=block.is_request)
+def _new_history(inferred: Inferred) -> History:
+    """A history that starts as verbatim, at the step where the constraint first appeared."""
+    block, since = inferred.block, inferred.since
+    record = History("constraint", inferred.text, False, block.name, since.lane, from_user=block.is_request)
     record.note(since, Observation(Status.VERBATIM, section=block.name))
     return record

@@ -1,4 +1,4 @@
-"""The record of one goal or constraint: how it stood at each step of its lane."""
+"""Gives a goal or constraint a status at each step (`Tracker`), and logs the changes (`History`)."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
@@ -11,12 +11,12 @@ from ctxtrace.analysis.tracking.locate import Locator
 from ctxtrace.matcher.match import State
 from ctxtrace.model import DATA, Source, Step
 
-NEAR = 0.4
-"""The share of a lost statement's key terms that a sentence must hold to be what is left of it."""
+_MIN_REMNANT = 0.4
+"""The share of a lost statement's key terms that a sentence must hold to be quoted as what is left."""
 
 
 class Status(StrEnum):
-    """Worst first."""
+    """What has become of a statement at one step, worst first. docs/checks.md describes them."""
 
     ALTERED = "altered"
     LOST = "lost"
@@ -30,16 +30,20 @@ BROKEN = (Status.ALTERED, Status.LOST)
 
 
 class Observation(NamedTuple):
+    """A statement's status at one step, with the evidence."""
+
     state: Status
     left: str = ""
     """What is left of the statement, or the words that superseded it."""
     section: str = ""
-    """Where those words are."""
+    """The name of the section that holds the statement, or the words in `left`."""
     why: str = ""
     """The event that altered or lost it, or the reason that its state is unknown."""
 
 
 class Span(NamedTuple):
+    """A range of step numbers, both ends included, over which one observation applies."""
+
     first: int
     last: int
     reading: Observation
@@ -47,6 +51,8 @@ class Span(NamedTuple):
 
 @dataclass(eq=False)
 class History:
+    """The log of one goal or constraint in one lane. Only changes are stored."""
+
     kind: Literal["goal", "constraint"]
     text: str
     declared: bool
@@ -54,70 +60,78 @@ class History:
     """The section that it was inferred from, or "application" or "settings" if it was declared."""
     lane: str
     from_user: bool = False
+    """It was inferred from a user's request."""
     _starts: list[int] = field(default_factory=list)
-    _readings: list[Observation | None] = field(default_factory=list)
+    """The step number from which each of `_observations` applies."""
+    _observations: list[Observation | None] = field(default_factory=list)
 
     @property
     def since(self) -> int:
+        """The number of the first step at which it was tracked."""
         return self._starts[0]
 
     @property
     def now(self) -> Observation | None:
-        return self._readings[-1] if self._readings else None
+        """The latest observation. None if the statement is not being tracked."""
+        return self._observations[-1] if self._observations else None
 
     @property
     def rank(self) -> tuple[bool, ...]:
-        """Least for what matters most: the declared, goals, the person's own words, a figure."""
+        """A sort key, most important first: declared ones, goals, the user's own, those with a number."""
         has_figure = any(map(str.isnumeric, self.text[:300]))
         return not self.declared, self.kind != "goal", not self.from_user, not has_figure
 
-    def note(self, step: Step, reading: Observation | None) -> None:
-        """How it stands from this step on. None: it is no longer followed."""
+    def note(self, step: Step, observation: Observation | None) -> None:
+        """Logs the observation that applies from this step on. None means that tracking stops."""
         if self._starts[-1:] == [step.number]:
-            del self._starts[-1], self._readings[-1]
-        if reading != self.now:
+            del self._starts[-1], self._observations[-1]
+        if observation != self.now:
             self._starts.append(step.number)
-            self._readings.append(reading)
+            self._observations.append(observation)
 
     def at(self, step: Step) -> Observation | None:
-        place = bisect_right(self._starts, step.number) if step.lane == self.lane else 0
-        return self._readings[place - 1] if place else None
+        """The observation that applies at a step. None if the statement was not tracked there."""
+        index = bisect_right(self._starts, step.number) if step.lane == self.lane else 0
+        return self._observations[index - 1] if index else None
 
     def spans(self, numbers: Sequence[int]) -> Iterator[Span]:
-        """Over the steps of its lane that have these numbers, which are in order."""
+        """The log as ranges of steps. `numbers` are the lane's step numbers to cover, in order."""
         edges = [*(bisect_left(numbers, start) for start in self._starts), len(numbers)]
-        for start, end, reading in zip(edges, edges[1:], self._readings, strict=False):
-            if reading and start < end:
-                yield Span(numbers[start], numbers[end - 1], reading)
+        for start, end, observation in zip(edges, edges[1:], self._observations, strict=False):
+            if observation and start < end:
+                yield Span(numbers[start], numbers[end - 1], observation)
 
 
 @dataclass(eq=False)
 class Tracker:
-    """A watch that keeps a record."""
+    """Tracks one goal or constraint, and logs its status at each step in `record`."""
 
     locator: Locator
     record: History
     broken_at: Step | None = None
-    """The step since which it has been altered or lost."""
+    """The step since which it has been altered or lost. None while it has another status."""
     dropped: str = ""
-    """The part that held it, if the application says that it left that out."""
+    """The name of the part that held it, if the application says that it left that part out."""
 
     @property
     def state(self) -> Status | None:
+        """The latest status. None if the statement is not being tracked."""
         return self.record.now.state if self.record.now else None
 
     def advance(self, step: Step) -> None:
+        """Looks for the statement at the next step, and logs any change."""
         locator, before = self.locator, (self.locator.match, self.locator.best_block)
-        locator.look(step)
-        if self.record.now and before == (locator.match, locator.best_block) and not _may_hide(step):
+        locator.advance(step)
+        is_unchanged = before == (locator.match, locator.best_block)
+        if self.record.now and is_unchanged and not _may_change_blind_spot(step):
             return
         match, section = locator.match, locator.best_block.name if locator.best_block else ""
         if match.kept:
             self.broken_at = None
-            state, left = (
-                (Status.VERBATIM, "") if match.state is State.VERBATIM else (Status.REWORDED, match.quote)
-            )
-            self.record.note(step, Observation(state, left, section))
+            if match.state is State.VERBATIM:
+                self.record.note(step, Observation(Status.VERBATIM, section=section))
+            else:
+                self.record.note(step, Observation(Status.REWORDED, match.quote, section))
         elif why := locator.blind_spot(step):
             self.broken_at = None
             self.record.note(step, Observation(Status.UNKNOWN, why=why))
@@ -125,6 +139,7 @@ class Tracker:
             self._note_broken(step, section)
 
     def _note_broken(self, step: Step, section: str) -> None:
+        """Logs the statement as altered or lost. If it was already broken, the first cause is kept."""
         locator, match = self.locator, self.locator.match
         if self.broken_at and self.record.now:
             why = self.record.now.why
@@ -134,13 +149,13 @@ class Tracker:
             why = f"the dropped part {self.dropped!r}" if self.dropped else why
         if match.state is State.ALTERED:
             self.record.note(step, Observation(Status.ALTERED, match.quote, section, why))
-        elif locator.best_block and locator.best_block.source not in DATA and match.share >= NEAR:
+        elif locator.best_block and locator.best_block.source not in DATA and match.share >= _MIN_REMNANT:
             self.record.note(step, Observation(Status.LOST, match.quote, section, why))
         else:
             self.record.note(step, Observation(Status.LOST, why=why))
 
 
-def _may_hide(step: Step) -> bool:
-    """Whether the step can have changed what cannot be read."""
+def _may_change_blind_spot(step: Step) -> bool:
+    """Whether `Locator.blind_spot` may give another answer than at the previous step."""
     added = step.appended
     return added is None or any(block.withheld or block.source is Source.SUMMARY for block in added)

@@ -1,4 +1,4 @@
-"""The constraints that nobody declared: sentences that bind, from the person or in standing instructions."""
+"""Finds the constraints that nobody declared, in the user's requests and in standing instructions."""
 
 import re
 from bisect import bisect_left
@@ -15,157 +15,209 @@ from ctxtrace.matcher.match import State
 from ctxtrace.model import TURNS, Block, Source, Step
 from ctxtrace.text.sentences import own_words, sentences
 
-SETTLED = 2
-"""The steps for which a rule that joined the prompt late must stay, to be missed when it goes."""
+_MIN_STEPS_IN_PROMPT = 2
+"""How long a constraint that joined the prompt late must stay for its removal to count as a loss."""
+_STEPS_AHEAD = 3
+"""How many later steps are read to tell whether a change to the prompt lasts."""
 
-_RULE_FILE = re.compile(
+_INSTRUCTION_FILE = re.compile(
     r"(?:Contents of \S*|# )(?:(?:CLAUDE|AGENTS|GEMINI|copilot-instructions)[\w.]*\.md|\.\w+rules)\b.*"
     r"|<user_instructions>"
 )
+"""The start of a project's instruction file, such as "Contents of /repo/CLAUDE.md" or "# AGENTS.md"."""
 _HARNESS_NOTE = re.compile(r"(?s)<([\w-]*(?:mode(?!l)|reminder|skill|permissions)[^<>]{0,40})>.*</\1>")
-_PASSING = re.compile(
+"""A temporary note from an agent's harness, such as `<system-reminder>...</system-reminder>`."""
+_TEMPORARY = re.compile(
     r"(?i)\b(?:mode|phase|stage|currently|until|while|this turn)\b|模式|阶段|当前|本轮|期间"
 )
+"""Words that limit an instruction in time, as in "Do not edit files while in plan mode"."""
 _EXAMPLES = re.compile("(?i)example|示例|[范範]例")
+"""Matches the name of a section of examples, such as "Example dialogues"."""
 
 
 def constraints_in(block: Block) -> list[str]:
+    """The sentences of a request or of instructions that require or forbid something."""
     text = block.text if block.is_request else _instructions(block)
     return list(filter(binds, sentences(own_words(text, typed=block.is_request))))
 
 
 def _instructions(block: Block) -> str:
-    if block.source is Source.OTHER and (start := _RULE_FILE.search(block.text)):
+    """The standing instructions in a block: a system prompt or a project's instruction file.
+
+    Empty for any other block, and for a section of examples.
+    """
+    if block.source is Source.OTHER and (start := _INSTRUCTION_FILE.search(block.text)):
         return block.text[start.end() :]
     return block.text if block.source is Source.SYSTEM and not _EXAMPLES.search(block.name) else ""
 
 
-class Stated(NamedTuple):
+class Inferred(NamedTuple):
+    """An inferred constraint: its sentence, the block that holds it, and the step where it first appeared."""
+
     text: str
     block: Block
     since: Step
 
 
 class Inference:
-    """The rules that stand in a lane in their own words. To be shown its every step, in order."""
+    """Keeps up with the constraints that are in a lane's context in their original words.
+
+    Call `departures` with every step, in order.
+    """
 
     def __init__(self, lane: Sequence[Step], openings: Container[Step]) -> None:
-        self._lane, self._openings, self._at = lane, openings, -1
-        self._standing: dict[str, Stated] = {}
-        self._said: dict[int, tuple[Block, Step]] = {}
-        self._ended: list[tuple[Stated, Step]] = []
-        self._unsaid: list[tuple[Block, Step, Step | None]] = []
+        self._lane, self._openings, self._index = lane, openings, -1
+        self._in_prompt: dict[str, Inferred] = {}
+        """The constraints in the standing instructions, by text."""
+        self._requests: dict[int, tuple[Block, Step]] = {}
+        """The requests in the context by key, each with the step where it first appeared."""
+        self._ended: list[tuple[Inferred, Step]] = []
+        """The prompt's constraints that ended with their task, each with the next task's first step."""
+        self._ended_requests: list[tuple[Block, Step, Step | None]] = []
+        """The requests that were taken back or whose conversation ended: block, first step, end."""
 
-    def departures(self, step: Step) -> list[Stated]:
-        """The rules whose sentences have just left. Until then, a rule needs no watching."""
-        self._at += 1
-        new_task = not self._at or step.declared.task != self._lane[self._at - 1].declared.task
-        if new_task:
-            self._ended += [(stated, step) for stated in self._standing.values()]
-            self._standing = {}
-        gone = [*self._left_requests(step), *self._left_prompt(step)]
+    def departures(self, step: Step) -> list[Inferred]:
+        """Advances to this step, and returns the constraints whose sentences have just left the context."""
+        self._index += 1
+        is_new_task = not self._index or step.declared.task != self._lane[self._index - 1].declared.task
+        if is_new_task:
+            self._ended += [(inferred, step) for inferred in self._in_prompt.values()]
+            self._in_prompt = {}
+        departed = [*self._left_requests(step), *self._left_prompt(step)]
         for block in step.blocks if step in self._openings else step.entered:
             if block.is_request:
-                self._said.setdefault(block.key, (block, step))
-        self._admit(step, new_task)
-        return gone
+                self._requests.setdefault(block.key, (block, step))
+        self._add_from_prompt(step, is_new_task)
+        return departed
 
-    def never_left(self) -> Iterator[tuple[Stated, Step | None]]:
-        """After the last step: the other rules, each with the step at which it ceased to apply."""
+    def remaining(self) -> Iterator[tuple[Inferred, Step | None]]:
+        """The constraints that `departures` never returned. Call it after the last step.
+
+        Each comes with the step at which it ceased to apply, or None if it applies to the end.
+        """
         yield from self._ended
-        yield from ((stated, None) for stated in self._standing.values())
-        for block, since, end in [*self._unsaid, *((*said, None) for said in self._said.values())]:
-            yield from ((Stated(rule, block, since), end) for rule in constraints_in(block))
+        yield from ((inferred, None) for inferred in self._in_prompt.values())
+        open_requests = [(block, since, None) for block, since in self._requests.values()]
+        for block, since, end in [*self._ended_requests, *open_requests]:
+            yield from ((Inferred(text, block, since), end) for text in constraints_in(block))
 
-    def _left_requests(self, step: Step) -> Iterator[Stated]:
-        for key in list(self._said) if step in self._openings else taken_back(step) & self._said.keys():
-            self._unsaid.append((*self._said.pop(key), step))
+    def _left_requests(self, step: Step) -> Iterator[Inferred]:
+        """The constraints of the requests that left, unless taken back or their conversation ended."""
+        ended = list(self._requests) if step in self._openings else taken_back(step) & self._requests.keys()
+        for key in ended:
+            self._ended_requests.append((*self._requests.pop(key), step))
         for block in step.left:
-            if (said := self._said.pop(block.key, None)) and not _was_unwrapped(block, step):
-                yield from (Stated(rule, block, said[1]) for rule in constraints_in(block))
+            _, since = self._requests.pop(block.key, (None, None))
+            if since and not _was_unwrapped(block, step):
+                yield from (Inferred(text, block, since) for text in constraints_in(block))
 
-    def _left_prompt(self, step: Step) -> Iterator[Stated]:
-        for block in _with_own_rules(step.left, step.entered) if self._standing else ():
-            held = set(_prompt(step))
-            for rule in constraints_in(block):
-                stated = None if rule in held else self._standing.pop(rule, None)
-                if stated and self._was_meant_to_last(stated, step):
-                    yield stated._replace(block=block)
+    def _left_prompt(self, step: Step) -> Iterator[Inferred]:
+        """The permanent constraints that this step removed from the standing instructions."""
+        if not self._in_prompt:
+            return
+        for block in _changed_instructions(step.left, step.entered):
+            still_there = set(_prompt_sentences(step))
+            for constraint in constraints_in(block):
+                inferred = None if constraint in still_there else self._in_prompt.pop(constraint, None)
+                if inferred and self._was_meant_to_last(inferred, step):
+                    yield inferred._replace(block=block)
 
-    def _admit(self, step: Step, new_task: bool) -> None:
-        """An instruction that joins the end of the conversation is put there for the moment."""
-        blocks = step.blocks if new_task else list(_with_own_rules(step.entered, step.left))
-        if blocks and not new_task:
+    def _add_from_prompt(self, step: Step, is_new_task: bool) -> None:
+        """Remembers the constraints that entered the standing instructions at this step.
+
+        Temporary ones are skipped: a harness's notes and, in mid-task, a system message after the first turn
+        or a paragraph that `_TEMPORARY` matches.
+        """
+        blocks = step.blocks if is_new_task else list(_changed_instructions(step.entered, step.left))
+        if blocks and not is_new_task:
             head = set(takewhile(lambda block: block.source not in TURNS, step.blocks))
             blocks = [block for block in blocks if block in head or block.source is Source.OTHER]
         if not blocks:
             return
         prompt = _HARNESS_NOTE.sub("", "\n".join(map(_instructions, step.blocks)))
-        if not new_task:
-            prompt = "\n\n".join(part for part in prompt.split("\n\n") if not _PASSING.search(part))
+        if not is_new_task:
+            prompt = "\n\n".join(part for part in prompt.split("\n\n") if not _TEMPORARY.search(part))
         lasting = set(sentences(prompt))
         for block in filter(_instructions, blocks):
-            for rule in filter(lasting.__contains__, constraints_in(block)):
-                self._standing.setdefault(rule, Stated(rule, block, step))
+            for constraint in filter(lasting.__contains__, constraints_in(block)):
+                self._in_prompt.setdefault(constraint, Inferred(constraint, block, step))
 
-    def _was_meant_to_last(self, stated: Stated, step: Step) -> bool:
-        """More is asked of a rule that came late, or that goes between conversations: it may be a slot's."""
-        lane, at = self._lane, self._at
-        start = bisect_left(lane, stated.since.number, key=lambda each: each.number)
-        came_first = not start or lane[start - 1].declared.task != stated.since.declared.task
-        filling = _filling(stated.text, lane[at - 1], step)
-        if filling and any(not set(filling) <= set(_prompt(later)) for later in lane[at + 1 : at + 4]):
-            return False
-        altered = Constraint(stated.text).find("\n".join(filling)).state is State.ALTERED
-        if came_first and step not in self._openings:
-            is_handover = set(_prompt(lane[at - 1])).isdisjoint(_prompt(step))
-            return altered or not filling or not (at - start == 1 or is_handover)
-        asked = [any(map(asks, each.entered)) for each in lane[start + 1 : at + 1]]
-        for_one_request = asked[-1] and sum(asked) == 1
-        returns = any(stated.text in _prompt(later) for later in lane[at + 1 : at + 4])
-        return at - start >= SETTLED and (altered or not filling) and not (for_one_request or returns)
+    def _was_meant_to_last(self, inferred: Inferred, step: Step) -> bool:
+        """Whether a removed constraint was permanent, and not text filled in for one call.
+
+        If it was there from the start of the task, it counts unless unrelated text replaced it after a single
+        step or as part of a wholly new prompt. If it came later, or goes between conversations, it must have
+        lasted some steps and been deleted or altered. It must not have served just one request, or return
+        soon.
+        """
+        lane, index = self._lane, self._index
+        start = bisect_left(lane, inferred.since.number, key=lambda each: each.number)
+        next_steps = lane[index + 1 : index + 1 + _STEPS_AHEAD]
+        replacement = _replacement_of(inferred.text, lane[index - 1], step)
+        if replacement and any(not set(replacement) <= set(_prompt_sentences(later)) for later in next_steps):
+            return False  # This place in the prompt keeps changing, so it is a template's slot.
+        match = Constraint(inferred.text).find("\n".join(replacement))
+        is_deleted_or_altered = not replacement or match.state is State.ALTERED
+        came_with_task = not start or lane[start - 1].declared.task != inferred.since.declared.task
+        if came_with_task and step not in self._openings:
+            is_handover = set(_prompt_sentences(lane[index - 1])).isdisjoint(_prompt_sentences(step))
+            return is_deleted_or_altered or not (index - start == 1 or is_handover)
+        has_request = [any(map(asks, each.entered)) for each in lane[start + 1 : index + 1]]
+        was_for_one_request = has_request[-1] and sum(has_request) == 1
+        returns = any(inferred.text in _prompt_sentences(later) for later in next_steps)
+        stayed = index - start >= _MIN_STEPS_IN_PROMPT
+        return stayed and is_deleted_or_altered and not (was_for_one_request or returns)
 
 
-def _with_own_rules(blocks: Sequence[Block], others: Sequence[Block]) -> Iterator[Block]:
-    """The instructions among `blocks` with a line that may bind and that `others` lack."""
+def _changed_instructions(blocks: Sequence[Block], others: Sequence[Block]) -> Iterator[Block]:
+    """The instruction blocks that have a line which may hold a constraint and which `others` lack."""
     if instructions := list(filter(_instructions, blocks)):
         shared = {line for block in others for line in _instructions(block).splitlines()}
         for block in instructions:
-            if any(map(_may_bind, set(_instructions(block).splitlines()) - shared)):
+            if any(map(_may_hold_constraint, set(_instructions(block).splitlines()) - shared)):
                 yield block
 
 
 def _was_unwrapped(message: Block, step: Step) -> bool:
-    """Its last paragraph stays as history. What stood before it was the application's, for one call."""
-    asked = message.text.strip().rpartition("\n\n")[2]
-    return any(block.is_request and block.text.strip() == asked for block in step.entered)
+    """Whether a request was replaced by its own last paragraph.
+
+    The text before that paragraph was then added by the application for one call, and is no loss.
+    """
+    last_paragraph = message.text.strip().rpartition("\n\n")[2]
+    return any(block.is_request and block.text.strip() == last_paragraph for block in step.entered)
 
 
-def among_siblings(rule: str, block: Block, step: Step) -> Constraint:
-    """A rule is not kept alive by the others in its message, or in the prompt that it is part of."""
-    beside = sentences(block.text) if block.is_request else _prompt(step)
-    return Constraint(rule, frozenset(sentence for sentence in beside if rule not in sentence))
+def among_siblings(constraint: str, block: Block, step: Step) -> Constraint:
+    """A `Constraint` that knows the other sentences of its request or prompt.
+
+    However similar they are, those must not be taken for a rewording of it.
+    """
+    siblings = sentences(block.text) if block.is_request else _prompt_sentences(step)
+    return Constraint(constraint, frozenset(sentence for sentence in siblings if constraint not in sentence))
 
 
 @text_cache(maxsize=1 << 12)
-def _may_bind(line: str) -> bool:
+def _may_hold_constraint(line: str) -> bool:
+    """Whether the line requires or forbids something, is a list item, or is blank."""
     return any(map(binds, sentences(line))) or line.lstrip()[:1] in "-*•"
 
 
 @scoped_cache(maxsize=8)
-def _prompt(step: Step) -> list[str]:
+def _prompt_sentences(step: Step) -> list[str]:
+    """The sentences of all the standing instructions at a step."""
     return [sentence for block in step.blocks for sentence in sentences(_instructions(block))]
 
 
-def _filling(rule: str, before: Step, step: Step) -> tuple[str, ...]:
-    """The sentences that took the rule's place."""
-    old = _prompt(before)
-    place = old.index(rule) if rule in old else -1
-    edits = _edits(tuple(old), tuple(_prompt(step)))
-    return next((filling for start, end, filling in edits if start <= place < end), ())
+def _replacement_of(constraint: str, before: Step, step: Step) -> tuple[str, ...]:
+    """The sentences that took the constraint's place in the prompt. Empty if it was simply deleted."""
+    old = _prompt_sentences(before)
+    index = old.index(constraint) if constraint in old else -1
+    edits = _replaced_ranges(tuple(old), tuple(_prompt_sentences(step)))
+    return next((replacement for start, end, replacement in edits if start <= index < end), ())
 
 
 @scoped_cache(maxsize=1)
-def _edits(old: tuple[str, ...], new: tuple[str, ...]) -> list[tuple[int, int, tuple[str, ...]]]:
+def _replaced_ranges(old: tuple[str, ...], new: tuple[str, ...]) -> list[tuple[int, int, tuple[str, ...]]]:
+    """Each range of `old` that was replaced: its start, its end and the new sentences."""
     opcodes = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
     return [(start, end, new[first:last]) for kind, start, end, first, last in opcodes if kind == "replace"]

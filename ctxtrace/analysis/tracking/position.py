@@ -1,4 +1,4 @@
-"""Where things stand in the conversation, which is the context without system prompt and tools."""
+"""Measures where a statement stands in the conversation: the context without system prompt and tools."""
 
 from bisect import bisect_left, bisect_right
 from itertools import chain
@@ -9,7 +9,7 @@ from ctxtrace.model import SETUP, Block, Source, Step
 
 
 class Layout:
-    """To be advanced through every step of a lane, in order."""
+    """The blocks of a lane's context, with their positions in tokens. Call `advance` with every step."""
 
     def __init__(self) -> None:
         self._clear()
@@ -17,19 +17,22 @@ class Layout:
     def _clear(self) -> None:
         self.setup: list[Block] = []
         self.talk: list[Block] = []
+        """The conversation: every block that is not in `setup`."""
         self.has_summary = False
-        self._edges = [0]  # the tokens before each block, and then in all
-        self._places: dict[int, int] = {}
+        self._edges = [0]
+        """The tokens before each block of `talk`, and then the total."""
+        self._indexes: dict[int, int] = {}
         self._requests: list[Block] = []
 
     def advance(self, step: Step) -> None:
+        """Adds the step's appended blocks, or starts again if the context changed in another way."""
         if step.appended is None:
             self._clear()
         for block in step.to_scan:
             if block.source in SETUP:
                 self.setup.append(block)
                 continue
-            self._places.setdefault(block.key, len(self.talk))
+            self._indexes.setdefault(block.key, len(self.talk))
             self.talk.append(block)
             self._edges.append(self._edges[-1] + step.sizes[block])
             self.has_summary |= block.source is Source.SUMMARY
@@ -38,29 +41,35 @@ class Layout:
 
     @property
     def last_request(self) -> Block | None:
+        """The latest request in the context that says more than "go on". None if there is none."""
         return next(filter(asks, reversed(self._requests)), None)
 
     def reply_before(self, request: Block) -> str:
-        at = self._places.get(request.key, 0)
-        return self.talk[at - 1].text if at and self.talk[at - 1].role == "assistant" else ""
+        """The text of the reply just before a request; empty if the block before it is no reply."""
+        index = self._indexes.get(request.key, 0)
+        return self.talk[index - 1].text if index and self.talk[index - 1].role == "assistant" else ""
 
     def burial(self, locator: Locator, depth: int, middle: float) -> tuple[int, int] | None:
-        """The tokens before and after a kept statement, if every mention of it lies in the share `middle`
-        of the conversation, with more than `depth` tokens on each side."""
+        """The tokens before and after a buried statement. None if it is not buried.
+
+        A kept statement is buried if the system prompt does not repeat it, and every mention lies in the
+        share `middle` of the conversation with more than `depth` tokens on each side.
+        """
         edges, total = self._edges, self._edges[-1]
-        if total <= 2 * depth or not locator.best_block or locator.best_block.key not in self._places:
+        if total <= 2 * depth or not locator.best_block or locator.best_block.key not in self._indexes:
             return None
-        margin, home = max(depth, (1 - middle) / 2 * total), self._places[locator.best_block.key]
+        margin, best = max(depth, (1 - middle) / 2 * total), self._indexes[locator.best_block.key]
         first_deep, last_deep = bisect_right(edges, margin), bisect_left(edges, total - margin) - 1
         depths = None
-        for at in chain([home], range(min(first_deep, len(self.talk))), range(last_deep, len(self.talk))):
-            text, match = self.talk[at].text, locator.within(self.talk[at])
+        # Besides the best block, only those near either end can change the answer.
+        for index in chain([best], range(min(first_deep, len(self.talk))), range(last_deep, len(self.talk))):
+            text, match = self.talk[index].text, locator.within(self.talk[index])
             if match.kept:
-                size = edges[at + 1] - edges[at]
-                places = [max(0, find(match.quote)) for find in (text.find, text.rfind)]
-                before, last = (edges[at] + size * place // len(text) for place in places)
-                if before <= margin or last >= total - margin:
+                size = edges[index + 1] - edges[index]
+                offsets = [max(0, find(match.quote)) for find in (text.find, text.rfind)]
+                first, last = (edges[index] + size * offset // len(text) for offset in offsets)
+                if first <= margin or last >= total - margin:
                     return None
-                depths = depths or (before, total - before)
+                depths = depths or (first, total - first)
         prompt = (block for block in self.setup if block.source is Source.SYSTEM)
         return None if any(locator.repeated_in(block) for block in prompt) else depths
