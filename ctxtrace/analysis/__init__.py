@@ -1,1 +1,1 @@
-"""What the steps of a run mean together: lanes, totals, differences and wording."""
+"""Analyses of traces that checks and reports share: events, diffs, blame, metrics and tracking."""

@@ -1,4 +1,4 @@
-"""What happened to a context between one step and the next, beyond growing."""
+"""Finds the events at a step: a failed call, or any change to the context other than growth."""
 
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
@@ -7,11 +7,11 @@ from typing import NamedTuple
 from ctxtrace.model import TURNS, Block, Source, Step
 
 STUB_LENGTH = 200
-"""Characters. A result that shrank to this, and to a third of what it was, has been cleared."""
+"""Characters. A result counts as cleared if it shrank to at most this, and to a third of its length."""
 
 
 class Kind(StrEnum):
-    """The weightiest first."""
+    """The kinds of event, most important first."""
 
     ERROR = "error"
     TASK_CHANGED = "task-changed"
@@ -24,39 +24,45 @@ class Kind(StrEnum):
 
 
 class Event(NamedTuple):
+    """One event, with a phrase that describes it to the user."""
+
     kind: Kind
     text: str
 
 
 def events_at(step: Step) -> list[Event]:
-    found = list(_since(step.previous, step)) if step.previous else []
+    """The events at a step, most important first."""
+    events = list(_changes(step.previous, step)) if step.previous else []
     if step.reply.error:
-        found.append(Event(Kind.ERROR, f"the call failed: {step.reply.error}"))
+        events.append(Event(Kind.ERROR, f"the call failed: {step.reply.error}"))
     if step.call.dropped:
-        found.append(Event(Kind.PARTS_DROPPED, f"the assembler dropped {_names(list(step.call.dropped))}"))
-    return sorted(found, key=lambda event: list(Kind).index(event.kind))
+        events.append(
+            Event(Kind.PARTS_DROPPED, f"the assembler dropped {_list_names(list(step.call.dropped))}")
+        )
+    return sorted(events, key=lambda event: list(Kind).index(event.kind))
 
 
 def stubs_at(step: Step) -> dict[Block, Block]:
     """The results that were cleared at this step, each with the stub that took its place."""
-    gone = {(was.call_id, was.call.key): was for was in results_in(step.left) if was.call}
-    return {
-        was: now
-        for now in (step.blocks if gone else ())
-        if now.call and (was := gone.get((now.call_id, now.call.key)))
-        if len(now.text) <= min(STUB_LENGTH, len(was.text) // 3)
-    }
+    by_call = {(old.call_id, old.call.key): old for old in results_in(step.left) if old.call}
+    if not by_call:
+        return {}
+    stubs = {}
+    for new in step.blocks:
+        old = by_call.get((new.call_id, new.call.key)) if new.call else None
+        if old and len(new.text) <= min(STUB_LENGTH, len(old.text) // 3):
+            stubs[old] = new
+    return stubs
 
 
 def results_in(blocks: Sequence[Block]) -> list[Block]:
-    """As the tools gave them, before any tag cut them up."""
-    wholes = (block.as_given for block in blocks)
-    return [
-        block for block in dict.fromkeys(wholes) if block.source is Source.TOOL_RESULTS and not block.opaque
-    ]
+    """The readable tool results among the blocks, each once and whole, even if a tag cut it up."""
+    wholes = dict.fromkeys(block.as_given for block in blocks)
+    return [block for block in wholes if block.source is Source.TOOL_RESULTS and not block.opaque]
 
 
-def _since(before: Step, step: Step) -> Iterator[Event]:
+def _changes(before: Step, step: Step) -> Iterator[Event]:
+    """The events that show in a comparison of a step with the one before."""
     cleared = stubs_at(step)
     turns = [block for block in step.left if block.source in TURNS and block.source is not Source.REASONING]
     gone = {block.key for block in turns}
@@ -75,24 +81,31 @@ def _since(before: Step, step: Step) -> Iterator[Event]:
     # An instruction that joins the end of the conversation leaves the prompt as it was.
     if step.appended is None and (prompt := [block for block in changed if block.source is Source.SYSTEM]):
         names = [block.name for block in prompt if block.name != "system prompt"]
-        yield Event(Kind.SYSTEM_CHANGED, "system prompt changed" + f": {_names(names)}" * bool(names))
+        detail = f": {_list_names(names)}" if names else ""
+        yield Event(Kind.SYSTEM_CHANGED, f"system prompt changed{detail}")
     if tools := [block.name for block in changed if block.source is Source.TOOLS]:
-        yield Event(Kind.TOOLS_CHANGED, f"tools changed: {_names(tools)}")
+        yield Event(Kind.TOOLS_CHANGED, f"tools changed: {_list_names(tools)}")
 
 
 def _is_trim(before: Step, gone: list[Block]) -> bool:
-    """Older turns went and a newer one stayed. In calls without history, every turn goes."""
+    """Whether the turns in `gone` were trimmed from the history while a newer turn stayed.
+
+    In calls that carry no history every turn goes, and that is no trim.
+    """
     keys = {block.key for block in gone}
-    talk = [block.key for block in before.blocks if block.source in TURNS] if gone else []
+    turn_keys = [block.key for block in before.blocks if block.source in TURNS] if gone else []
     has_dialogue = any(block.role == "assistant" or not block.part for block in gone)
-    return has_dialogue and any(key not in keys for key in talk[talk.index(gone[-1].key) :])
+    return has_dialogue and any(key not in keys for key in turn_keys[turn_keys.index(gone[-1].key) :])
 
 
 def _amount(blocks: list[Block], step: Step, noun: str) -> str:
+    """A count and a size, such as "3 results, 1,200 tokens"."""
     tokens = sum(step.sizes[block] for block in blocks)
-    return f"{len(blocks)} {noun}{'s' * (len(blocks) > 1)}, {tokens:,} tokens"
+    return f"{len(blocks)} {noun}{'s' if len(blocks) > 1 else ''}, {tokens:,} tokens"
 
 
-def _names(names: list[str]) -> str:
+def _list_names(names: list[str]) -> str:
+    """Up to three distinct names, such as "a, b, c and 2 more"."""
     distinct = list(dict.fromkeys(names))
-    return ", ".join(distinct[:3]) + f" and {len(distinct) - 3} more" * (len(distinct) > 3)
+    shown = ", ".join(distinct[:3])
+    return f"{shown} and {len(distinct) - 3} more" if len(distinct) > 3 else shown

@@ -1,15 +1,16 @@
-"""Why a text is no longer in a context, in words that findings and reports share."""
+"""Explains why a text is missing from a context, in phrases that findings and reports share."""
 
 from ctxtrace.analysis.events import stubs_at
 from ctxtrace.model import SETUP, TURNS, Block, Lack, Source, Step
 
 
 def withheld(step: Step) -> str:
-    """A sentence naming what the model read and the trace lacks, if there is any such thing."""
+    """A sentence that names text which the model read and the trace lacks. Empty if there is none."""
     return f"Part of the context cannot be read ({step.withheld[0].name})." if step.withheld else ""
 
 
 def unlogged(step: Step) -> str:
+    """A sentence that says that the log lacks the system prompt. Empty if it does not."""
     lacks_prompt = Lack.SYSTEM_PROMPT in step.trace.run.origin.lacks
     return "The log does not hold the system prompt." if lacks_prompt else ""
 
@@ -36,7 +37,7 @@ def cause_of_loss(step: Step, last_kept_in: Block | None = None) -> str:
 
 
 def _was_edited(message: Block, step: Step) -> bool:
-    """Another of its kind stands in its place, and no other turn went."""
+    """Whether a new block of the same kind took the message's place, and no other turn left."""
     if not step.previous or sum(block.source in TURNS for block in step.left) != 1:
         return False
     pairs = zip(step.previous.blocks, step.blocks, strict=False)

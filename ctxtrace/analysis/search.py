@@ -1,4 +1,4 @@
-"""Finding words in a trace, whatever their case and spacing."""
+"""Searches a trace for words, ignoring case and spacing."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -6,32 +6,39 @@ from typing import NamedTuple
 
 from ctxtrace.model import Block, Step
 
-_LONGEST = 300
+_LONGEST_QUERY = 300
+"""Characters. The rest of a query is ignored."""
 
 
 class Hit(NamedTuple):
+    """A block that matches a search, at one step."""
+
     step: Step
     block: Block
     span: tuple[int, int]
+    """The start and end of the match in the block's text; (0, 0) if only its name matched."""
 
 
 def pattern_of(words: str) -> re.Pattern[str]:
-    """JSON is shown indented and prose is quoted on one line, so any gap may hold any space."""
-    parts = re.findall(r"\w+|\S", words[:_LONGEST])
+    """A pattern that finds the words in any case and spacing. An empty query matches nothing.
+
+    Spacing is free because a user may copy JSON that was shown indented, or prose that was shown on one line.
+    """
+    parts = re.findall(r"\w+|\S", words[:_LONGEST_QUERY])
     return re.compile(r"\s*".join(map(re.escape, parts)) or "(?!)", re.IGNORECASE)
 
 
 def hits_in(step: Step, blocks: Iterable[Block], pattern: re.Pattern[str]) -> Iterator[Hit]:
-    """A block's text, or else its name."""
+    """A hit for each block whose text contains the pattern, or whose whole name matches it."""
     for block in blocks:
-        if not block.unstored and (found := pattern.search(block.text)):
-            yield Hit(step, block, found.span())
+        if not block.unstored and (match := pattern.search(block.text)):
+            yield Hit(step, block, match.span())
         elif pattern.fullmatch(block.name):
             yield Hit(step, block, (0, 0))
 
 
 def first_hits(steps: Iterable[Step], pattern: re.Pattern[str]) -> Iterator[Hit]:
-    """Each section that holds the words, at the step that first has it, in its context or its reply."""
+    """A hit for each distinct block that matches, at the first step that has it in its context or reply."""
     seen: set[int] = set()
     for step in steps:
         blocks = (*(step.entered if step.previous else step.blocks), *step.reply.blocks)

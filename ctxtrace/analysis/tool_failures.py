@@ -1,4 +1,4 @@
-"""Whether a tool result reports that its call failed."""
+"""Tells whether a tool result reports that its call failed."""
 
 import re
 
@@ -7,6 +7,9 @@ from ctxtrace.model import Block
 _LONG_OUTPUT = 800
 """Characters. Past this, a command that exits with an error has still told the model something."""
 _HEAD = 600
+"""Characters. Signs of failure are looked for only this far into a result."""
+_LONGEST_SILENCE = 12
+"""Characters. A command whose output is no longer than this has given no reason for its exit status."""
 
 _ERROR = re.compile(
     r"""[\s❌⚠️*]*+[\[<(【]?(?:
@@ -27,6 +30,7 @@ _ERROR = re.compile(
             (?:失败|失敗|超时|超時|出错了?|(?:发生|出现|参数|调用|执行)(?:错误|异常))(?:[:：，。！（(]|$))""",
     re.VERBOSE,
 )
+"""The start of an error message, such as "ValueError: bad id", "Failed to connect" or "查询失败："."""
 _ERROR_OBJECT = re.compile(
     r"""\s*\{[^{\[]{0,200}?["'](?:
         errors?["']:\ ?(?!null|None|false|False|0|""|''|\[\]|\{\}|\ )
@@ -35,45 +39,58 @@ _ERROR_OBJECT = re.compile(
         | (?:code|status(?:_?[cC]ode)?)["']:\ ?[45]\d\d,\s*["'](?:msg|message|detail))""",
     re.VERBOSE,
 )
+"""The start of an object that reports an error, such as `{"error": "no user"}` or `{"ok": false}`."""
 _WRAPPER = re.compile(
     r"""(?i)\s*(?:observation:|<tool_\w+(?<!error)>|\{\s*"(?:result|output|content)":\ ?")"""
 )
+"""What a framework puts before a result, such as `Observation:`, `<tool_output>` or `{"result": "`."""
 _EXIT_STATUS = re.compile(
     r"""(?im)(?:^|["'<\[]|(?:process|command|failed)(?: \w+)?(?: with)? )"""
     r"""(?:exit(?:ed with)?[ _]?(?:code|status)|return_?code|退出码)["']?[:：> ]+(-?\d+)"""
 )
-_EXIT_CLUES = ("exit", "returncode", "return_code", "退出码")  # far quicker to look for
-_OUTPUT = re.compile(r"(?m)^Output:$|<output>")
+"""A command's exit status, as in "Exit code: 1" or "Process exited with code 2". Group 1 is the number."""
+_EXIT_CLUES = ("exit", "returncode", "return_code", "退出码")
+"""`_EXIT_STATUS` cannot match without one of these, and they are far quicker to look for."""
+_OUTPUT_LABEL = re.compile(r"(?m)^Output:$|<output>")
 _CANCELLED = re.compile(
     r"(?i)sibling tool call|\b(?:cancell?ed|skipped|not executed)\W+(?:because|parallel|since|due to)"
     r"|已取消|被取消"
 )
-_READS = re.compile(r"(?i)read|view|grep|logs?\b|\b(?:cat|tail|head) ")
+"""A notice such as "Sibling tool call errored" or "Skipped due to an earlier failure"."""
+_READING_TOOL = re.compile(r"(?i)read|view|grep|logs?\b|\b(?:cat|tail|head) ")
+"""A tool name or a command that shows a file, such as `read_file` or `tail app.log`."""
 
 
 def was_cancelled(result: Block) -> bool:
-    """It was never tried, because another call failed."""
+    """Whether the result says that its call never ran, as when a parallel call failed."""
     return len(result.text) < _LONG_OUTPUT and bool(_CANCELLED.search(result.text, 0, 200))
 
 
 def is_failure(result: Block) -> bool:
+    """Whether the call failed, judged by its exit status, the format's error flag or its opening words.
+
+    A non-zero exit status counts only if some reason is given, and the output is brief or a traceback.
+    """
     text = result.text
     has_clue = any(map(text[:_HEAD].casefold().__contains__, _EXIT_CLUES))
     if has_clue and (status := _EXIT_STATUS.search(text, 0, _HEAD)):
-        start = _OUTPUT.search(text, status.end(), status.end() + 100) or status
+        start = _OUTPUT_LABEL.search(text, status.end(), status.end() + 100) or status
         output = text[start.end() :].strip()
         # A search that finds nothing exits with 1 and says nothing.
-        says_why = result.failed or len(output) > 12 or bool(_ERROR.match(text))
+        says_why = result.failed or len(output) > _LONGEST_SILENCE or bool(_ERROR.match(text))
         is_brief = len(text) < _LONG_OUTPUT or "Traceback (most recent" in output[:200]
-        return (int(status[1]) != 0 and says_why and is_brief) or (result.failed and int(status[1]) == 0)
+        return result.failed if int(status[1]) == 0 else says_why and is_brief
     if result.failed:
         return True
     wrapper = _WRAPPER.match(text, 0, _HEAD)
     head = text[wrapper.end() if wrapper else 0 : _HEAD].lstrip()
-    return bool(_ERROR_OBJECT.match(head) or (_ERROR.match(head) and not _is_a_file(result)))
+    return bool(_ERROR_OBJECT.match(head) or (_ERROR.match(head) and not _is_file_content(result)))
 
 
-def _is_a_file(result: Block) -> bool:
-    """A log may open with an error, where a read that fails says little more."""
-    is_read = _READS.search(f"{result.name} {result.call.text[:100] if result.call else ''}")
+def _is_file_content(result: Block) -> bool:
+    """Whether the result is a file that was read, such as a log whose first line is an error.
+
+    A read that really fails gives only a few lines, or a traceback.
+    """
+    is_read = _READING_TOOL.search(f"{result.name} {result.call.text[:100] if result.call else ''}")
     return bool(is_read) and result.text.count("\n") >= 4 and "Traceback (most" not in result.text[:_HEAD]

@@ -1,4 +1,4 @@
-"""What a tool's result is made of: its own data, or a file or a program's output that it only passes on."""
+"""Tells a tool's own data from a file or a program's output that the tool only passes on."""
 
 import re
 
@@ -13,49 +13,54 @@ _RELAYING_TOOL = re.compile(
     | ^(?:read|view|open|edit)$ | 执行(?:命令|代码|脚本) | 运行(?:命令|代码|脚本) | 读取?文件""",
     re.VERBOSE,
 )
+"""The name, split into words, of a tool that runs a program or shows a file: "bash", "read file"."""
 _PROGRAM_ARGUMENTS = frozenset({"command", "cmd", "script", "keystrokes", "source_code"})
 _PATH_ARGUMENTS = ("path", "file_path", "filePath", "filepath", "filename", "file", "target_file")
 _ACTION = re.compile(r"""(?im)(?:action|行动|动作|"name"|"tool")"? ?\d*[:：] ?"?(\w+)""")
+"""A tool call written as text, such as `Action: search` or `"tool": "search"`. Group 1 is the tool."""
 _LABEL = re.compile(r"(?i)\s*(?:observation|[观觀]察(?:[结結]果)?) ?\d{0,3}[:：]")
-_REACH = 20
-"""How many blocks back the reply that asked for an observation is looked for."""
+"""The label before a result that is sent as text, such as "Observation 2:"."""
+_BLOCKS_BACK = 20
+"""How far before a step's new blocks to look for the reply that called a tool through text."""
 
 
 def is_relayed(result: Block, step: Step) -> bool:
-    """Whether the tool shows a file or runs a program, so that the text is not the application's doing."""
-    if _relays(result.name):
+    """Whether the result is a file or a program's output, so that the application did not write its text."""
+    if _is_relaying_tool(result.name):
         return True
     if result.call and isinstance(data := result.call.data, dict):
         return not _PROGRAM_ARGUMENTS.isdisjoint(data) or bool(re.search(r"\.\w{1,5}$", path_of(result)))
-    asked = result.call.text if result.call else _replies_before(step).get(result, "")
-    if actions := _ACTION.findall(asked):
-        return _relays(actions[-1])
-    return "```" in asked or "<code" in asked or "<execute" in asked
+    call_text = result.call.text if result.call else _replies_before(step).get(result, "")
+    if actions := _ACTION.findall(call_text):
+        return _is_relaying_tool(actions[-1])
+    return "```" in call_text or "<code" in call_text or "<execute" in call_text
 
 
 def path_of(result: Block) -> str:
+    """The file path among the arguments of the result's call; empty if there is none."""
     data = result.call.data if result.call else None
     paths = map(data.get, _PATH_ARGUMENTS) if isinstance(data, dict) else ()
     return next((path for path in paths if isinstance(path, str)), "")
 
 
 def body_of(result: Block) -> str:
-    """Without the label that an agent with a text protocol puts in front."""
+    """The result's text, stripped and without a leading label such as "Observation:"."""
     label = _LABEL.match(result.text)
     return result.text[label.end() if label else 0 :].strip()
 
 
-def _relays(tool: str) -> bool:
+def _is_relaying_tool(tool: str) -> bool:
+    """Whether a name such as `read_file` or `runCode` is that of a tool that passes text on."""
     return bool(_RELAYING_TOOL.search(re.sub(r"[_.-]+|(?<=[a-z])(?=[A-Z])", " ", tool).lower()))
 
 
 @scoped_cache(maxsize=1)
 def _replies_before(step: Step) -> dict[Block, str]:
-    """What the model said before each of the step's new results."""
-    replies, said = {}, ""
-    for block in step.blocks[max(0, len(step.blocks) - len(step.to_scan) - _REACH) :]:
+    """For each of the step's new results, the text of the last reply before it."""
+    replies, reply = {}, ""
+    for block in step.blocks[max(0, len(step.blocks) - len(step.to_scan) - _BLOCKS_BACK) :]:
         if block.source is Source.TOOL_RESULTS:
-            replies[block] = said
+            replies[block] = reply
         elif block.role == "assistant" and block.source is not Source.REASONING:
-            said = block.text
+            reply = block.text
     return replies

@@ -1,4 +1,4 @@
-"""Which files belong together, so that a large folder can be read a few files at a time."""
+"""Groups the files that must be read together, so that a large folder can be read a group at a time."""
 
 from collections.abc import Hashable, Iterable, Mapping
 from pathlib import Path
@@ -9,37 +9,40 @@ from ctxtrace.traces.join import joined
 
 
 class Filed(NamedTuple):
+    """A run, with the files that it was read from."""
+
     run: Run
     id: str
-    """As it was written, without any `~N`."""
+    """The run's id as it was written, without any `~N`."""
     files: list[Path]
 
 
 def bundled(holdings: Iterable[tuple[Path, Iterable[Hashable]]]) -> list[list[Path]]:
-    """Files that hold the same thing go together, and so on through what else they hold. Keeps the order."""
-    files: list[Path] = []
-    leaders: list[int] = []
-    first_with: dict[Hashable, int] = {}
+    """Groups files that share a key, such as a trace id, directly or through other files.
 
-    def leader_of(at: int) -> int:
-        while leaders[at] != at:
-            leaders[at] = leaders[leaders[at]]
-            at = leaders[at]
-        return at
+    `holdings` has each file once, with its keys. The order of the files is kept.
+    """
+    parents: dict[Path, Path] = {}  # a union-find forest
+    first_with: dict[Hashable, Path] = {}
 
-    for at, (file, things) in enumerate(holdings):
-        files.append(file)
-        leaders.append(at)
-        for thing in things:
-            leaders[leader_of(at)] = leader_of(first_with.setdefault(thing, at))
-    bundles: dict[int, list[Path]] = {}
-    for at, file in enumerate(files):
-        bundles.setdefault(leader_of(at), []).append(file)
+    def root_of(file: Path) -> Path:
+        while parents[file] != file:
+            parents[file] = parents[parents[file]]
+            file = parents[file]
+        return file
+
+    for file, keys in holdings:
+        parents[file] = file
+        for key in keys:
+            parents[root_of(file)] = root_of(first_with.setdefault(key, file))
+    bundles: dict[Path, list[Path]] = {}
+    for file in parents:
+        bundles.setdefault(root_of(file), []).append(file)
     return list(bundles.values())
 
 
 def filed_runs(written: Mapping[Path, list[Run]]) -> list[Filed]:
-    """The runs as `joined` gives them, each with the files that went into it."""
+    """Joins the parts of runs in each file into whole runs, and lists the files of each."""
     origins = {part: (part.id, file) for file, parts in written.items() for part in parts}
     by_writer: dict[tuple[str, str], list[Path]] = {}
     for part, (id, file) in origins.items():

@@ -1,15 +1,17 @@
-"""Work on many files, shared among the cores. Results and warnings come in order, however many there are."""
+"""Runs jobs in several processes. Results and warnings come back in the order of the jobs."""
 
 import gc
 import logging
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from logging.handlers import BufferingHandler
 from typing import TypeVar
 
 from ctxtrace import settings
@@ -19,39 +21,46 @@ from ctxtrace.errors import CtxtraceError
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
 
-_WORTH_A_WORKER = 3 << 20
+_BYTES_PER_WORKER = 3 << 20
 """Bytes that take about as long to analyse as a worker takes to start."""
 _BATCH = 256 << 10
+"""Bytes. Jobs are sent to a worker in batches of at least this weight."""
 _BATCHES_AHEAD = 8
+"""How many batches may be waiting for each worker."""
 _TIDY_EVERY = 8 << 20
+"""Bytes of input between garbage collections."""
 _MOST_WORKERS = 61
 """Windows allows no more."""
 
-_untidy = 0
+_bytes_since_tidy = 0
 
 
 def workers_for(weight: int) -> int:
+    """How many processes to use for `weight` bytes of input: at least one, and at most one a core."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, min(cores, weight // _WORTH_A_WORKER, _MOST_WORKERS))
+    return max(1, min(cores, weight // _BYTES_PER_WORKER, _MOST_WORKERS))
 
 
-class Workers:
-    """One worker is this process itself. Leaving the block ends the others, whatever they are doing."""
+class Workers(AbstractContextManager["Workers"]):
+    """A pool of processes, used as a context manager. With a count of 1, jobs run in this process.
+
+    If the block ends with an exception, the workers are terminated at once.
+    """
 
     def __init__(self, count: int) -> None:
         self._ahead = _BATCHES_AHEAD * count
-        self._others = set(multiprocessing.active_children())
+        self._earlier_children = set(multiprocessing.active_children())
         context = multiprocessing.get_context("spawn")  # the one way that every platform has
-        self._pool = ProcessPoolExecutor(count, context, _start, (settings.current(),)) if count > 1 else None
-
-    def __enter__(self) -> "Workers":
-        return self
+        self._pool = None
+        if count > 1:
+            self._pool = ProcessPoolExecutor(count, context, _start_worker, (settings.current(),))
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
         if self._pool:
             with _uninterrupted():
-                for worker in set(multiprocessing.active_children()) - self._others if error else ():
-                    worker.terminate()
+                if error:
+                    for worker in set(multiprocessing.active_children()) - self._earlier_children:
+                        worker.terminate()
                 self._pool.shutdown(cancel_futures=True)
         if isinstance(error, BrokenExecutor):
             raise CtxtraceError("a worker process was killed, perhaps for lack of memory.") from None
@@ -59,14 +68,16 @@ class Workers:
     def map(
         self, work: Callable[[_Job], _Result], jobs: Iterable[tuple[_Job, int]]
     ) -> Iterator[tuple[_Result, list[str]]]:
-        """Each job comes with its weight in bytes, and each result with the warnings that it gave."""
+        """Runs `work` on each job. Takes each job with its size in bytes; yields each result with its
+        warnings.
+        """
         waiting: deque[Future[list[tuple[_Result, list[str]]]]] = deque()
         for batch, weight in _batches(jobs):
             if self._pool is None:
-                yield from _work_through(work, batch, weight)
+                yield from _run_batch(work, batch, weight)
                 continue
             with _uninterrupted():  # a worker starts here, and must not meet Ctrl-C while it imports
-                waiting.append(self._pool.submit(_work_through, work, batch, weight))
+                waiting.append(self._pool.submit(_run_batch, work, batch, weight))
             if len(waiting) > self._ahead:
                 yield from waiting.popleft().result()
         while waiting:
@@ -74,35 +85,31 @@ class Workers:
 
 
 def _batches(jobs: Iterable[tuple[_Job, int]]) -> Iterator[tuple[list[_Job], int]]:
+    """Groups consecutive jobs into batches, each with its total weight."""
     batch, total = [], 0
     for job, weight in jobs:
         batch.append(job)
-        if (total := total + weight) >= _BATCH:
+        total += weight
+        if total >= _BATCH:
             yield batch, total
             batch, total = [], 0
     if batch:
         yield batch, total
 
 
-class _Warnings(logging.Handler):
-    def __init__(self) -> None:
-        super().__init__(logging.WARNING)
-        self.heard: list[str] = []
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self.heard.append(record.getMessage())
-
-
-def _work_through(
+def _run_batch(
     work: Callable[[_Job], _Result], batch: list[_Job], weight: int
 ) -> list[tuple[_Result, list[str]]]:
+    """Runs the jobs of a batch, and collects the warnings of each instead of printing them."""
     logger, results = logging.getLogger("ctxtrace"), []
     before = logger.handlers, logger.propagate
     try:
         with cache_scope():
             for job in batch:
-                logger.handlers, logger.propagate = [warnings := _Warnings()], False
-                results.append((work(job), warnings.heard))
+                warnings = BufferingHandler(capacity=sys.maxsize)
+                warnings.setLevel(logging.WARNING)
+                logger.handlers, logger.propagate = [warnings], False
+                results.append((work(job), [record.getMessage() for record in warnings.buffer]))
     finally:
         logger.handlers, logger.propagate = before
     _tidy(weight)
@@ -110,15 +117,19 @@ def _work_through(
 
 
 def _tidy(weight: int) -> None:
-    """Frees finished traces. The collector goes by numbers of objects, so their text would pile up."""
-    global _untidy
-    if (_untidy := _untidy + weight) < _TIDY_EVERY:
-        return
-    _untidy = 0
-    gc.collect()
+    """Counts `weight` more bytes as done, and collects garbage after every `_TIDY_EVERY`.
+
+    Python's collector goes by the number of objects, so the text of finished traces would pile up.
+    """
+    global _bytes_since_tidy
+    _bytes_since_tidy += weight
+    if _bytes_since_tidy >= _TIDY_EVERY:
+        _bytes_since_tidy = 0
+        gc.collect()
 
 
-def _start(shared: settings.Settings) -> None:
+def _start_worker(shared: settings.Settings) -> None:
+    """Sets up a worker process: it ignores Ctrl-C, has the parent's settings and ends with the parent."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     settings.configure(**vars(shared))
     gc.set_threshold(50_000)
@@ -126,6 +137,7 @@ def _start(shared: settings.Settings) -> None:
 
 
 def _end_with_parent() -> None:
+    """Waits for the parent process to end, and then ends this one."""
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)
@@ -133,7 +145,7 @@ def _end_with_parent() -> None:
 
 @contextmanager
 def _uninterrupted() -> Iterator[None]:
-    """Ctrl-C waits until the block ends, and never reaches a process started in it."""
+    """Holds Ctrl-C back until the block ends, and from any process started in it. Not on Windows."""
     if not hasattr(signal, "pthread_sigmask"):
         yield
         return

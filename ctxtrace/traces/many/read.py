@@ -1,7 +1,8 @@
-"""From references to the sets of files that must be read together, and from a run back to a reference."""
+"""Resolves references to files, reads a group of files as runs, and finds a reference that opens a run."""
 
 import os
-from collections.abc import Iterator, Sequence, Set
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -13,47 +14,52 @@ from ctxtrace.model import Run
 from ctxtrace.store import find
 from ctxtrace.store.opening import Unreadable, lines_at
 from ctxtrace.traces.load import split_step, warn_of
-from ctxtrace.traces.many.bundles import Filed, filed_runs
+from ctxtrace.traces.many.bundles import filed_runs
 
-STDIN = Path("-")
 _FILE_WEIGHT = 8 << 10
-"""What a trace costs however small it is, in bytes of text."""
+"""The fixed cost of reading a file, however small, as a number of bytes of text."""
 
 
 class Wanted(NamedTuple):
-    """Of a file."""
+    """What is to be read from one file."""
 
     weight: int
+    """The work of reading it, in bytes."""
     is_named: bool = False
-    """It was asked for by its name, so it is worth a word if it is no log."""
+    """It was named explicitly, not found in a folder, so warn if it is not a log."""
     only: frozenset[str] | None = None
-    """The ids of the runs to count, if not all."""
+    """The ids of the runs to count. None means all."""
 
 
 class Place(NamedTuple):
     """Where a run was found."""
 
     id: str
+    """The run's id, with any `~N`."""
     written_id: str
+    """The id as it stands in the files, without `~N`."""
     files: list[Path]
-    """Its own."""
+    """The files that hold this run."""
     namesakes: list[Path]
-    """Those of every run under that id, which decide its `~N`."""
+    """The files of every run with the same written id. Together they decide the `~N`."""
     is_alone: bool
-    """It has one file, which holds no other run."""
+    """The run has one file, which holds no other run."""
 
 
 def wanted_by(refs: Sequence[str]) -> dict[Path, Wanted]:
-    """Each file once, by however many references and names it is reached."""
+    """The files that the references lead to, each once. No references means the whole trace folder."""
     folder = settings.current().dir
     index: dict[str, list[Path]] = {}
     wanted: dict[Path, Wanted] = {}
     first_names: dict[str, Path] = {}
-    for ref in dict.fromkeys(refs or [str(folder)] * folder.is_dir()):
+    if not refs and folder.is_dir():
+        refs = [str(folder)]
+    for ref in dict.fromkeys(refs):
         if not find.is_path(ref):
             if split_step(ref)[1] is not None:
                 raise CtxtraceError(f"stats counts whole runs, and {ref} is one step.")
-            id, files = find.files_named(ref, index := index or find.trace_index())
+            index = index or find.trace_index()
+            id, files = find.files_named(ref, index)
             only, is_named = frozenset({id}), True
         elif ref != "-" and Path(ref).is_dir():
             files, only, is_named = list(files_under(ref)), None, False
@@ -68,12 +74,15 @@ def wanted_by(refs: Sequence[str]) -> dict[Path, Wanted]:
 
 
 def is_stream(file: Path) -> bool:
-    """It can be read only once, and only by this process."""
-    return file == STDIN or file.is_fifo() or str(file).startswith(("/dev/fd/", "/dev/stdin"))
+    """Whether the file is standard input or a pipe, which only this process can read, and only once."""
+    return str(file) == "-" or file.is_fifo() or str(file).startswith(("/dev/fd/", "/dev/stdin"))
 
 
 def ids_in(file: Path) -> list[str]:
-    """A trace's headers tell; another tool's log must be imported. A bad file is reported later."""
+    """The ids of the runs in a file, from a trace's headers or else by importing the log.
+
+    Empty if the file cannot be read. That is reported later, when its runs are read.
+    """
     with suppress(Exception):
         with lines_at(file) as lines:
             if headers := find.headers_in(lines):
@@ -83,24 +92,33 @@ def ids_in(file: Path) -> list[str]:
 
 
 def read_together(files: dict[Path, Wanted], skipped: list[str]) -> Iterator[tuple[Run, Place]]:
-    """The wanted runs, each let go once it has been taken. Adds to `skipped` what cannot be read."""
+    """Yields the wanted runs of a group of files, and adds to `skipped` why any file cannot be read.
+
+    No reference to a yielded run is kept, so that the caller can free it. Raises if a run that was
+    asked for by id is missing, unless a skipped file may explain that.
+    """
     filed = filed_runs({file: _parts_in(file, wanted, skipped) for file, wanted in files.items()})
     namesakes: dict[str, list[Path]] = {}
-    held = dict.fromkeys(files, 0)
+    runs_per_file = Counter(file for each in filed for file in each.files)
     for each in filed:
         namesakes.setdefault(each.id, []).extend(each.files)
-        for file in each.files:
-            held[file] += 1
-    _require({id for wanted in files.values() for id in wanted.only or ()}, filed, skipped)
+    wanted_ids = {id for wanted in files.values() for id in wanted.only or ()}
+    if not skipped and (missing := wanted_ids - {each.run.id for each in filed}):
+        raise CtxtraceError(f"there is no run {min(missing)}: that id has {len(filed)} with steps.")
     filed.reverse()
     while filed:
-        run, id, own = filed.pop()
-        if any((only := files[file].only) is None or run.id in only for file in own):
-            yield run, Place(run.id, id, own, namesakes[id], len(own) == held[own[0]] == 1)
+        run, id, own_files = filed.pop()
+        selections = (files[file].only for file in own_files)
+        if any(ids is None or run.id in ids for ids in selections):
+            is_alone = len(own_files) == runs_per_file[own_files[0]] == 1
+            yield run, Place(run.id, id, own_files, namesakes[id], is_alone)
 
 
 def ref_of(place: Place, index: dict[str, list[Path]]) -> tuple[str | None, bool]:
-    """A reference that opens it, and whether that opens it alone or with other runs. None for a stream."""
+    """A reference that opens the run, and whether it opens that run alone.
+
+    The reference is the run's id if that leads to the same files in `index`, else a path. None for a stream.
+    """
     if any(map(is_stream, place.files)):
         return None, False
     known = {file.resolve() for file in index.get(place.written_id, ())}
@@ -110,15 +128,14 @@ def ref_of(place: Place, index: dict[str, list[Path]]) -> tuple[str | None, bool
         return place.id, True
     path = Path(os.path.commonpath([file.absolute() for file in place.files]))
     ref = str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
-    return f".{os.sep}" * ref.startswith("-") + ref, place.is_alone
-
-
-def _require(ids: Set[str], filed: list[Filed], skipped: list[str]) -> None:
-    if not skipped and (missing := ids - {each.run.id for each in filed}):
-        raise CtxtraceError(f"there is no run {min(missing)}: that id has {len(filed)} with steps.")
+    return (f".{os.sep}{ref}" if ref.startswith("-") else ref), place.is_alone
 
 
 def _parts_in(file: Path, wanted: Wanted, skipped: list[str]) -> list[Run]:
+    """The parts of runs in a file. Empty if it cannot be read.
+
+    The reason is then added to `skipped`, unless the file is just an unrelated one in a folder.
+    """
     try:
         parts = runs_at(str(file))
     except Unreadable as error:
@@ -126,16 +143,15 @@ def _parts_in(file: Path, wanted: Wanted, skipped: list[str]) -> list[Run]:
             skipped.append(str(error))
         return []
     except Exception as error:
-        skipped.append(
-            str(error) if isinstance(error, CtxtraceError) else f"{file} cannot be read: {error!r}."
-        )
+        is_explained = isinstance(error, CtxtraceError)
+        skipped.append(str(error) if is_explained else f"{file} cannot be read: {error!r}.")
         return []
     warn_of(parts)
     return parts
 
 
 def _is_broken_jsonl(file: Path) -> bool:
-    """It has a trace's extension, and does not start like another program's JSON Lines."""
+    """Whether the file has a trace's extension, and does not start like another program's JSON Lines."""
     if file.suffix.lower() != ".jsonl":
         return False
     with suppress(CtxtraceError), lines_at(file) as lines:
@@ -145,6 +161,7 @@ def _is_broken_jsonl(file: Path) -> bool:
 
 
 def _weight(file: Path) -> int:
+    """The work of reading a file, in bytes."""
     with suppress(OSError):
         return _FILE_WEIGHT + file.stat().st_size
     return _FILE_WEIGHT

@@ -1,10 +1,10 @@
-"""Is anything in the context twice?"""
+"""The `duplicate-content` rule: reports a repeated system prompt, exchange, passage or tool result."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, Threshold, excerpt, lanes_of
-from ctxtrace.checks.rules.duplicate_content.copies import Copies, Exchanges, Passages, Prompt, runs_in
+from ctxtrace.checks.rules.duplicate_content.copies import Copies, Exchanges, Passages, Prompt, ngrams_in
 from ctxtrace.checks.subjects import tool_of
 from ctxtrace.model import Block, Source, Step, Trace
 
@@ -20,21 +20,22 @@ _HINTS = {
 
 
 class _Tally:
-    """The repeats in one context, kept up as blocks are added to it."""
+    """The exact repeats in one context, updated as blocks are appended to it."""
 
     def __init__(self, asked_again: set[int]) -> None:
         self.prompt, self.exchanges = Prompt(), Exchanges(asked_again)
         self.passages, self.results = Copies(), Copies()
         self.tools: dict[str, None] = {}
-        """Those whose results are repeated."""
+        """The tools whose results are repeated, as an ordered set."""
         self._keys: set[int] = set()
 
     def read(self, step: Step, smallest_result: int) -> None:
+        """Counts the repeats among the step's new blocks. `smallest_result` is in tokens."""
         for block in step.to_scan:
             self.prompt.read(block)
             self.exchanges.read(block, step)
             if block.key in self._keys and not block.opaque:
-                if block.source is Source.RETRIEVAL and runs_in(block):
+                if block.source is Source.RETRIEVAL and ngrams_in(block):
                     self.passages.add(block, step.sizes[block])
                 elif block.source is Source.TOOL_RESULTS and step.sizes[block] >= smallest_result:
                     self.results.add(block, step.sizes[block])
@@ -43,65 +44,60 @@ class _Tally:
         self.exchanges.finish(step)
 
 
-def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
+def _judge(traces: Sequence[Trace], results: RuleResults) -> None:
+    """Reports the repeats at every step of every lane."""
     for lane in lanes_of(traces):
-        tally, passages = _Tally(set()), Passages(notes.limit(OVERLAP))
+        tally, passages = _Tally(set()), Passages(results.limit(OVERLAP))
         for step in lane:
             if step.appended is None:
                 tally = _Tally(tally.exchanges.asked_again)
-            tally.read(step, notes.limit(RESULT))
+            tally.read(step, results.limit(RESULT))
             passages.advance(step)
             if step.withheld:
-                notes.unknown(step, "part of the context cannot be read")
+                results.unknown(step, "part of the context cannot be read")
             else:
-                notes.passed(step)
-            _report_all(step, tally, passages, notes)
+                results.passed(step)
+            _report_all(step, tally, passages, results)
 
 
-def _report_all(step: Step, tally: _Tally, passages: Passages, notes: RuleResults) -> None:
-    if (copies := tally.prompt.copies).first:
-        times = "twice" if copies.count == 1 else f"{copies.count + 1} times"
-        _report(step, "prompt", copies.first, f"The system prompt is in the context {times}.", notes)
-    if (copies := tally.exchanges.copies).first:
-        what = (
-            "A request and its reply" if copies.count == 1 else f"{copies.count} requests and their replies"
+def _report_all(step: Step, tally: _Tally, passages: Passages, results: RuleResults) -> None:
+    """Reports each kind of repeat at a step. Repeated results are left out if exchanges are repeated too."""
+
+    def report(kind: str, copy: Block, message: str, evidence: str = "") -> None:
+        """Reports one finding about the block `copy`. The default evidence is an excerpt of it."""
+        subjects = tally.tools if kind == "results" else [""]
+        results.found(
+            step,
+            kind,
+            Severity.INFO if kind == "results" else Severity.WARNING,
+            [About(kind, subject) for subject in subjects],
+            section=copy.name,
+            message=message,
+            evidence=evidence or excerpt(copy.text),
+            hint=_HINTS[kind],
+            blocks=[copy],
+            quotes=[copy.text],
         )
-        _report(step, "messages", copies.first, f"{what} are repeated, at {copies.tokens:,} tokens.", notes)
-    elif (copies := tally.results).first:
-        what = "A tool result repeats" if copies.count == 1 else f"{copies.count} tool results repeat"
-        message = f"{what} an earlier one, at {copies.tokens:,} tokens."
-        _report(step, "results", copies.first, message, notes, subjects=tally.tools)
+
+    prompts, exchanges, outputs = tally.prompt.copies, tally.exchanges.copies, tally.results
+    if prompts.first:
+        times = "twice" if prompts.count == 1 else f"{prompts.count + 1} times"
+        report("prompt", prompts.first, f"The system prompt is in the context {times}.")
+    if exchanges.first:
+        count = exchanges.count
+        what = "A request and its reply" if count == 1 else f"{count} requests and their replies"
+        report("messages", exchanges.first, f"{what} are repeated, at {exchanges.tokens:,} tokens.")
+    elif outputs.first:
+        what = "A tool result repeats" if outputs.count == 1 else f"{outputs.count} tool results repeat"
+        report("results", outputs.first, f"{what} an earlier one, at {outputs.tokens:,} tokens.")
     copies = replace(tally.passages)
-    for block, other, share in passages.twins.values():
+    for block, other, share in passages.duplicates.values():
         copies.add(block, round(share * min(step.sizes[block], step.sizes[other])))
     if copies.first:
         what = "A passage mostly repeats" if copies.count == 1 else f"{copies.count} passages mostly repeat"
-        twin = passages.twins.get(copies.first.key)
-        message = f"{what} another, at {copies.tokens:,} tokens."
-        _report(step, "passages", copies.first, message, notes, twin[1] if twin else None)
-
-
-def _report(
-    step: Step,
-    kind: str,
-    copy: Block,
-    message: str,
-    notes: RuleResults,
-    like: Block | None = None,
-    subjects: Iterable[str] = ("",),
-) -> None:
-    notes.found(
-        step,
-        kind,
-        Severity.INFO if kind == "results" else Severity.WARNING,
-        [About(kind, subject) for subject in subjects],
-        section=copy.name,
-        message=message,
-        evidence=f'"{excerpt(like.text, 70)}" and "{excerpt(copy.text, 70)}"' if like else excerpt(copy.text),
-        hint=_HINTS[kind],
-        blocks=[copy],
-        quotes=[copy.text],
-    )
+        pair = passages.duplicates.get(copies.first.key)
+        evidence = f'"{excerpt(pair[1].text, 70)}" and "{excerpt(copies.first.text, 70)}"' if pair else ""
+        report("passages", copies.first, f"{what} another, at {copies.tokens:,} tokens.", evidence)
 
 
 RULE = Rule(

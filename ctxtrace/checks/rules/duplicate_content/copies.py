@@ -1,4 +1,4 @@
-"""What a context holds twice, kept up from step to step along a lane."""
+"""Finds repeated system prompts, exchanges and passages, block by block along a lane."""
 
 from collections import Counter
 from collections.abc import Hashable
@@ -9,11 +9,12 @@ from ctxtrace.matcher.intent import is_substantive
 from ctxtrace.model import Block, Source, Step
 from ctxtrace.text.words import ngrams, words_of
 
-_RUN = 5
-"""Words in a row, or overlapping pairs of Chinese characters."""
-_FEWEST_RUNS = 8
+_NGRAM_LENGTH = 5
+"""Passages are compared by n-grams of this many words, or overlapping pairs of Chinese characters."""
+_FEWEST_NGRAMS = 8
+"""A passage with fewer distinct n-grams is too short to compare."""
 _MOST_HOLDERS = 8
-"""Bounds the work for a run that every passage has, such as a footer."""
+"""The most passages remembered for one n-gram. This bounds the work for a footer that all have."""
 _SMALLEST_EXCHANGE = 12
 """Tokens. A shorter exchange may well recur."""
 _SHORTEST_PROMPT = 60
@@ -22,7 +23,7 @@ _SHORTEST_PROMPT = 60
 
 @dataclass
 class Copies:
-    """The blocks of one kind that repeat an earlier one."""
+    """A count of the blocks of one kind that repeat an earlier one, with the first such block."""
 
     first: Block | None = None
     count: int = 0
@@ -33,14 +34,17 @@ class Copies:
 
 
 class Prompt:
-    """Further copies of the system prompt that opens a context."""
+    """Counts further copies of the system prompt that opens a context."""
 
     def __init__(self) -> None:
         self.copies = Copies()
         self._text: str | None = None
+        """The opening system prompt. None until it is read; empty if the context opens otherwise."""
         self._whole: Block | None = None
+        """The uncut block that was read last, so that its other sections are skipped."""
 
     def read(self, block: Block) -> None:
+        """Counts the copies in the context's next block."""
         whole = block.whole or block
         if whole is self._whole and not block.opens:
             return
@@ -58,7 +62,7 @@ class Prompt:
 
 @scoped_cache(maxsize=16)
 def _first_copy(prompt: Block) -> str:
-    """The whole text, unless it is a prompt joined to itself."""
+    """The prompt's text, or its first copy if the text is one prompt written twice."""
     text = prompt.text.strip()
     again = text.find(text[:40], 1)
     copy = text[:again].rstrip()
@@ -66,6 +70,7 @@ def _first_copy(prompt: Block) -> str:
 
 
 def _copies_in(block: Block, prompt: str) -> int:
+    """How many times the block holds the prompt. A short prompt must be a whole system block."""
     if not prompt or len(block.text) < len(prompt):
         return 0
     if len(prompt[:_SHORTEST_PROMPT].encode(errors="replace")) < _SHORTEST_PROMPT:
@@ -75,76 +80,89 @@ def _copies_in(block: Block, prompt: str) -> int:
 
 @dataclass
 class Exchanges:
-    """Requests that stand twice with their replies."""
+    """Counts the exchanges (a request and its reply) that a context holds twice."""
 
     asked_again: set[int]
-    """The requests that a step of the lane really did put to the model once more."""
+    """The keys of the requests that the user really sent again at some step. Those are not copies."""
     copies: Copies = field(default_factory=Copies)
     _seen: set[Hashable] = field(default_factory=set)
     _answered: set[int] = field(default_factory=set)
+    """The keys of the requests that have a reply in the context."""
     _request: list[Block] = field(default_factory=list)
     _reply: list[Block] = field(default_factory=list)
 
     def read(self, block: Block, step: Step) -> None:
+        """Adds the context's next block to the exchange being gathered, or ends that exchange."""
         if block.role == "assistant":
             if self._request and block.source in (Source.HISTORY, Source.TOOL_CALLS):
                 self._reply.append(block)
             return
         if self._reply:
-            self._close(step)
+            self._end_exchange(step)
         if block.is_request:
             self._request.append(block)
 
     def finish(self, step: Step) -> None:
+        """Ends a step's context. A last request that was answered earlier is being asked again."""
         if self._reply:
-            self._close(step)
+            self._end_exchange(step)
         elif self._request and self._request[-1].key in self._answered:
             self.asked_again.add(self._request[-1].key)
 
-    def _close(self, step: Step) -> None:
-        request, reply, self._request, self._reply = self._request, self._reply, [], []
-        asked, said = (list(map(_identity, blocks)) for blocks in (request, reply))
-        start = max((at for at, block in enumerate(request) if block.opens), default=0)
-        exchange = (*asked[start:], *said)
-        is_doubled = all(own[: len(own) // 2] == own[len(own) // 2 :] for own in (asked[-2:], said))
+    def _end_exchange(self, step: Step) -> None:
+        """Counts the gathered exchange if it came earlier too, or if each message in it is doubled."""
+        request, reply = self._request, self._reply
+        self._request, self._reply = [], []
+        start = max((index for index, block in enumerate(request) if block.opens), default=0)
+        last_message = request[start:]
+        exchange = tuple(map(_identity, last_message + reply))
+        is_doubled = _is_doubled(request[-2:]) and _is_doubled(reply)
         if (exchange in self._seen or is_doubled) and request[-1].key not in self.asked_again:
-            tokens = sum(
-                step.sizes[block] for block in request[start:] + reply[: len(reply) // (1 + is_doubled)]
-            )
-            if tokens >= _SMALLEST_EXCHANGE and (
-                words := next(filter(_has_substance, request[start:]), None)
-            ):
-                self.copies.add(words, tokens)
+            one_reply = reply[: len(reply) // 2] if is_doubled else reply
+            tokens = sum(step.sizes[block] for block in last_message + one_reply)
+            substantive = next(filter(_has_substance, last_message), None)
+            if tokens >= _SMALLEST_EXCHANGE and substantive:
+                self.copies.add(substantive, tokens)
         self._seen.add(exchange)
         self._answered.add(request[-1].key)
 
 
+def _is_doubled(blocks: list[Block]) -> bool:
+    """Whether the second half of the blocks repeats the first."""
+    half = len(blocks) // 2
+    return list(map(_identity, blocks[:half])) == list(map(_identity, blocks[half:]))
+
+
 def _identity(block: Block) -> Hashable:
-    """A call that is made again has a new id, and a copy has the old one."""
+    """What two blocks must share to be copies. A call that is made again has a new id, so it is no copy."""
     return block.key, block.call_id, block.media
 
 
 @scoped_cache(maxsize=256)
 def _has_substance(request: Block) -> bool:
+    """Whether the request sets some work, unlike "go on"."""
     return not request.opaque and is_substantive(request.text)
 
 
 class Passages:
-    """The distinct passages in a lane's context that mostly overlap another."""
+    """Finds the distinct passages in a lane's context that mostly overlap another."""
 
     def __init__(self, share: float) -> None:
-        self.twins: dict[int, tuple[Block, Block, float]] = {}
-        """By the later one's key: it, the earlier one, and how much of the shorter they share."""
-        self._share = share
+        self.duplicates: dict[int, tuple[Block, Block, float]] = {}
+        """By the later passage's key: that passage, the earlier one, and their share of the shorter."""
+        self._min_share = share
         self._present: dict[int, tuple[Block, frozenset[int]]] = {}
+        """The passages in the context by key, each with its n-grams."""
         self._holders: dict[int, tuple[int, ...]] = {}
+        """For each n-gram, the keys of the latest passages that had it. Some may have left."""
 
     def advance(self, step: Step) -> None:
+        """Drops the passages that left at the next step, and adds those that entered."""
         if gone := self._present.keys() & {block.key for block in step.left}:
             for key in gone:
                 del self._present[key]
-            self.twins = {
-                key: twin for key, twin in self.twins.items() if gone.isdisjoint((key, twin[1].key))
+            self.duplicates = {
+                key: pair for key, pair in self.duplicates.items() if gone.isdisjoint((key, pair[1].key))
             }
         if not self._present:
             self._holders.clear()
@@ -153,26 +171,28 @@ class Passages:
                 self._add(block)
 
     def _add(self, block: Block) -> None:
-        runs = runs_in(block)
-        self._present[block.key] = block, runs
-        if not runs:
+        """Indexes a passage, and records it as a duplicate if it overlaps an earlier one enough."""
+        own_ngrams = ngrams_in(block)
+        self._present[block.key] = block, own_ngrams
+        if not own_ngrams:
             return
-        held = {
-            run: [key for key in self._holders[run] if key in self._present and key != block.key]
-            for run in runs
-            if run in self._holders
+        holders = {
+            ngram: [key for key in self._holders[ngram] if key in self._present and key != block.key]
+            for ngram in own_ngrams
+            if ngram in self._holders
         }
-        for key, count in Counter(key for keys in held.values() for key in keys).most_common():
-            other, others = self._present[key]
-            if (share := count / min(len(runs), len(others))) >= self._share:
-                self.twins[block.key] = block, other, share
+        for key, count in Counter(key for keys in holders.values() for key in keys).most_common():
+            other, other_ngrams = self._present[key]
+            if (share := count / min(len(own_ngrams), len(other_ngrams))) >= self._min_share:
+                self.duplicates[block.key] = block, other, share
                 break
-        self._holders.update(dict.fromkeys(runs, (block.key,)))
-        self._holders.update((run, (*keys[1 - _MOST_HOLDERS :], block.key)) for run, keys in held.items())
+        self._holders.update(dict.fromkeys(own_ngrams, (block.key,)))
+        for ngram, keys in holders.items():
+            self._holders[ngram] = (*keys[1 - _MOST_HOLDERS :], block.key)
 
 
 @scoped_cache(maxsize=256)
-def runs_in(passage: Block) -> frozenset[int]:
-    """Empty for a passage that is too short to compare."""
-    runs = frozenset(map(hash, ngrams(words_of(passage.text), _RUN)))
-    return runs if len(runs) >= _FEWEST_RUNS else frozenset()
+def ngrams_in(passage: Block) -> frozenset[int]:
+    """The hashes of a passage's n-grams. Empty if it is too short to compare."""
+    hashes = frozenset(map(hash, ngrams(words_of(passage.text), _NGRAM_LENGTH)))
+    return hashes if len(hashes) >= _FEWEST_NGRAMS else frozenset()
