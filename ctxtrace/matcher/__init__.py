@@ -1,1 +1,19 @@
-"""Answers "does this text still say that?", offline, in English and Chinese."""
+"""Tells whether a text still says a constraint or a goal, offline, in English and Chinese.
+
+A constraint is cut into clauses. Each clause is reduced to its key terms, its quantities and its stance
+(demand, ban, permission and so on), and is compared with each clause of the text. If they share enough terms,
+it is reworded where stance and quantities agree, and altered where they differ. Otherwise it is lost. "Spend
+at most $500" is reworded in "Budget cap: $500" and altered in "Budget cap: $900". A goal is compared by its
+key terms and names only. No model is called.
+
+match                  the result: verbatim, reworded, altered or lost
+intent                 whether words state a constraint, ask for work or take something back
+lexical.constraint     finds a constraint in a text (start reading here)
+lexical.goal           finds a goal in a text
+lexical.clauses        cuts a sentence into clauses and reads their stances
+lexical.quantities     reads amounts, times, dates and their bounds
+lexical.agreement      whether two clauses agree, and how many terms they must share
+lexical.anchors        recognises a heavily reworded constraint by one figure or noun
+lexical.swapped_names  notices that one name was replaced by another
+lexical.conflicts      finds instructions that contradict each other
+"""

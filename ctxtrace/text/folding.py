@@ -28,5 +28,10 @@ def cues(english: str, chinese: str) -> str:
     return rf"(?:(?<![a-z])(?:{words})(?![a-z])|(?![a-z ])(?:{'|'.join(chinese.split())}))"
 
 
+def compile_cues(english: str, chinese: str) -> re.Pattern[str]:
+    """The compiled pattern of `cues`."""
+    return re.compile(cues(english, chinese))
+
+
 def is_chinese(text: str) -> bool:
     return len(re.findall(f"[{HAN}]", text)) > len(re.findall("[A-Za-z]+", text))

@@ -46,6 +46,8 @@ _UNRELATED = frozenset(
 """Words that do not mean what their stems do."""
 _DOUBLED = re.compile(r"(?<=..)(.)\1$")
 LIGHT, _CHARACTER_WEIGHT, _PAIR_WEIGHT = 0.3, 0.4, 0.15
+ONE_WORD = 0.9
+"""The least weight that counts as a word with a meaning: one English word, or two Chinese characters."""
 
 
 def _stem(word: str) -> str:

@@ -1,1 +1,4 @@
-"""The matcher that goes by words, quantities and word lists."""
+"""Matching by key terms, quantities and word lists. `ctxtrace.matcher` explains the method.
+
+In these modules a "claim" is one clause of the constraint that is being looked for.
+"""

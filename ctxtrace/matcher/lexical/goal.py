@@ -1,4 +1,4 @@
-"""Finding a goal in a text, verbatim or restated."""
+"""Finds a goal in a text, verbatim or restated."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -12,28 +12,40 @@ from ctxtrace.text.sentences import own_words, sentences
 from ctxtrace.text.terms import weight
 
 GOAL_SHARE = 0.4
+"""The share of a goal's key terms that restates it."""
 BRIEF = 80
 """Characters. A goal this short is about the one thing that it names."""
 MANY_TERMS = 8
 """So many of a long request's terms in one passage restate it, whatever their share."""
 
+_FULL_SENTENCE = 2.5
+"""The least weight of key terms in a sentence that could state the goal alone."""
+
 
 @dataclass(frozen=True)
 class Goal:
+    """What the user asked for, to be looked for in other texts."""
+
     text: str
 
     def find(self, text: str, least: float = GOAL_SHARE) -> Match:
-        """Restated where two neighbouring sentences hold the share `least` of what it asks."""
+        """What the text keeps of this goal: verbatim, reworded or lost, but never altered.
+
+        It is reworded if two neighbouring sentences hold the share `least` of its terms: "Task: Kyoto
+        itinerary" rewords "Plan a trip to Kyoto".
+        """
         if folded(self.text).rstrip(".。!?") in folded(text):
             return Match(State.VERBATIM, 1, self.text)
         best, is_brief = Match(), len(self.text) < BRIEF
         for asked in _asks(self.text):
-            whole = min(weight(asked), MANY_TERMS / GOAL_SHARE)
-            if weight(asked & terms_in(text)) >= least * whole:
-                said = sentences(text)
-                hits = [*(asked & terms_in(sentence) for sentence in said), frozenset()]
-                for sentence, (own, following) in zip(said, pairwise(hits), strict=True):
-                    match = Match(State.LOST, weight(own | following) / whole, sentence) if own else best
+            full_weight = min(weight(asked), MANY_TERMS / GOAL_SHARE)
+            if weight(asked & terms_in(text)) >= least * full_weight:
+                text_sentences = sentences(text)
+                hits = [*(asked & terms_in(sentence) for sentence in text_sentences), frozenset()]
+                for sentence, (here, following) in zip(text_sentences, pairwise(hits), strict=True):
+                    match = (
+                        Match(State.LOST, weight(here | following) / full_weight, sentence) if here else best
+                    )
                     if match > best and not (is_brief and swapped(self.text, sentence, numbers=True)):
                         best = match
         return best._replace(state=State.REWORDED) if best.share >= least else best
@@ -41,16 +53,22 @@ class Goal:
 
 @scoped_cache(maxsize=1 << 10)
 def _asks(request: str) -> list[frozenset[str]]:
-    """The terms of all that it asks, and of its first and last full sentences. Its rules are not its
-    goal."""
-    said = sentences(own_words(request, typed=True)) or sentences(request)
-    asked = [_topic(sentence) for sentence in said if not binds(sentence)] or list(map(_topic, said))
-    full = [terms for terms in asked if weight(terms) >= 2.5]
+    """The sets of terms by which a request is recognised: all of it, its first full sentence, and its last.
+
+    Its constraints are left out, unless it has nothing else.
+    """
+    own_sentences = sentences(own_words(request, typed=True)) or sentences(request)
+    asked = [_topic(sentence) for sentence in own_sentences if not binds(sentence)] or list(
+        map(_topic, own_sentences)
+    )
+    full = [terms for terms in asked if weight(terms) >= _FULL_SENTENCE]
     return list(filter(None, [frozenset().union(*asked), *full[:1], *full[-1:]]))
 
 
 def _topic(sentence: str) -> frozenset[str]:
-    parts = clauses(sentence)
-    return frozenset().union(*(terms_in(part.text) for part in parts if not orders(part))) or terms_in(
-        sentence
-    )
+    """The terms of a sentence without its orders: "book a hotel" in "book a hotel, but never pay upfront".
+
+    A sentence that has nothing else gives all its terms.
+    """
+    topics = (terms_in(part.text) for part in clauses(sentence) if not orders(part))
+    return frozenset().union(*topics) or terms_in(sentence)

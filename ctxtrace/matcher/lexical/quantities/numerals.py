@@ -1,4 +1,4 @@
-"""Numbers in any spelling: 5,000, 5k, five thousand, 五千, 1.2万."""
+"""Reads numbers in any spelling: 5,000, 5k, five thousand, 五千, 1.2万."""
 
 import re
 
@@ -18,10 +18,15 @@ _SCALES = {
     **{"million": 10**6, "m": 10**6, "billion": 10**9, "bn": 10**9},
     **{"十": 10, "百": 100, "千": 1000, "万": 10**4, "w": 10**4, "亿": 10**8},
 }
+"""Words that multiply the number before them. "w" is short for 万."""
 _DIGITS = r"\d{1,3}(?:,\d{3}){1,5}(?!\d)(?:\.\d+)?|\d{1,18}(?:\.\d+)?"
+"""A number in digits: "5,000", "1.25"."""
 _WORD = f"(?:{'|'.join((_SMALL + ' ' + _TENS).split())})(?![a-z])"
+"""One English number word below a hundred: "six", "forty"."""
 _SCALE = "(?:dozen|hundred|thousand|grand|million|billion)(?![a-z])"
+"""An English multiplier: "dozen", "million"."""
 _HAN_SCALE = "(?:[十百万亿]|千(?![克米瓦卡]))"
+"""A Chinese multiplier: "百", "万", but not the 千 of a unit such as 千克."""
 
 NUMERAL = (
     rf"(?<=[$€£¥])(?:{_DIGITS})m(?![a-z])"
@@ -31,11 +36,13 @@ NUMERAL = (
     rf"|[一二两三四五六七八九十](?:[零一二两三四五六七八九]|{_HAN_SCALE})*(?:个半|点[一二三四五六七八九]万)?"
     rf"|{cues('half(?:_an?)? single once twice', '半')}"
 )
+"""A number in folded text: "2m" after "$", "5k", "1.2万", "two hundred and five", "三个半", "twice"."""
 _PART = re.compile(rf"{_DIGITS}|[a-z]+|\S")
+"""One token of a numeral: "1.2" and "万" in "1.2万"."""
 
 
 def value_of(numeral: str) -> float:
-    """The value of a match of NUMERAL."""
+    """The value of a match of NUMERAL: 205 for "two hundred and five", 12,000 for "一万二"."""
     if "点" in numeral:
         whole, fraction = numeral.split("点")
         return value_of(whole + fraction[-1]) + value_of(fraction) / 10

@@ -1,4 +1,4 @@
-"""Units in any spelling, each with its base unit and its size in that."""
+"""Reads units in any spelling, and converts each to a base unit."""
 
 import re
 from functools import cache
@@ -43,10 +43,16 @@ _UNITS = [
     ("month", 1, "(?!)", "月份?"),
     ("", 1, "st nd rd th times x", "[个位人名次条件张份项句行页段间台家道种篇本轮层级遍只晚号日度倍星]"),
 ]
+"""Rows of base unit, size in that unit, English spellings and Chinese spellings. "(?!)" matches nothing.
+
+The last row holds ordinal endings and counting words, which leave a number bare.
+"""
 UNIT = cues(" ".join(row[2] for row in _UNITS), " ".join(row[3] for row in _UNITS))
+"""Any unit: "dollars", "km", "小时"."""
 
 
 @cache
 def unit_of(written: str) -> tuple[str, float]:
+    """The base unit and the size of a written unit: ("seconds", 3600) for "hours". ("", 1) if unknown."""
     rows = (row for row in _UNITS if written and re.fullmatch(cues(*row[2:]), written))
     return next((row[:2] for row in rows), ("", 1))
