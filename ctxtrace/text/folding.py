@@ -1,10 +1,11 @@
-"""One spelling for text that is to be compared: lower case, half width, Simplified characters."""
+"""Folds text to one spelling for comparison, and builds the patterns that search folded text."""
 
 import re
 import unicodedata
 from pathlib import Path
 
 HAN = "\u3400-\u9fff"
+"""The range of Chinese characters, for use in a character class."""
 
 
 def table(name: str) -> list[list[str]]:
@@ -14,16 +15,25 @@ def table(name: str) -> list[list[str]]:
 
 
 _PLAIN = str.maketrans({pair[0]: pair[1] for row in table("simplified.txt") for pair in row} | {"’": "'"})
+"""Maps Traditional characters to Simplified ones, and the curly apostrophe to the straight one."""
 
 
 def fold(text: str) -> str:
+    """The text in lower case, half width and Simplified characters, with single spaces and no * or `.
+
+    "**Ｎever**  do" becomes "never do", and "預算" becomes "预算".
+    """
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).translate(_PLAIN)
     return " ".join(text.lower().replace("*", "").replace("`", "").split())
 
 
 def cues(english: str, chinese: str) -> str:
-    """A pattern for any of these space-separated patterns. In the English, `_` is a space or a hyphen."""
+    """A pattern for any of these space-separated patterns, to search folded text with.
+
+    The English ones match whole words, and `_` in them is a space or a hyphen: `cues("at_most max", "最多")`
+    matches "at most", "at-most" and "最多", but not "maxim".
+    """
     words = "|".join(english.split()).replace("_", "[ -]")
     return rf"(?:(?<![a-z])(?:{words})(?![a-z])|(?![a-z ])(?:{'|'.join(chinese.split())}))"
 
@@ -34,4 +44,5 @@ def compile_cues(english: str, chinese: str) -> re.Pattern[str]:
 
 
 def is_chinese(text: str) -> bool:
+    """Whether a text has more Chinese characters than English words, as "请用 Python 写" does."""
     return len(re.findall(f"[{HAN}]", text)) > len(re.findall("[A-Za-z]+", text))

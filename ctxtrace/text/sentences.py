@@ -1,68 +1,88 @@
-"""Text as sentences, and the part of a message that its writer says rather than shows."""
+"""Splits text into sentences, and separates a writer's own words from what they quote or paste."""
 
 import re
 
 from ctxtrace.caching import scoped_cache
-from ctxtrace.text.folding import cues, fold
+from ctxtrace.text.folding import compile_cues, cues, fold
 from ctxtrace.text.terms import key_terms, weight
 
 LONGEST_TYPED = 2500
-"""Characters. The middle paragraphs of a longer message from a person are taken to be pasted, up to
-any that is headed as instructions."""
+"""Characters. In a longer message from a person, the middle paragraphs are taken to be pasted."""
+_LONGEST_HEADING = 40
+"""Characters. A heading, or the line that leads into a list, is shorter than this."""
 
 _END = re.compile(r"(?<=[。！？])(?![”」])|(?<=[.!?])(?<!\b[a-z]\.[a-z]\.)(?<!\bvs\.)(?<!\bmax\.)\s+|\\n")
+r"""A sentence boundary: after "。", the space after "Done." (not after "e.g."), or a literal \n."""
 _BULLET = re.compile(r"\s*(?:[-*•+]\s|\d{1,2}(?:[.)]\s|、))\s*")
+"""The marker of a list item: "- ", "2. ", "3、"."""
 _WRAP = re.compile(r"(?<=[a-z,])\n *(?=[a-z]+ )")
-_NEGATIVE_LEAD = re.compile(
-    cues("never not don'ts? avoid forbidden prohibited banned", "禁止 严禁 不要 不得 避免")
-)
+r"""A line break inside a sentence, as in "keep the\nreply short"."""
+_BAN = compile_cues("never not don'ts? avoid forbidden prohibited banned", "禁止 严禁 不要 不得 避免")
+"""A word that forbids: "never", "avoid", "禁止"."""
 _SHOWN_TAG = r"[\w-]*(?:example|document|article|email|file|code|quote|transcript|output|log|text)s?"
+"""The name of a tag that holds material to read: "document", "good-example", "logs"."""
 _SHOWN = re.compile(
     rf'(```|~~~|""").*?(?:\1|\Z)|<({_SHOWN_TAG})(?: [^<>]*)?>.*?(?:</\2>|\Z)|^[ \t]*>[^\n]*',
     re.DOTALL | re.MULTILINE,
 )
+"""Material that is shown, not said: a fenced block, "<email>...</email>", or a line that starts with ">"."""
 _MATERIAL = cues(
     """here_(?:is|are) here's following below pasted? attached says reads wrote examples? samples?
     summari[sz]e translate proofread
     (?:this|these|the)_(?:\\w+_)?(?:text|e?mail|letter|contract|log|error|output|message)s?""",
     "以下 下面 如下 这[是段封份篇] 原文 示例 例如 样例 范例 翻译 总结 润色",
 )
+"""Words that introduce material: "here is", "translate", "this email", "以下"."""
 _ORDERS = cues(
     "rules? requirements? constraints? instructions? guidelines? conditions? must never need want tasks?",
     "要求 规则 约束 条件 注意 必须 禁止 需求 任务",
 )
-_LEAD = re.compile(r"""(?m)^(.*?)(?<!["'])[:：](?!\s*\0|/)|^#+ (.*)""")  # not the colon of a JSON key
+"""Words that introduce instructions: "rules", "must", "要求"."""
+_LEAD = re.compile(r"""(?m)^(.*?)(?<!["'])[:：](?!\s*\0|/)|^#+ (.*)""")
+"""A line up to a colon ("Here is the log:"), or a Markdown heading.
+
+The colon of a JSON key or a URL does not count, nor one before material that was already removed.
+"""
 _READER = re.compile(r"(?i)\byour?\b|你")
+"""A word that addresses the reader: "you", "your", "你"."""
 _HEADING = re.compile(r"\W*(?:important(?: \w+)?|instructions|rules|constraints|注意事项|要求|约束) ?:")
+"""A heading for instructions, in folded text: "important:", "rules:", "注意事项:"."""
 
 
 @scoped_cache(maxsize=1 << 10)
 def sentences(text: str) -> tuple[str, ...]:
-    """An item listed under a bare "Never:" gets those words in front."""
-    found: list[str] = []
+    """The sentences of a text, without list markers. A line break ends one, unless it only wraps the line.
+
+    An item listed under a bare "Never:" or "禁止：" gets that line in front: "Never: share keys".
+    """
+    result: list[str] = []
     lead = ""
     for line in filter(str.strip, _WRAP.sub(" ", text).splitlines()):
         if bullet := _BULLET.match(line):
             line = line[bullet.end() :]
-            line = f"{lead} {line}" if lead and not _NEGATIVE_LEAD.search(fold(line)) else line
+            line = f"{lead} {line}" if lead and not _BAN.search(fold(line)) else line
         else:
-            rest, bans = _NEGATIVE_LEAD.subn("", fold(line)) if len(line) < 40 else ("", 0)
+            rest, bans = _BAN.subn("", fold(line)) if len(line) < _LONGEST_HEADING else ("", 0)
             lead = line.strip("#* ") if bans and weight(key_terms(rest)) < 1 else ""
-        found += filter(None, map(str.strip, _END.split(line)))
-    return tuple(found)
+        result += filter(None, map(str.strip, _END.split(line)))
+    return tuple(result)
 
 
 def own_words(text: str, *, typed: bool) -> str:
-    """Without code, quotations, examples and documents. What a person introduces runs to their last
-    words."""
+    """The text without code, quotations, examples and documents.
+
+    "Translate this: Never give up." becomes "Translate this:". `typed` says that a person wrote the text, as
+    opposed to a prompt template. Material that a person introduces is then taken to run up to their last
+    paragraph.
+    """
     paragraphs = [part for part in re.split(r"\n\s*\n", _without_shown(text, typed)) if part.strip()]
     if typed and sum(map(len, paragraphs)) > LONGEST_TYPED:
         del paragraphs[1 : _end_of_paste(paragraphs)]
     kept: list[str] = []
     showing = False
-    for at, paragraph in enumerate(paragraphs):
+    for index, paragraph in enumerate(paragraphs):
         if showing and "\0" not in paragraph:
-            showing = typed and at < len(paragraphs) - 2
+            showing = typed and index < len(paragraphs) - 2
             continue
         lead = next(filter(_introduces, _LEAD.finditer(paragraph)), None)
         showing = lead is not None and not paragraph[lead.end() :].strip()
@@ -71,7 +91,10 @@ def own_words(text: str, *, typed: bool) -> str:
 
 
 def _without_shown(text: str, typed: bool) -> str:
-    """In a prompt, a tag that nothing closes is a slot, as in "open <file>"."""
+    """Replaces each match of `_SHOWN` with a NUL character.
+
+    In a prompt, a tag that nothing closes is a slot and stays, as in "open <file>".
+    """
     closed = set(re.findall(r"</([\w-]+)>", text))
     if not typed:
         text = re.sub(r"<([\w-]+)>", lambda tag: tag[0] if tag[1] in closed else f"\1{tag[1]}>", text)
@@ -79,13 +102,18 @@ def _without_shown(text: str, typed: bool) -> str:
 
 
 def _end_of_paste(paragraphs: list[str]) -> int:
-    """The paragraph that is headed as instructions, if it or the next speaks to the reader. Else the last."""
-    for at in range(1, len(paragraphs)):
-        if _HEADING.match(fold(paragraphs[at][:40])) and _READER.search(" ".join(paragraphs[at : at + 2])):
-            return at
+    """The index of the paragraph that follows pasted material; -1, the last, if nothing marks it.
+
+    It is marked by a heading such as "Instructions:", when it or the next paragraph addresses the reader.
+    """
+    for index in range(1, len(paragraphs)):
+        opening = fold(paragraphs[index][:_LONGEST_HEADING])
+        if _HEADING.match(opening) and _READER.search(" ".join(paragraphs[index : index + 2])):
+            return index
     return -1
 
 
 def _introduces(lead: re.Match[str]) -> bool:
+    """Whether a match of `_LEAD` introduces material ("Here is the log:") and not "Here are the rules:"."""
     words = fold(_END.split(lead[0])[-1])
     return bool(re.search(_MATERIAL, words)) and not re.search(_ORDERS, words)

@@ -1,16 +1,16 @@
-"""The words that carry a text's meaning, with inflections and common synonyms made equal.
+"""Reduces text to key terms: the words that carry its meaning, with inflections and synonyms made equal.
 
-Chinese is not segmented: outside the synonym list, its terms are characters and pairs of them.
+Chinese is not segmented: outside the word lists, its terms are characters and pairs of them.
 """
 
 import re
 from collections.abc import Iterable
-from itertools import groupby, pairwise
+from itertools import pairwise
 
 from ctxtrace.caching import text_cache
 from ctxtrace.text.folding import HAN, table
 
-_EMPTY_ENGLISH = """a an the this that these those it its i me my mine we us our you your he she his her
+_STOP_ENGLISH = """a an the this that these those it its i me my mine we us our you your he she his her
     him they them their there here is are was were be been being am do does did have has had will would
     shall can could may might to of in on at by for from with into onto as about and or but so if then
     than when while whenever where which who whom what how any anything anyone all every everything each
@@ -21,7 +21,7 @@ _EMPTY_ENGLISH = """a an the this that these those it its i me my mine we us our
     circumstances whatsoever strictly absolutely should must need needs not no never always only case
     cases alone instead actually near around one ones following more most less least else etc between against
     own such other specific specifically currently kind sort sure able outright w"""
-_EMPTY_CHINESE = """用户 帮我 帮忙 我们 你们 他们 所有 任何 全部 一律 一下 一个 一份 一些 这个 那个 这些
+_STOP_CHINESE = """用户 帮我 帮忙 我们 你们 他们 所有 任何 全部 一律 一下 一个 一份 一些 这个 那个 这些
     那些 什么 怎么 如何 可以 需要 要求 希望 想要 进行 以及 或者 并且 而且 但是 如果 因为 所以 然后 已经
     时候 注意 记住 约束 规则 事项 情况 绝对 千万 之类 相关 有关 关于 以下 其中 的 地 得 了 着 吗 呢 吧 啊
     呀 哦 我 你 您 他 她 它 是 在 和 与 及 或 都 也 就 还 又 把 被 给 向 对 从 到 为 请 要 想 能 会 这 那
@@ -35,62 +35,76 @@ _LIGHT_WORDS = """use used using include make made give given provide get go put
     马上 立即 立刻 遇到 条件 操作 坐 喝 类 下 内 前 后 任务 目标 函数 文件 引入 新增 新 使用 采用 包含
     包括 提供 给出 直接 出现 添加 加入 涉及 提及 提到 联系 内容 信息 数据 现有 整体 执行 运行 用 放 加
     做 含 吃 总"""
+"""Vague words, which are terms but weigh little."""
 _INFLECTION = re.compile(
     r"(?:(?<=...)(?:ings?|(?<!e)ed|(?<![su])s)|(?<=....)ly)$|^un(?=[^di]..+ed$|d[^e].+ed$)"
 )
+"""An inflection: the "ing" of "booking", the "ly" of "quickly", the "un" of "untested"."""
 _DERIVATION = re.compile(r"(?<=....)(?:ation|ate|ment|ion|[ai]bility|[ai]ble|al|er)$")
-_UNRELATED = frozenset(
-    """apartment formal informal medical personal plane presentation production customer server header corner
-    folder number shower counter flower banner""".split()  # noqa: SIM905
-)
+"""A suffix that makes one word from another: the "ment" of "deployment", the "able" of "refundable"."""
+_UNRELATED_WORDS = """apartment formal informal medical personal plane presentation production customer server
+    header corner folder number shower counter flower banner"""
+_UNRELATED = frozenset(_UNRELATED_WORDS.split())
 """Words that do not mean what their stems do."""
 _DOUBLED = re.compile(r"(?<=..)(.)\1$")
+"""A doubled last letter: the "pp" of "shipp", which is left of "shipping"."""
 LIGHT, _CHARACTER_WEIGHT, _PAIR_WEIGHT = 0.3, 0.4, 0.15
+"""The weights of a vague word or a number, a Chinese character, and a pair of them. A word is 1."""
+_SHORTEST_STEMMED, _LONGEST_STEM = 3, 7
+"""In letters: a shorter word is left as it is, and a longer stem is cut."""
 ONE_WORD = 0.9
 """The least weight that counts as a word with a meaning: one English word, or two Chinese characters."""
 
 
 def _stem(word: str) -> str:
-    if len(word) < 3 or not word.isascii():
+    """A rough stem of an English word: "book" for "booking" and "booked". Other words are unchanged."""
+    if len(word) < _SHORTEST_STEMMED or not word.isascii():
         return word
     stem = _INFLECTION.sub("", word[:-3] + "y" if word.endswith(("ies", "ied")) and word[4:] else word)
     if stem in _UNRELATED:
         return stem
     stem = _DERIVATION.sub("", stem).removesuffix("e")
-    return _DOUBLED.sub(r"\1", stem[:-2] if stem.endswith("at") and stem[5:] else stem)[:7]
+    return _DOUBLED.sub(r"\1", stem[:-2] if stem.endswith("at") and stem[5:] else stem)[:_LONGEST_STEM]
 
 
-_EMPTY = frozenset(_EMPTY_ENGLISH.split() + _EMPTY_CHINESE.split())
+_STOP_WORDS = frozenset(_STOP_ENGLISH.split() + _STOP_CHINESE.split())
 _SYNONYMS = {word: row[0] for row in table("synonyms.txt") for word in row}
+"""Each listed word's head, which is the first word of its row."""
 _HEAD_STEMS = {head: _stem(head) for head in set(_SYNONYMS.values())}
 _MEANINGS = {_stem(word): _HEAD_STEMS[head] for word, head in _SYNONYMS.items() if "_" not in word}
-_PHRASES = {
-    first: [(phrase.replace("_", " "), _SYNONYMS[phrase]) for phrase in phrases]
-    for first, phrases in groupby(
-        sorted(word for word in _SYNONYMS if "_" in word), lambda w: w.split("_")[0]
-    )
-}
+"""The term for each listed word, by its stem: "cost" for "budget" and "预算"."""
+_PHRASES: dict[str, list[tuple[str, str]]] = {}
+"""Listed phrases and their heads, by first word: ("get rid", "delete") under "get"."""
+for _phrase in sorted(word for word in _SYNONYMS if "_" in word):
+    _PHRASES.setdefault(_phrase.split("_")[0], []).append((_phrase.replace("_", " "), _SYNONYMS[_phrase]))
 _SPACED = bytes(code if code > 127 or chr(code).isalnum() else 32 for code in range(256))
-_KNOWN = sorted(word for word in (*_MEANINGS, *_EMPTY, *_LIGHT_WORDS.split()) if not word.isascii())
-_KNOWN_CHINESE = f"({'|'.join(sorted(_KNOWN, key=len, reverse=True))})"  # slow to compile, so not at import
+"""A table for `bytes.translate` that turns ASCII punctuation into spaces."""
+_KNOWN = sorted(word for word in (*_MEANINGS, *_STOP_WORDS, *_LIGHT_WORDS.split()) if not word.isascii())
+_KNOWN_CHINESE = f"({'|'.join(sorted(_KNOWN, key=len, reverse=True))})"
+"""Any listed Chinese word, longest first: "预算". Slow to compile, so that is not done at import."""
 _WORD = re.compile(rf"([{HAN}]+)|([^\W\d_{HAN}]+|\d+)")
+"""A run of Chinese characters (group 1), or else of letters or of digits (group 2): "预算", "usd", "500"."""
 
 
 @text_cache(maxsize=1 << 16)
 def _terms_between_spaces(text: str) -> tuple[str, ...]:
+    """The terms of a text that has no spaces. "花生预算" gives "花", "生", "花生" and "cost"."""
     terms: list[str] = []
     for chinese, word in _WORD.findall(text):
-        if word and word not in _EMPTY:
-            terms.append(_MEANINGS.get(stem := _stem(word), stem))
-        for at, part in enumerate(re.split(_KNOWN_CHINESE, chinese) if chinese else ()):
-            if at % 2 == 0:
+        if word:
+            if word not in _STOP_WORDS:
+                terms.append(_MEANINGS.get(stem := _stem(word), stem))
+            continue
+        for index, part in enumerate(re.split(_KNOWN_CHINESE, chinese)):
+            if index % 2 == 0:
                 terms += [*part, *map("".join, pairwise(part))]
-            elif part not in _EMPTY:
+            elif part not in _STOP_WORDS:
                 terms.append(_MEANINGS.get(part, part))
     return tuple(terms)
 
 
 def key_terms(folded: str) -> frozenset[str]:
+    """The key terms of folded text. "the hotel prices" and "酒店价格" both give "hotel" and "cost"."""
     text = folded.encode(errors="replace").translate(_SPACED).decode()
     words = set(text.split())
     if firsts := words & _PHRASES.keys():
@@ -106,21 +120,23 @@ _EVERYDAY = frozenset(_MEANINGS.values())
 
 
 def weight(terms: Iterable[str]) -> float:
-    """About one for each word that names something, and less for a verb that would fit anywhere."""
+    """How much meaning terms carry: 1 for a word such as "hotel", and less for a vague one such as "use"."""
     return round(sum(map(_weight, terms)), 6)
 
 
 def is_heavy(term: str) -> bool:
+    """Whether a term has the full weight of a word: "hotel", but not "use" or a lone Chinese character."""
     return _weight(term) == 1
 
 
 def is_rare(term: str) -> bool:
-    """A word, or a pair of characters, that is not among the everyday ones which have synonyms."""
+    """Whether a term is a word or a pair of characters that is neither vague nor in the synonym list."""
     return _weight(term) in (1, _PAIR_WEIGHT) and len(term) > 1 and term not in _EVERYDAY
 
 
 @text_cache(maxsize=1 << 16)
 def _weight(term: str) -> float:
+    """The weight of one term."""
     if term in _LIGHT_TERMS or term.isdigit():
         return LIGHT
     if HAN[0] <= term[0] <= HAN[-1]:

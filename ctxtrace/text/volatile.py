@@ -1,4 +1,4 @@
-"""Finds and hides the text that may differ on every run: timestamps, UUIDs and the `volatile` patterns."""
+"""Finds and hides volatile values: timestamps, UUIDs and matches of the user's `volatile` patterns."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -8,74 +8,100 @@ from itertools import repeat
 from ctxtrace import settings
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+"""A month's name: "Mar.", "March"."""
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}|(?:星期|周|週)[一二三四五六日天])"
+"""A weekday: "Fri", "Friday", "星期五"."""
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
 _DATE = (
     rf"(?:{_WEEKDAY},? )?(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}"
     rf"|\d{{4}} ?年 ?\d\d? ?月 ?\d\d? ?日|(?:{_DAY} {_MONTH}|{_MONTH}  ?{_DAY})(?:,? \d{{4}})?)"
     rf"(?:,? ?[(（]?{_WEEKDAY}[)）]?)?"
 )
+"""A date, with any weekday: "2025-03-15", "15/3/2025", "Sat, March 15th", "2025年3月15日"."""
 _ZONE = r"(?: ?[ap]m\b)?(?:z\b| ?[+-]\d\d:?\d\d\b)?"
+"""What may follow a time: " pm", "Z", "+08:00"."""
 _SECONDS = r":\d\d(?:[.,]\d{1,9})?"
+"""The seconds of a time: ":07", ":07.123"."""
 _TIME = rf"(?:[上下]午 ?)?(?:\d\d?:\d\d(?:{_SECONDS})?{_ZONE}|\d\d?[时時点點]\d\d?分(?:\d\d?秒)?)"
+"""A time of day: "9:41 pm", "09:41:07Z", "下午3点41分"."""
 _NOW = (
     r"(?:today(?:'s date)?|current[ _](?:date|time|date ?time|date and time)|\bnow"
     r"|今天|今日|(?:当前|當前|现在|現在)(?:日期|时间|時間)?)(?: is|是|为|為)?[\"':：=> ]{0,4}"
 )
+"""A label for the present: "Today is ", "current_time: ", "当前时间："."""
 
-# A date or an hour alone is usually a fact (a deadline, an opening time), unless it is given as the present.
 _TIMESTAMP = (
     rf"(?ai)(?<!\d)(?:{_DATE}(?:t|,? at |,? |，)?{_TIME}|\d\d?:\d\d{_SECONDS}{_ZONE})"
     rf"|({_NOW})(?:{_DATE}(?:(?:t|,? at |,? |，)?{_TIME})?|{_TIME})"
 )
-# That pattern is slow to compile and to run. The forms that data holds by the thousand go first, each by a
-# pattern that starts with a plain character, and it reads only the surroundings of the clues that remain.
+"""A date with a time, a time with seconds, or a date or a time after a `_NOW` label (group 1).
+
+A date or an hour alone is usually a fact, such as a deadline or an opening time, so it does not match.
+"""
+# `_TIMESTAMP` is slow to compile and to run. So the forms that data holds by the thousand are blanked first,
+# each by a pattern that starts with a plain character. It then reads only the text around each `_CLUE`.
 _DAY_END = "(?:mon|tue|wed|thu|fri|sat|sun|day)"
 _ISO = re.compile(
     rf"[12](?=\d{{3}}-)(?<!\d.)(?<!{_DAY_END} .)(?<!{_DAY_END}, .)(?<![一二三四五六日天] .)"
     rf"\d{{3}}-\d\d-\d\d[t ]\d\d:\d\d(?:{_SECONDS})?{_ZONE}",
     re.IGNORECASE | re.ASCII,
 )
+"""An ISO timestamp with no weekday before it: "2025-03-15T09:41:07Z"."""
 _LOG_TIME = re.compile(rf'([\n"[])\d\d:\d\d{_SECONDS}{_ZONE}', re.IGNORECASE | re.ASCII)
+"""A time with seconds after a line break, a quotation mark or a bracket (group 1): "[09:41:07"."""
 _EPOCH = re.compile(r"1\d{9}(?:\d{3}|\.\d+)?(?!\d)", re.ASCII)
-_EPOCH_CUE = re.compile(
-    r"(?:time|timestamp|\bts|_at|created|updated)[\"':= ]{1,4}\Z", re.IGNORECASE | re.ASCII
-)
+"""Unix time in seconds or milliseconds: "1735689600"."""
+_EPOCH_CUE = re.compile(r"(?ai)(?:time|timestamp|\bts|_at|created|updated)[\"':= ]{1,4}\Z")
+"""A label that makes such a number a time: "created_at: ", "ts="."""
 UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 _UUID_CLUE = re.compile(r"-[0-9a-fA-F]{4}-")
+"""A part of every UUID, which is quicker to search for: "-41d4-"."""
 _CLUE = re.compile(
     r"[:时時点點](?<=[0-9].)[0-9]"
     r"|(?:oday|ODAY|urrent|URRENT|ow(?<=\b[Nn]ow)|NOW|今[天日]|[当當]前|[现現]在)[^\n0-9]{0,40}[0-9]"
 )
+"""A sign that a timestamp may be near: ":4" in "9:41", "点4" in "9点41分", "Today is 2", "今天是2"."""
 _REACH = 56
+"""How many characters on either side of a clue are searched for a timestamp."""
+_EPOCH_CUE_REACH = 14
+"""How many characters before a number are searched for its label."""
 PLACEHOLDER = "\0"
-_MARKS = re.compile(f"{PLACEHOLDER}{PLACEHOLDER}*")
-_WORTH_KEEPING = 10_000  # characters
+"""The character that stands in for a volatile value."""
+_PLACEHOLDERS = re.compile(f"{PLACEHOLDER}{PLACEHOLDER}*")
+_WORTH_CACHING = 10_000
+"""Characters. The results for the latest texts longer than this are cached."""
 
 
 class Volatile:
-    """Puts one MARK in place of each volatile stretch of a text."""
+    """A function that replaces each volatile value in a text with one PLACEHOLDER.
+
+    "Sent 2025-03-15 09:41" and "Sent 2025-03-16 10:02" then compare equal.
+    """
 
     def __init__(self, exact: bool = True, only: Collection[str] | None = None) -> None:
-        """With `only`, other timestamps and UUIDs stay. The user's patterns are hidden all the same."""
+        """With `exact`, nothing is hidden. With `only`, just the timestamps and UUIDs that it lists are.
+
+        The user's patterns are hidden whatever `only` lists.
+        """
         self._exact, self._only = exact, only
         self._patterns = () if exact else settings.current().volatile
         self._recent = lru_cache(maxsize=8)(self._blanked)
 
     def __call__(self, text: str) -> str:
-        return text if self._exact else _MARKS.sub(PLACEHOLDER, self._blank(text))
+        return text if self._exact else _PLACEHOLDERS.sub(PLACEHOLDER, self._blank(text))
 
     def hidden(self, text: str) -> Iterator[str]:
-        """What each MARK stands for."""
+        """The values that the placeholders in `self(text)` stand for, in order."""
         if self._exact:
             return repeat(PLACEHOLDER)
-        return (text[found.start() : found.end()] for found in _MARKS.finditer(self._blank(text)))
+        return (text[match.start() : match.end()] for match in _PLACEHOLDERS.finditer(self._blank(text)))
 
     def _blank(self, text: str) -> str:
-        return self._recent(text) if len(text) > _WORTH_KEEPING else self._blanked(text)
+        """`_blanked`, cached for long texts."""
+        return self._recent(text) if len(text) > _WORTH_CACHING else self._blanked(text)
 
     def _blanked(self, text: str) -> str:
-        """As long as the text, with a MARK for each volatile character."""
+        """The text at its full length, with a PLACEHOLDER for each character of a volatile value."""
         blanked = text
         for pattern in self._patterns:
             blanked = pattern.sub(_blank_all, blanked)
@@ -85,25 +111,27 @@ class Volatile:
             return blanked
         only = self._only
 
-        def blank_if_listed(found: re.Match[str]) -> str:
-            span = slice(*found.span())
-            return found[0] if text[span] in only else blanked[span]
+        def blank_if_listed(match: re.Match[str]) -> str:
+            span = slice(*match.span())
+            return match[0] if text[span] in only else blanked[span]
 
-        return _MARKS.sub(blank_if_listed, _without_times_and_ids(blanked))
+        return _PLACEHOLDERS.sub(blank_if_listed, _without_times_and_ids(blanked))
 
 
 def _without_times_and_ids(text: str) -> str:
+    """The text with a PLACEHOLDER for each character of a timestamp or a UUID."""
     if _UUID_CLUE.search(text):
         text = UUID.sub(_blank_all, text)
     text = _EPOCH.sub(_blank_if_cued, _LOG_TIME.sub(_blank_after_cue, _ISO.sub(_blank_all, text)))
     parts, done = [], 0
-    for start, end in _suspects(text):
+    for start, end in _spans_near_clues(text):
         parts += [text[done:start], re.sub(_TIMESTAMP, _blank_after_cue, text[start:end])]
         done = end
     return "".join([*parts, text[done:]])
 
 
-def _suspects(text: str) -> list[tuple[int, int]]:
+def _spans_near_clues(text: str) -> list[tuple[int, int]]:
+    """The start and end of the text around each `_CLUE`. Spans that overlap are merged."""
     spans: list[tuple[int, int]] = []
     for clue in _CLUE.finditer(text):
         start = max(clue.start() - _REACH, 0)
@@ -113,14 +141,16 @@ def _suspects(text: str) -> list[tuple[int, int]]:
     return spans
 
 
-def _blank_all(found: re.Match[str]) -> str:
-    return PLACEHOLDER * len(found[0])
+def _blank_all(match: re.Match[str]) -> str:
+    return PLACEHOLDER * len(match[0])
 
 
-def _blank_after_cue(found: re.Match[str]) -> str:
-    return (found[1] or "").ljust(len(found[0]), PLACEHOLDER)
+def _blank_after_cue(match: re.Match[str]) -> str:
+    """Blanks a match except for its group 1, which is the label or the character before the value."""
+    return (match[1] or "").ljust(len(match[0]), PLACEHOLDER)
 
 
-def _blank_if_cued(found: re.Match[str]) -> str:
-    is_cued = _EPOCH_CUE.search(found.string, max(found.start() - 14, 0), found.start())
-    return PLACEHOLDER * len(found[0]) if is_cued else found[0]
+def _blank_if_cued(match: re.Match[str]) -> str:
+    """Blanks a match of `_EPOCH` if a label such as "created_at: " precedes it."""
+    is_cued = _EPOCH_CUE.search(match.string, max(match.start() - _EPOCH_CUE_REACH, 0), match.start())
+    return PLACEHOLDER * len(match[0]) if is_cued else match[0]
