@@ -8,7 +8,7 @@ from ctxtrace.checks.rule import Rule
 from ctxtrace.tui.app import Viewer
 from ctxtrace.tui.comparison.screen import Comparison
 from ctxtrace.tui.replay.screen import Replay
-from ctxtrace.tui.screen import described
+from ctxtrace.tui.screen import key_descriptions
 from ctxtrace.tui.trace_list.screen import TraceList
 
 
@@ -17,7 +17,7 @@ def key_table() -> str:
     rows = [
         f"| {'' if at else title} | `{keys}` | {does} |"
         for title in ("Everywhere", "Lists", "Traces", "Replay", "Context", "Changes", "Comparison")
-        for at, (keys, does) in enumerate(described(groups[title]))
+        for at, (keys, does) in enumerate(key_descriptions(groups[title]))
     ]
     return "\n".join(["| Where | Keys | Go to, or do |", "| --- | --- | --- |", *rows])
 

@@ -48,7 +48,7 @@ from ctxtrace.errors import CtxtraceError
 from ctxtrace.model import Call, Origin, Piece, Run, Trace
 from ctxtrace.pieces.rebuild import fields_of
 from ctxtrace.pieces.slots import SLOT_OF
-from ctxtrace.traces.build import interpret
+from ctxtrace.traces.build import build_trace
 
 APART = "plain text cut anywhere"
 KINDS = {
@@ -105,7 +105,7 @@ def _alarms(fault: Fault, rule: str) -> set[tuple[str, str]]:
     runs = [replace(run, calls=calls, message_sources=marks, origin=Origin(lacks=run.origin.lacks))]
     if fault.donor:
         runs = [_as_task(fault.donor, "earlier", 0), _as_task(runs[0], "later", len(fault.donor.calls))]
-    health = check_together(list(map(interpret, runs)), CheckConfig(off=frozenset(RULES) - {rule}))[-1]
+    health = check_together(list(map(build_trace, runs)), CheckConfig(off=frozenset(RULES) - {rule}))[-1]
     return {
         (found.message, found.evidence)
         for found in health.findings

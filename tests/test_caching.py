@@ -5,7 +5,7 @@ import pytest
 import ctxtrace
 from ctxtrace.analysis.blame import blame
 from ctxtrace.caching import LONGEST_KEPT, cache_scope, scoped_cache, text_cache
-from ctxtrace.checks.explain import followed_in
+from ctxtrace.checks.explain import histories_of
 from ctxtrace.model import Block, Step, Trace
 from ctxtrace.report import html
 from ctxtrace.report.tokens import tokens_json, tokens_lines
@@ -43,7 +43,7 @@ def analyse(path, other_path):
     trace = ctxtrace.load(path)
     health = ctxtrace.check(trace)
     assert "constraints-intact" in {finding.rule for finding in health.findings}
-    assert CONSTRAINT in {history.text for history in followed_in(health)}
+    assert CONSTRAINT in {history.text for history in histories_of(health)}
     assert ctxtrace.diff(trace, other_path).partings
     assert blame([trace.steps], CONSTRAINT).lives
     assert tokens_json(trace, trace.steps)

@@ -66,7 +66,7 @@ class Health:
     trace: Trace
     notes: dict[str, RuleResults] = field(repr=False)
     """Each rule's results by its name. They cover all the traces that were checked together."""
-    setup: CheckConfig = field(repr=False)
+    config: CheckConfig = field(repr=False)
 
     @property
     def ok(self) -> bool:

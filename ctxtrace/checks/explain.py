@@ -8,15 +8,15 @@ from ctxtrace.checks import Health, lacks_text
 from ctxtrace.model import Trace
 
 
-def followed_in(health: Health) -> list[History]:
+def histories_of(health: Health) -> list[History]:
     """The history of every goal and constraint, lane by lane. Empty if the trace holds no text.
 
     The rules track in the same way, but do not list the constraints that never change.
     """
-    trace, constraints = health.trace, tuple(health.setup.constraints)
-    if (followed_in, constraints) not in trace.cache:
-        trace.cache[followed_in, constraints] = _follow(trace, constraints)
-    return list(trace.cache[followed_in, constraints])
+    trace, constraints = health.trace, tuple(health.config.constraints)
+    if (histories_of, constraints) not in trace.cache:
+        trace.cache[histories_of, constraints] = _follow(trace, constraints)
+    return list(trace.cache[histories_of, constraints])
 
 
 @cache_scope()

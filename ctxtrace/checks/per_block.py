@@ -1,6 +1,6 @@
 """Two ways for a rule to walk a lane without reading every block again at every step.
 
-`tallies` keeps a running summary of the context. `present` finds faults that belong to single blocks.
+`tallies` keeps a running summary of the context. `faults_by_key` finds faults that belong to single blocks.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -32,7 +32,7 @@ def tallies(
 
 @dataclass(slots=True)
 class Group(Generic[_Fault]):
-    """The faults that `present` found under one key. A rule usually makes one finding of them."""
+    """The faults that `faults_by_key` found under one key. A rule usually makes one finding of them."""
 
     faults: dict[Block, _Fault] = field(default_factory=dict)
     """Each faulty block with its first fault, in the order in which they appeared."""
@@ -47,7 +47,7 @@ class Group(Generic[_Fault]):
         return next(iter(self.faults.items()))
 
 
-def present(
+def faults_by_key(
     lane: Sequence[Step], inspect: Callable[[Block, Step], Iterable[tuple[Hashable, _Fault]]]
 ) -> dict[Hashable, Group[_Fault]]:
     """Find the faults in a lane's blocks and the steps at which they are present, grouped by key.

@@ -7,7 +7,7 @@ from hashlib import sha256
 from ctxtrace import settings
 from ctxtrace.model import Call, Json, Lack, Options, Origin, Outcome, Piece, Prefix, Run, Source, Usage
 from ctxtrace.pieces.cut import Cutter
-from ctxtrace.pieces.privacy import Encoded, Keeper
+from ctxtrace.pieces.privacy import EncodedPiece, PrivacyFilter
 from ctxtrace.pieces.privacy.masking import masked
 from ctxtrace.providers.streams import Folded
 from ctxtrace.values.encode import decode, encode
@@ -27,10 +27,10 @@ class RunBuilder:
     def __init__(
         self, id: object, format: str, *, exact: bool, lacks: Sequence[Lack | str] = (), group: str = ""
     ) -> None:
-        self._keeper = Keeper(redact=settings.current().redact)
-        self._cutter = Cutter(self._keeper)
+        self._privacy = PrivacyFilter(redact=settings.current().redact)
+        self._cutter = Cutter(self._privacy)
         self._pieces: dict[str, Piece] = {}
-        self.run = Run(self._keeper.trace_id(str(id)), origin=Origin(format, exact, tuple(lacks)))
+        self.run = Run(self._privacy.trace_id(str(id)), origin=Origin(format, exact, tuple(lacks)))
         if group:
             self.run.processes.add(f"{format} {group}")
 
@@ -58,7 +58,7 @@ class RunBuilder:
     def tag(self, text: str, source: Source | str, name: str | None = None) -> None:
         """Give a source and a name to each message, or text part of one, that is exactly this text."""
         stored = decode(self._cutter.piece("", encode(text)).json)
-        label = self._keeper.label(name) if name else Source(source).value
+        label = self._privacy.masked_name(name) if name else Source(source).value
         self.run.message_sources[stored.strip()] = Source(source), label
 
     def sort_by_time(self) -> None:
@@ -70,7 +70,7 @@ class RunBuilder:
         encoded = self._cutter.piece(part, encode(value))
         return self._piece(encoded), encoded.digest
 
-    def _piece(self, encoded: Encoded) -> Piece:
+    def _piece(self, encoded: EncodedPiece) -> Piece:
         """The run's one `Piece` with this content, made on first use."""
         if encoded.hash not in self._pieces:
             self._pieces[encoded.hash] = Piece(encoded.value())
@@ -78,12 +78,12 @@ class RunBuilder:
 
     def _error(self, error: Json) -> str | None:
         """An error's text as it may be stored, or None if there is no error."""
-        return self._keeper.error(str(error)) if error else None
+        return self._privacy.error(str(error)) if error else None
 
     def _append(self, call: Call, time: Json, options: Options | None) -> None:
         """Set a call's time and options, and add it. A call with no time takes the previous call's."""
         call.time = seconds(time) or (self.run.calls[-1].time if self.run.calls else 0)
-        call.options = _checked(options or Options(), self._keeper)
+        call.options = _checked(options or Options(), self._privacy)
         self.run.calls.append(call)
 
 
@@ -164,15 +164,15 @@ def seconds(time: Json) -> float:
     return next((count / unit for unit in (1, 1e3, 1e6, 1e9) if 0 <= count / unit < _LATEST_TIME), 0)
 
 
-def _checked(options: Options, keeper: Keeper) -> Options:
+def _checked(options: Options, privacy: PrivacyFilter) -> Options:
     """The options with secrets masked and invalid values dropped, since a log's fields may hold anything.
 
     Logs declare no goal and no constraints.
     """
     task, agent, model = (
-        keeper.label(name) if isinstance(name, str) and name else None
+        privacy.masked_name(name) if isinstance(name, str) and name else None
         for name in (options.task, options.agent, options.model)
     )
     window = options.window if isinstance(options.window, int) and options.window > 0 else None
-    meta = masked(options.meta, keeper.redact) if options.meta and isinstance(options.meta, dict) else None
+    meta = masked(options.meta, privacy.redact) if options.meta and isinstance(options.meta, dict) else None
     return Options(task=task, agent=agent, model=model, window=window, meta=meta)

@@ -13,7 +13,7 @@ from ctxtrace.model import Run
 from ctxtrace.store import BASELINE_KEY
 from ctxtrace.store.damaged import looks_like_trace, unread_run
 from ctxtrace.store.opening import Lines, Unreadable, lines_at
-from ctxtrace.store.read import NotATrace, Unusable, read_runs
+from ctxtrace.store.read import NotATrace, UnreadableTrace, read_runs
 
 _OWN_HEADER = re.compile(r'\s*\{.{0,2000}"ctxtrace":\s*\d')
 """The first line of a trace, such as `{"ctxtrace": 1, "trace": "order-42", ...`."""
@@ -53,7 +53,7 @@ def runs_if_log(file: Path) -> list[Run]:
 
 def is_loss(file: Path, error: Unreadable) -> bool:
     """Whether a file that failed with this error is a trace or a log, or a folder that may hold some."""
-    if isinstance(error, Unusable) or os.path.isdir(file) or looks_like_trace(file):  # noqa: PTH112
+    if isinstance(error, UnreadableTrace) or os.path.isdir(file) or looks_like_trace(file):  # noqa: PTH112
         return True
     from ctxtrace.importers.damaged import looks_like_log
 
@@ -137,16 +137,16 @@ def _imported(log: Log) -> list[Run]:
     try:
         all_runs = list(importer.runs(log))
     except WRONG_SHAPE as error:
-        raise Unusable(f"{recognised}, but is damaged: {error!r}.") from error
+        raise UnreadableTrace(f"{recognised}, but is damaged: {error!r}.") from error
     except RecursionError:
-        raise Unusable(f"{log.name} holds JSON text that is nested too deeply.") from None
+        raise UnreadableTrace(f"{log.name} holds JSON text that is nested too deeply.") from None
     runs = [run for run in all_runs if run.calls]
     empty = [run for run in all_runs if not run.calls]
     # A damaged record may have belonged to any of the runs.
     shared_gaps = [*log.gaps, *(gap for run in empty for gap in run.gaps)]
     if not runs:
         message = " ".join([f"{recognised}, but holds no model call.", *shared_gaps])
-        raise Unusable(message) if shared_gaps else _NoCalls(message)
+        raise UnreadableTrace(message) if shared_gaps else _NoCalls(message)
     runs[0].problems += log.problems
     if empty:
         problem = f"{log.name}: no model call in {len(empty)} of its runs, such as {empty[0].id}."

@@ -104,7 +104,7 @@ _REVISION = compile_cues(
 
 
 @text_cache(maxsize=1 << 14)
-def binds(sentence: str) -> bool:
+def states_constraint(sentence: str) -> bool:
     """Whether a sentence states a constraint, and does not just ask about, report or quote one.
 
     True for "Never book a red-eye." and "不要订夜间航班。". False for "Must I pay now?" and "能不能退款".
@@ -143,7 +143,11 @@ def is_substantive(message: str, *, after: str | None = None) -> bool:
     ("My sister lives in Osaka").
     """
     start = fold(message[:_MESSAGE_START])
-    work = [sentence for sentence in sentences(start) if not binds(sentence) or _ASKING.match(sentence)]
+    work = [
+        sentence
+        for sentence in sentences(start)
+        if not states_constraint(sentence) or _ASKING.match(sentence)
+    ]
     if not is_request(message) or weight(key_terms(_FILLER.sub(" ", " ".join(work)))) < _TASK_CONTENT:
         return False
     if after is None or _ASKING.search(" ".join(work)):

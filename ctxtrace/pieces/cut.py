@@ -14,7 +14,7 @@ import msgspec
 
 from ctxtrace.model import Json, Shape
 from ctxtrace.pieces.fingerprint import digest, fingerprint
-from ctxtrace.pieces.privacy import Encoded, Keeper, hash_of, no_content
+from ctxtrace.pieces.privacy import EncodedPiece, PrivacyFilter, hash_of, no_content
 from ctxtrace.pieces.slots import SAMPLING, SLOT_OF, is_request
 from ctxtrace.values.encode import decode, encode, is_omitted, key_text
 
@@ -38,9 +38,9 @@ class Cut:
     """A context cut into pieces. The attributes mean what those of `Call` do."""
 
     shape: Shape
-    frame: Encoded
+    frame: EncodedPiece
     fields: dict[str, int | None]
-    pieces: list[Encoded]
+    pieces: list[EncodedPiece]
     fingerprint: str
 
 
@@ -52,7 +52,7 @@ class _Tail(NamedTuple):
 
     json: memoryview
     """The items as they were written, from the comma before the first of them."""
-    items: list[Encoded]
+    items: list[EncodedPiece]
 
     def replaced_in(self, data: bytes) -> bytes | None:
         """The data with `_TAIL_MARK` in place of these items, or None if it does not hold them."""
@@ -63,20 +63,20 @@ class _Tail(NamedTuple):
 
 
 class Cutter:
-    """Cuts contexts into pieces under one keeper's privacy settings, and caches the pieces.
+    """Cuts contexts into pieces under one privacy filter, and caches the pieces.
 
     Threads may share one: its caches change by single assignments, and a miss only costs time.
     """
 
-    def __init__(self, keeper: Keeper | None = None) -> None:
-        self.keeper = keeper or Keeper()
-        self._cache: dict[tuple[object, bytes], Encoded] = {}
+    def __init__(self, privacy: PrivacyFilter | None = None) -> None:
+        self.privacy = privacy or PrivacyFilter()
+        self._cache: dict[tuple[object, bytes], EncodedPiece] = {}
         """Pieces by their part (or, for a side piece, their `no_content` function) and their JSON as sent."""
         self._tails: dict[tuple[str, str], _Tail] = {}
         """The latest tail for each trace id and part."""
         self._cached_bytes = 0
         self._plain: dict[tuple[str, str], bytes] = {}
-        """The digests of the pieces that the keeper left unchanged, by part and hash."""
+        """The digests of the pieces that the privacy filter left unchanged, by part and hash."""
 
     def cut_parts(self, parts: object, trace: str = "") -> Cut:
         """Cuts what an application passed to `dump_context`: a request, named parts, a list or a string.
@@ -101,38 +101,38 @@ class Cutter:
         """Cuts the body of an HTTP request to a provider."""
         return self._cut("request", self._members_by_tail(body, trace) or _members(body), trace)
 
-    def piece(self, part: str, data: bytes) -> Encoded:
+    def piece(self, part: str, data: bytes) -> EncodedPiece:
         """The piece for one value's JSON. `part` is its slot or its part's name, or "" if it has none."""
         if (piece := self._cache.get((part, data))) is None:
             piece = self._new_piece(part, decode(data))
             self._remember(part, data, piece)
         return piece
 
-    def options(self, options: Json) -> Encoded:
+    def options(self, options: Json) -> EncodedPiece:
         """The piece that stores the options of a call or a wrapper."""
         return self._side_piece(no_content.of_options, encode(options))
 
-    def _new_piece(self, part: str, value: Json) -> Encoded:
+    def _new_piece(self, part: str, value: Json) -> EncodedPiece:
         """Masks and hashes a value that is not in the cache, unless it is known to need no masking."""
         data = encode(value)
         hash = hash_of(data)
         if (plain_digest := self._plain.get((part, hash))) is not None:
-            return Encoded(hash, data, plain_digest)
-        piece = self.keeper.encoded(value, no_content.of_piece, part or "other", digest(part, value))
+            return EncodedPiece(hash, data, plain_digest)
+        piece = self.privacy.encoded(value, no_content.of_piece, part or "other", digest(part, value))
         if piece.json == data and piece.content:
             if len(self._plain) >= PLAIN_PIECES:
                 self._plain = {}
             self._plain[part, hash] = piece.digest
         return piece
 
-    def _side_piece(self, strip_text: Callable[[Json], Json], data: bytes) -> Encoded:
+    def _side_piece(self, strip_text: Callable[[Json], Json], data: bytes) -> EncodedPiece:
         """The piece for a frame or for options, which are stored like the context but are not part of it."""
         if (piece := self._cache.get((strip_text, data))) is None:
-            piece = self.keeper.encoded(decode(data), strip_text)
+            piece = self.privacy.encoded(decode(data), strip_text)
             self._remember(strip_text, data, piece)
         return piece
 
-    def _remember(self, owner: object, data: bytes, piece: Encoded) -> None:
+    def _remember(self, owner: object, data: bytes, piece: EncodedPiece) -> None:
         """Caches a piece. Its JSON is held twice: in the key, and in the piece."""
         self._spend(2 * len(data) + _ENTRY_BYTES)
         self._cache[owner, data] = piece
@@ -146,7 +146,7 @@ class Cutter:
     def _cut(self, shape: Shape, members: dict[str, bytes], trace: str) -> Cut:
         """Takes the context out of `members` and cuts it into pieces. What remains is the frame."""
         fields: dict[str, int | None] = {}
-        pieces: list[Encoded] = []
+        pieces: list[EncodedPiece] = []
         context = _take_slots(members) if shape == "request" else _take_parts(members)
         for field, part, data in context:
             if shape == "parts":
@@ -174,10 +174,10 @@ class Cutter:
 
     def _part_name(self, name: str, taken: Mapping[str, object]) -> str:
         """A part's masked name, with a number added if masking made it the same as an earlier one."""
-        shown = self.keeper.label(name)
+        shown = self.privacy.masked_name(name)
         return shown + str(len(taken)) if shown in taken else shown
 
-    def _items(self, part: str, data: bytes, trace: str) -> list[Encoded]:
+    def _items(self, part: str, data: bytes, trace: str) -> list[EncodedPiece]:
         """Cuts a JSON list into one piece for each item, and remembers its tail for the trace's next call."""
         tail = self._tails.get((trace, part))
         raws: list[bytes] = []
@@ -186,7 +186,7 @@ class Cutter:
                 raws = list(map(bytes, _list_decoder.decode(short)))
         if _TAIL_MARK not in raws:
             raws = _list_items(data)
-        items: list[Encoded] = []
+        items: list[EncodedPiece] = []
         for raw in raws:
             items += tail.items if tail and raw == _TAIL_MARK else [self.piece(part, raw)]
         if len(items) > 1 and data.startswith(raws[0], 1):

@@ -6,7 +6,7 @@ from hashlib import sha256
 
 from ctxtrace.model import Block, Json, JsonPath, Media, Source, Usage
 from ctxtrace.providers import keys
-from ctxtrace.values.media import description, swapped
+from ctxtrace.providers.media import description, replace_payloads
 from ctxtrace.values.text import as_json
 
 _SOURCE_OF_ROLE = {"system": Source.SYSTEM, "user": Source.USER, "assistant": Source.HISTORY}
@@ -134,7 +134,9 @@ def media(role: str, part: Json) -> list[Block]:
         return description(payload)
 
     # Described, a payload is the same whether or not it was stored.
-    digest = sha256(json.dumps(swapped(unmarked(part), describe), sort_keys=True).encode()).hexdigest()[:8]
+    digest = sha256(
+        json.dumps(replace_payloads(unmarked(part), describe), sort_keys=True).encode()
+    ).hexdigest()[:8]
     source = Source.TOOL_RESULTS if role == "tool" else _SOURCE_OF_ROLE.get(role, Source.HISTORY)
     block = Block(source, label, f"[{label} {digest}]", role, opaque=True, media=next(iter(found), None))
     match part:

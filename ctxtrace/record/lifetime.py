@@ -3,7 +3,7 @@
 import os
 from types import CodeType
 
-from ctxtrace.pieces.privacy import Keeper
+from ctxtrace.pieces.privacy import PrivacyFilter
 from ctxtrace.record import lost_context, process
 from ctxtrace.record.guard import harmless
 from ctxtrace.record.scope import Scope, in_generators, mark_used, unused
@@ -70,7 +70,7 @@ def _link_workers(scope: Scope) -> bool:
     If so, this process gets a file in the trace too, with no steps, by which the reader joins theirs.
     """
     assert scope.settings
-    stored_id = Keeper(scope.settings.content, scope.settings.redact).trace_id(scope.trace_id)
+    stored_id = PrivacyFilter(scope.settings.content, scope.settings.redact).trace_id(scope.trace_id)
     writer = Writer(scope.settings.dir, stored_id, process.lineage)
     stem = writer.path.name.partition(".")[0] + "."
     try:
@@ -80,5 +80,5 @@ def _link_workers(scope: Scope) -> bool:
         return False
     others_wrote = any(file.stat().st_mtime >= scope.began - _FILE_CLOCK_LAG_SECONDS for file in others)
     if others_wrote and not writer.path.exists():
-        writer.tags("other", None, [])
+        writer.write_tags("other", None, [])
     return others_wrote

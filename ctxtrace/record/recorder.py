@@ -14,12 +14,12 @@ from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
 from ctxtrace import settings
 from ctxtrace.model import Json
 from ctxtrace.pieces.cut import Cut, Cutter
-from ctxtrace.pieces.privacy import Keeper, no_content
+from ctxtrace.pieces.privacy import PrivacyFilter, no_content
 from ctxtrace.providers.openai_responses import without_echo
 from ctxtrace.record import process
 from ctxtrace.record.guard import harmless
 from ctxtrace.record.scope import Scope, outwards
-from ctxtrace.store.write import Full, Writer
+from ctxtrace.store.write import FileFull, Writer
 from ctxtrace.values.encode import decode, encode, snapshot
 from ctxtrace.warn import warn_once
 
@@ -41,7 +41,7 @@ class Sent(NamedTuple):
     writer: Writer
     call: int
     fingerprint: str
-    keeper: Keeper
+    privacy: PrivacyFilter
 
     @harmless
     def finish(self, response: Json = None, **details: Json) -> None:
@@ -49,11 +49,11 @@ class Sent(NamedTuple):
         try:
             body = None
             if response is not None:
-                body = self.keeper.encoded(without_echo(response), no_content.of_response)
+                body = self.privacy.encoded(without_echo(response), no_content.of_response)
             if details.get("error"):
-                details["error"] = self.keeper.error(str(details["error"]))
+                details["error"] = self.privacy.error(str(details["error"]))
             with _lock:
-                self.writer.outcome(self.call, body, details)
+                self.writer.write_outcome(self.call, body, details)
         except Exception:
             with _lock:
                 self.writer.mark_loss()
@@ -93,12 +93,12 @@ def _guarded(record: Callable[Concatenate[Scope, _P], _R]) -> Callable[Concatena
     def guarded(scope: Scope, /, *args: _P.args, **kwargs: _P.kwargs) -> _R | None:
         try:
             return record(scope, *args, **kwargs)
-        except Full:
+        except FileFull:
             warn_once("max_bytes", "a trace has reached max_bytes, so its later calls are not recorded.")
             return None
         except Exception:
             with suppress(Exception), _lock:  # the first failure is the one to report
-                _writer(scope, _cutter(scope).keeper).mark_loss()
+                _writer(scope, _cutter(scope).privacy).mark_loss()
             raise
 
     return harmless(guarded)
@@ -123,13 +123,15 @@ def record_body(scope: Scope, body: bytes, model: str) -> Sent:
 def record_tag(scope: Scope, value: object, source: str, name: str | None) -> None:
     """Write a tag for a value, or for each item of a list."""
     cutter = _cutter(scope)
-    if not cutter.keeper.content:  # the trace has no text to find it in
+    if not cutter.privacy.content:  # the trace has no text to find it in
         return
     plain = snapshot(value)
     items = plain if isinstance(plain, list) else [plain]
     pieces = [cutter.piece("", encode(item)) for item in items]
     with _lock:
-        _writer(scope, cutter.keeper).tags(source, cutter.keeper.label(name) if name else name, pieces)
+        _writer(scope, cutter.privacy).write_tags(
+            source, cutter.privacy.masked_name(name) if name else name, pieces
+        )
 
 
 def _cutter(scope: Scope) -> Cutter:
@@ -140,7 +142,7 @@ def _cutter(scope: Scope) -> Cutter:
 @lru_cache(maxsize=2)
 def _cutter_for(content: bool, redact: tuple[re.Pattern[str], ...]) -> Cutter:
     """The cutter for these privacy settings. Pieces cached under some must not be written under others."""
-    return Cutter(Keeper(content, redact))
+    return Cutter(PrivacyFilter(content, redact))
 
 
 def _write_step(
@@ -149,25 +151,25 @@ def _write_step(
     """Append a step to the scope's trace, and set `path` on the enclosing scopes of that trace."""
     # Declarations are stored as pieces too, or a long goal would be written again with every step.
     declared = list(map(cutter.options, scope.wrappers.values()))
-    details: dict[str, Json] = {"model": cutter.keeper.label(model)} if model else {}
+    details: dict[str, Json] = {"model": cutter.privacy.masked_name(model)} if model else {}
     if declared:
         details["wrappers"] = [(id, piece.hash) for id, piece in zip(scope.wrappers, declared, strict=True)]
     if options:
         declared.append(cutter.options(options))
         details["options"] = declared[-1].hash
     with _lock:
-        writer, call = _writer(scope, cutter.keeper), next(_call_numbers)
-        writer.step(call, cut, dropped, details, declared)
+        writer, call = _writer(scope, cutter.privacy), next(_call_numbers)
+        writer.write_step(call, cut, dropped, details, declared)
     for enclosing in outwards(scope):
         if enclosing.trace_id == scope.trace_id:
             enclosing.path = writer.path
-    return Sent(writer, call, cut.fingerprint, cutter.keeper)
+    return Sent(writer, call, cut.fingerprint, cutter.privacy)
 
 
-def _writer(scope: Scope, keeper: Keeper) -> Writer:
+def _writer(scope: Scope, privacy: PrivacyFilter) -> Writer:
     """The writer of a scope's trace, made if need be. The caller holds `_lock`."""
     assert scope.settings
-    key = scope.settings.dir, keeper.trace_id(scope.trace_id)
+    key = scope.settings.dir, privacy.trace_id(scope.trace_id)
     writer = _writers.pop(key, None) or Writer(*key, process.lineage)
     writer.max_bytes = scope.settings.max_bytes
     _writers[key] = writer  # last in the dict, as the one most recently used

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from ctxtrace.analysis.blame import Blame, Life, Moment
+from ctxtrace.analysis.blame import Blame, Moment, TextHistory
 from ctxtrace.model import Json
 from ctxtrace.report.style import fit, hanging, source_label
 
@@ -54,7 +54,7 @@ def blame_lines(result: Blame, width: int) -> Iterator[Text]:
         yield from _life_lines(life, width)
 
 
-def _life_lines(life: Life, width: int) -> Iterator[Text]:
+def _life_lines(life: TextHistory, width: int) -> Iterator[Text]:
     """What happened to the text in one trace, with a paragraph for each lane."""
     lanes: dict[str, list[Moment]] = {}
     for moment in life.moments:

@@ -60,7 +60,7 @@ class Curve:
         for row in reversed(range(height)):
             label, gap, tick = "", " ", "│"
             if row == height - 1 or (row == height // 2 - 1 and height > 4):  # the top and the middle
-                label = f"{(row + 1) / height:.0%}" if as_shares else short(top * (row + 1) // height)
+                label = f"{(row + 1) / height:.0%}" if as_shares else short_count(top * (row + 1) // height)
                 tick = "┤"
             if limit and row == max(0, round(limit * height / top) - 1):
                 gap, tick = "┄", "┼"
@@ -177,7 +177,7 @@ def _cell(lower: Source | None, upper: Source | None, colour: bool) -> tuple[str
     return "▄", f"{shade} on {SOURCE_LOOKS[upper][0]}" if upper else shade
 
 
-def short(tokens: int) -> str:
+def short_count(tokens: int) -> str:
     """A count in at most three digits, such as "950", "12.3k" or "1.2M"."""
     if tokens >= 999_500:
         return f"{tokens / 1e6:.3g}M"

@@ -62,7 +62,7 @@ def event_lines(lane: Sequence[Step], width: int) -> Iterator[Text]:
         yield Text(f"and {len(spans) - _MAX_EVENTS:,} lesser events. --format json has all.", "dim")
 
 
-def step_story(step: Step, width: int) -> Iterator[Text]:
+def step_event_lines(step: Step, width: int) -> Iterator[Text]:
     """A line for each event at one step: its mark and its text."""
     for event in events_at(step):
         yield Text.assemble(EVENT_MARKS[event.kind], f" {fit(event.text, width - 2)}")

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from ctxtrace.model import Json
 from ctxtrace.report.style import counted, fit, local_time, table, wrapped
-from ctxtrace.workflows.prune import Pruning, Stored
+from ctxtrace.workflows.prune import FileGroup, Pruning
 
 
 def prune_json(result: Pruning, dry_run: bool) -> Json:
@@ -20,7 +20,7 @@ def prune_json(result: Pruning, dry_run: bool) -> Json:
     }
 
 
-def _stored_json(stored: Stored) -> Json:
+def _stored_json(stored: FileGroup) -> Json:
     return {
         "ids": stored.ids,
         "files": [str(file.path) for file in stored.files],
@@ -46,7 +46,7 @@ def prune_lines(result: Pruning, dry_run: bool, width: int) -> Iterator[Text]:
     yield from wrapped(text, width)
 
 
-def _amount(stored: Sequence[Stored]) -> str:
+def _amount(stored: Sequence[FileGroup]) -> str:
     """A count of traces with their size on disk, such as "3 traces (1.2 MB)"."""
     traces, size = sum(len(each.ids) for each in stored), sum(each.size for each in stored)
     return f"{counted(traces, 'trace')} ({_size(size)})"

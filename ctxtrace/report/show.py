@@ -6,7 +6,7 @@ from rich.text import Text
 
 from ctxtrace.model import Json, Source, Step
 from ctxtrace.report.curve import WindowMap
-from ctxtrace.report.events import origin_lines, step_story
+from ctxtrace.report.events import origin_lines, step_event_lines
 from ctxtrace.report.style import SOURCE_LOOKS, counted, dotted, fit, visible, wrapped
 from ctxtrace.report.tokens import step_json, total_of
 from ctxtrace.report.tokens.overlap import overlap_notes
@@ -29,8 +29,8 @@ def context_json(step: Step) -> dict[str, Json]:
 
 def context_lines(step: Step, width: int, colour: bool) -> Iterator[Text]:
     """A step's summary, sections and reply. Their text is not wrapped, so it can be searched and copied."""
-    yield Text.assemble((f"{fit(step.trace.id, 60)}@{step.number}", "bold"), (f"  {about(step)}", "dim"))
-    yield from (*origin_lines(step.trace, width), *step_story(step, width))
+    yield Text.assemble((f"{fit(step.trace.id, 60)}@{step.number}", "bold"), (f"  {step_facts(step)}", "dim"))
+    yield from (*origin_lines(step.trace, width), *step_event_lines(step, width))
     for name in ("task", "goal"):
         if declared := getattr(step.declared, name):
             yield Text.assemble((f"{name}: ", "dim"), fit(declared, width - 6))
@@ -43,14 +43,17 @@ def context_lines(step: Step, width: int, colour: bool) -> Iterator[Text]:
         yield WindowMap(sources, step.block_tokens(sources)).line(width, colour)
     notes = overlap_notes(step)
     for section in step.sections:
-        yield from (Text(), heading(section.source, section.name, counted(section.tokens, "token"), width))
+        yield from (
+            Text(),
+            section_heading(section.source, section.name, counted(section.tokens, "token"), width),
+        )
         yield from note_lines(notes.get(section.block.key, ""), width)
         if section.source is Source.TOOLS and len(section.text) > _LONG_DEFINITION:
             yield Text.assemble(fit(section.text, width - 20), (" --raw has the rest", "dim"))
         else:
             yield from _text_lines(section.text)
     for block in step.reply.blocks:
-        yield from (Text(), heading(Source.OVERHEAD, block.name, "not input", width, "reply"))
+        yield from (Text(), section_heading(Source.OVERHEAD, block.name, "not input", width, "reply"))
         yield from _text_lines(block.text)
     if step.reply.partial:
         yield Text()
@@ -63,14 +66,14 @@ def context_lines(step: Step, width: int, colour: bool) -> Iterator[Text]:
             yield Text(f"  {fit(f'{tag.source} {tag.name}'.strip() + f': {tag.text}', width - 2)}")
 
 
-def about(step: Step) -> str:
+def step_facts(step: Step) -> str:
     """One line of facts on a step, such as "gpt-4o · 1,200 tokens · 3fa9c1d20b7e · 850 ms"."""
     lane = f"lane {fit(step.lane, 24)}" if step.lane != "main" else ""
     facts = lane, fit(step.model or "", 40), f"{total_of(step)} tokens", step.fingerprint[:SHORT_FINGERPRINT]
     return visible(dotted(*facts, _latency(step), "partial" if step.reply.partial else ""))
 
 
-def heading(source: Source, name: str, note: str, width: int, label: str = "") -> Text:
+def section_heading(source: Source, name: str, note: str, width: int, label: str = "") -> Text:
     """The line above a section: "── source name ───── note". A `label` replaces the source's name."""
     label, shade = label or source.value, SOURCE_LOOKS[source][0]
     title = "" if name == label else fit(name, width - len(label) - len(note) - 10) + " "

@@ -8,14 +8,14 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from ctxtrace.model import Json, Source
-from ctxtrace.report.curve import short
+from ctxtrace.report.curve import short_count
 from ctxtrace.report.style import fit, hanging, source_label, table, visible, wrapped
 from ctxtrace.report.tokens.cost import dollars
 from ctxtrace.store.find import trace_index
 from ctxtrace.traces.many.read import ref_of
 from ctxtrace.workflows.stats import Stats
-from ctxtrace.workflows.stats.figures import TEXT, Figures, Group, Shift, largest_shift
-from ctxtrace.workflows.stats.labels import spelled
+from ctxtrace.workflows.stats.figures import TEXT_SOURCES, Figures, Group, Shift, largest_shift
+from ctxtrace.workflows.stats.labels import label_text
 
 _NONE = "-"
 """The cell for a figure that a group does not have."""
@@ -48,7 +48,7 @@ def stats_json(stats: Stats) -> Json:
 def _group_json(group: Group) -> Json:
     figures = group.figures
     return {
-        "name": None if group.value is None else spelled(group.value),
+        "name": None if group.value is None else label_text(group.value),
         "traces": figures.traces,
         "steps": figures.steps,
         "shares": figures.shares,
@@ -67,10 +67,10 @@ def _shift_json(shift: Shift) -> Json:
     index = trace_index()
     return {
         "source": shift.source,
-        "groups": [spelled(shift.before.value), spelled(shift.after.value)],
+        "groups": [label_text(shift.before.value), label_text(shift.after.value)],
         "shares": shift.shares,
         "traces": [
-            {"id": place.id, "group": spelled(group.value), "share": share, "ref": ref_of(place, index)[0]}
+            {"id": place.id, "group": label_text(group.value), "share": share, "ref": ref_of(place, index)[0]}
             for group, (share, place) in shift.examples
         ],
     }
@@ -102,7 +102,7 @@ def stats_lines(stats: Stats, width: int) -> Iterator[Text]:
 
 def _name(group: Group, width: int) -> str:
     """A group's name for a table. A long one is cut in the middle: names often differ only at the end."""
-    name = "(none)" if group.value is None else fit(spelled(group.value), 500) or '""'
+    name = "(none)" if group.value is None else fit(label_text(group.value), 500) or '""'
     room = width * 2 // 5
     return name if cell_len(name) <= room else fit(name, room - cell_len(name[-6:])) + name[-6:]
 
@@ -143,10 +143,13 @@ def _means(groups: Sequence[Figures], by: str) -> Iterator[_Measure]:
 
 def _sources(groups: Sequence[Figures]) -> Iterator[_Measure]:
     """Each source's share of the text and its tokens in the mean step, the largest source first."""
-    sizes = {source: [short(round(each.tokens[source] / each.steps)) for each in groups] for source in TEXT}
+    sizes = {
+        source: [short_count(round(each.tokens[source] / each.steps)) for each in groups]
+        for source in TEXT_SOURCES
+    }
     room = max(len(size) for column in sizes.values() for size in column)
     shares = [each.shares for each in groups]
-    for source in sorted(TEXT, key=lambda source: -sum(each.get(source, 0) for each in shares)):
+    for source in sorted(TEXT_SOURCES, key=lambda source: -sum(each.get(source, 0) for each in shares)):
         cells = [
             f"{_percent(each[source])} {size:>{room}}" if source in each else _NONE
             for each, size in zip(shares, sizes[source], strict=True)

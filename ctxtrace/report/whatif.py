@@ -43,7 +43,7 @@ def whatif_json(trials: Sequence[Trial], policy: TrimPolicy) -> dict[str, Json]:
 
 
 def _trial_json(trial: Trial) -> Json:
-    before, after = trial.replay.before, trial.replay.after
+    before, after = trial.simulation.before, trial.simulation.after
     old, new = sums_of(before), sums_of(after)
     saved = {name: None if was is None else was - getattr(new, name) for name, was in old._asdict().items()}
     del saved["cached"]
@@ -78,9 +78,9 @@ def whatif_lines(trials: Sequence[Trial], policy: TrimPolicy, width: int, colour
     """A report on each trace, then what the policy saves and the new findings over all of them."""
     for trial in trials:
         yield from spaced(_paragraphs(trial, policy, width, colour, len(trials) <= _MAX_TRACES_DRAWN))
-    before = sums_of([billed for trial in trials for billed in trial.replay.before])
-    after = sums_of([billed for trial in trials for billed in trial.replay.after])
-    if any(trial.replay.first_applied for trial in trials):
+    before = sums_of([billed for trial in trials for billed in trial.simulation.before])
+    after = sums_of([billed for trial in trials for billed in trial.simulation.after])
+    if any(trial.simulation.first_applied for trial in trials):
         head = f"Over {counted(len(trials), 'trace')} it" if len(trials) > 1 else "The policy"
         yield from wrapped(f"{head} {_outcome(before, after)}.", width, "bold")
         new = [finding for trial in trials for finding in trial.new]
@@ -106,7 +106,7 @@ def _paragraphs(
     trial: Trial, policy: TrimPolicy, width: int, colour: bool, with_curves: bool
 ) -> Iterator[Iterable[Text]]:
     """The paragraphs of one trace's report. The curves are of the lane in which the policy saves most."""
-    simulation = trial.replay
+    simulation = trial.simulation
     yield _heading(simulation, policy, width)
     if not simulation.first_applied:
         return

@@ -14,7 +14,7 @@ CONSTRAINT_PARTS = ("constraints", "约束")
 _ROLES = {Source.SYSTEM: "system", Source.USER: "user", Source.TOOL_RESULTS: "tool"}
 
 
-def asks(part: str) -> bool:
+def holds_request(part: str) -> bool:
     """Whether a part of this name holds the latest request: "query" does, and "goal" or "task" does not."""
     return source_named(part) is Source.USER and plain_name(part) not in (*GOAL_PARTS, "task", "任务")
 

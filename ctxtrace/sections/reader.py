@@ -63,7 +63,7 @@ class ContextReader:
             return self._read_shared_list(call, id(call.pieces.items)), self._read_reply(call), parameters
         is_named = call.shape == "parts"
         has_request = is_named and any(
-            count != 0 and named_parts.asks(part) for part, count in call.fields.items()
+            count != 0 and named_parts.holds_request(part) for part, count in call.fields.items()
         )
         setup: list[Block] = []
         turns: list[Block] = []

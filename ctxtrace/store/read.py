@@ -8,9 +8,9 @@ import msgspec
 
 from ctxtrace.model import Call, Json, Options, Outcome, Piece, Run, Shape, Source, Tag
 from ctxtrace.pieces.rebuild import values_of
+from ctxtrace.providers.media import REFERENCE, restore_payloads
 from ctxtrace.store import FORMAT
 from ctxtrace.store.opening import Unreadable
-from ctxtrace.values.media import REFERENCE, restored
 from ctxtrace.values.text import text_of
 
 MAX_PIECES = 200_000
@@ -24,7 +24,7 @@ class NotATrace(Unreadable):
     """The file is not in the format that was tried."""
 
 
-class Unusable(Unreadable):
+class UnreadableTrace(Unreadable):
     """The file is certainly a trace or a log, and cannot be read."""
 
 
@@ -103,7 +103,7 @@ def read_runs(lines: Iterable[str], name: str) -> Iterator[Run]:
                 yield reader.finish()
             reader = _Reader(_header(value, name), name)
             if value["ctxtrace"] != FORMAT:
-                raise Unusable(
+                raise UnreadableTrace(
                     f"{name} is in trace format {value['ctxtrace']}, and this ctxtrace reads format "
                     f"{FORMAT}. Upgrade ctxtrace to open it."
                 )
@@ -242,7 +242,7 @@ class _Reader:
     def _with_media(self, value: Json, hashes: list[str]) -> Json:
         """The value with the images and files of these hashes back in place of their references."""
         payloads = {REFERENCE + hash: self._pieces[hash].value for hash in hashes if hash in self._pieces}
-        return restored(value, payloads) if payloads else value
+        return restore_payloads(value, payloads) if payloads else value
 
     def _options(self, hash: str) -> Options:
         """The options stored under a hash. They are empty if there is no such piece."""

@@ -10,7 +10,7 @@ from msgspec import Raw
 
 from ctxtrace.model import Json
 from ctxtrace.pieces.cut import Cut
-from ctxtrace.pieces.privacy import Encoded
+from ctxtrace.pieces.privacy import EncodedPiece
 from ctxtrace.store import FORMAT
 from ctxtrace.store.liveness import writer_mark
 from ctxtrace.store.names import LOST_SUFFIX, stem_for
@@ -24,7 +24,7 @@ MAX_HASHES = 50_000
 """How many stored pieces a writer remembers beyond a step's own. Past that, it stores them afresh."""
 
 
-class Full(Exception):
+class FileFull(Exception):
     """The file has reached `max_bytes`, and takes nothing more but the outcomes of its steps."""
 
 
@@ -47,10 +47,10 @@ class Writer:
         self._is_mark_pending = False
         self._forget()
 
-    def step(
-        self, call: int, cut: Cut, dropped: Cut | None, details: dict[str, Json], named: list[Encoded]
+    def write_step(
+        self, call: int, cut: Cut, dropped: Cut | None, details: dict[str, Json], named: list[EncodedPiece]
     ) -> None:
-        """Appends a step, and those of its pieces that are not stored yet. Raises `Full` at `max_bytes`.
+        """Appends a step, and those of its pieces that are not stored yet. Raises `FileFull` at `max_bytes`.
 
         `details` are further keys for the step's line, and `named` the pieces whose hashes they give.
         """
@@ -66,7 +66,7 @@ class Writer:
                 line["dropped"] = list(dropped.fields.items())
             lines.append(encode(line | {"base": base, "pieces": ranges} | details))
 
-    def outcome(self, call: int, response: Encoded | None, details: dict[str, Json]) -> None:
+    def write_outcome(self, call: int, response: EncodedPiece | None, details: dict[str, Json]) -> None:
         """Appends what came back for a call, even past `max_bytes`. `details` are more keys for its line."""
         with self._appending(None) as lines:
             if response:
@@ -75,8 +75,8 @@ class Writer:
             line = encode({"type": "outcome", "call": call} | details)
             lines.append(b'%b,"response":%b}' % (line[:-1], response.json) if response else line)
 
-    def tags(self, source: str, name: str | None, pieces: list[Encoded]) -> None:
-        """Appends a tag that gives these pieces a source and a name. Raises `Full` at `max_bytes`."""
+    def write_tags(self, source: str, name: str | None, pieces: list[EncodedPiece]) -> None:
+        """Appends a tag that gives these pieces a source and a name. Raises `FileFull` at `max_bytes`."""
         with self._appending(self.max_bytes) as lines:
             lines += self._piece_lines(pieces)
             hashes = [piece.hash for piece in pieces]
@@ -114,7 +114,7 @@ class Writer:
     def _header_line(self, lost: bool) -> bytes:
         return encode(self._header | {"lost": int(lost)})
 
-    def _piece_lines(self, pieces: Iterable[Encoded]) -> Iterator[bytes]:
+    def _piece_lines(self, pieces: Iterable[EncodedPiece]) -> Iterator[bytes]:
         """A line for each piece that is not stored yet, after its media's lines. Notes them as stored."""
         for piece in pieces:
             if piece.hash not in self._stored:
@@ -127,10 +127,10 @@ class Writer:
     def _appending(self, limit: int | None) -> Iterator[list[bytes]]:
         """Gives a list to fill with lines, and then appends them all together or not at all.
 
-        If the file would reach `limit` bytes, this appends a `stopped` line instead and raises `Full`.
+        If the file would reach `limit` bytes, this appends a `stopped` line instead and raises `FileFull`.
         """
         if limit and self._has_stopped():
-            raise Full
+            raise FileFull
         self.retry_mark()
         try:
             file, is_new = os.open(self.path, _APPEND), False
@@ -159,7 +159,7 @@ class Writer:
         finally:
             os.close(file)
         if limit and self._stopped:
-            raise Full
+            raise FileFull
 
     def _has_stopped(self) -> bool:
         """Whether the file has a `stopped` line."""
@@ -177,7 +177,7 @@ class Writer:
         self._bases = Bases()
 
 
-def _outside_ranges(pieces: list[Encoded], ranges: Ranges) -> Iterator[Encoded]:
+def _outside_ranges(pieces: list[EncodedPiece], ranges: Ranges) -> Iterator[EncodedPiece]:
     """The pieces that are listed by hash. Those within a range were stored with an earlier step."""
     index = 0
     for entry in ranges:
@@ -186,7 +186,7 @@ def _outside_ranges(pieces: list[Encoded], ranges: Ranges) -> Iterator[Encoded]:
         index += 1 if isinstance(entry, str) else entry[1] - entry[0]
 
 
-def _media_of(piece: Encoded) -> dict[str, Json]:
+def _media_of(piece: EncodedPiece) -> dict[str, Json]:
     """The `media` key for a piece's line, or nothing if it refers to no image or file."""
     return {"media": [payload.hash for payload in piece.media]} if piece.media else {}
 

@@ -18,8 +18,8 @@ from ctxtrace.record.capture import capture
 from ctxtrace.report.diff import gate_lines, parameter_lines
 from ctxtrace.report.style import inert
 from ctxtrace.testing.names import baseline_path, class_names
-from ctxtrace.traces.build import interpret
-from ctxtrace.traces.join import joined
+from ctxtrace.traces.build import build_trace
+from ctxtrace.traces.join import join_parts
 from ctxtrace.traces.load import load_all
 from ctxtrace.workflows import baseline
 from ctxtrace.workflows.gate import GateLimits, gate
@@ -117,7 +117,7 @@ class SnapshotBlock:
         parts = runs_at(str(self._folder))
         if gaps := [gap for part in parts for gap in part.gaps]:
             return f"the recording is incomplete: {gaps[0]}"
-        if not (traces := [interpret(run) for run in joined(parts)]):
+        if not (traces := [build_trace(run) for run in join_parts(parts)]):
             return _NO_CALLS
         test = self._owner.test
         if test.config.getoption("ctxtrace_update"):

@@ -39,13 +39,13 @@ def ngrams(words: Sequence[str], size: int) -> Iterator[tuple[str, ...]]:
     return zip(*(words[start:] for start in range(size)), strict=False)
 
 
-def spelt(words: Sequence[str]) -> str:
+def join_words(words: Sequence[str]) -> str:
     """Joins the result of `words_of` into text. Overlapping pairs merge: "北京", "京市" give "北京市"."""
     return re.sub(rf"([{HAN}]) \1", r"\1", " ".join(words))
 
 
 @text_cache(maxsize=1 << 16)
-def telling(word: str) -> float:
+def distinctiveness(word: str) -> float:
     """How distinctive a word is: 1 for "hotel", 0 for "the" or "use", and up to 3 for one with a digit."""
     if re.search(r"\d", word):
         return min(len(word), _NUMBER_SCORE)

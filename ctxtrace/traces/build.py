@@ -9,7 +9,7 @@ from ctxtrace.traces.privacy import masked_run
 from ctxtrace.traces.token_totals import add_totals
 
 
-def interpret(run: Run) -> Trace:
+def build_trace(run: Run) -> Trace:
     """Builds a run's trace, masked under the current settings. Every command reads a run through here."""
     run = masked_run(run)
     reader = ContextReader(run)

@@ -24,7 +24,7 @@ LOOK_BACK = 100
 """How many of its id's latest calls are searched for the one that a call continues."""
 
 
-def joined(written: Iterable[Run]) -> list[Run]:
+def join_parts(written: Iterable[Run]) -> list[Run]:
     """Joins parts into runs, oldest first. The parts are changed in place.
 
     Of the runs that share an id, the newest keeps it and the one before becomes `ID~1`.

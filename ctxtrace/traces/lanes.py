@@ -70,7 +70,7 @@ def split_into_lanes(steps: Sequence[Step]) -> list[list[Step]]:
     chains = _join_chains([_chain_from(node) for node in nodes if node.before is None])
     lanes = [list(dict.fromkeys(_steps_in(chain))) for chain in chains]
     for lane in lanes:
-        connect(lane)
+        link_steps(lane)
     return lanes
 
 
@@ -263,7 +263,7 @@ def _is_same_agent(tail: _Node, head: _Node) -> bool:
     return bool(head.agent) or match_agents(tail.profile, head.profile) is AgentMatch.CLOSE
 
 
-def connect(lane: list[Step]) -> None:
+def link_steps(lane: list[Step]) -> None:
     """Sets each step's `previous`, and what has changed since then: `appended`, `entered` and `left`."""
     lane[0].entered = lane[0].blocks
     keys = {block.key for block in lane[0].blocks}

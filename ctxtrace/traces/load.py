@@ -15,8 +15,8 @@ from ctxtrace.importers.files import runs_at, runs_if_log
 from ctxtrace.model import Run, Step, Trace
 from ctxtrace.pieces.privacy.masking import masked
 from ctxtrace.store import find
-from ctxtrace.traces.build import interpret
-from ctxtrace.traces.join import joined
+from ctxtrace.traces.build import build_trace
+from ctxtrace.traces.join import join_parts
 from ctxtrace.traces.privacy import recorded_id
 
 Ref = str | os.PathLike[str]
@@ -31,12 +31,12 @@ class NothingRecorded(CtxtraceError):
 
 def load(ref: Ref | None = None) -> Trace:
     """The trace in a file, or with an id or a unique prefix. Of several, or with no `ref`, the newest."""
-    return interpret(load_runs(ref)[-1])
+    return build_trace(load_runs(ref)[-1])
 
 
 def load_all(ref: Ref | None = None) -> list[Trace]:
     """Every trace in a file or a folder, oldest first. With no `ref`, those in the trace folder."""
-    return [interpret(run) for run in (every_run() if ref is None else load_runs(ref))]
+    return [build_trace(run) for run in (every_run() if ref is None else load_runs(ref))]
 
 
 def gaps_in(traces: Iterable[Trace]) -> list[str]:
@@ -60,7 +60,7 @@ def as_trace(trace: Trace | Ref) -> Trace:
 def resolve(ref: Ref | None) -> Step | list[Trace]:
     """The step that `REF@N` names, or all the traces of any other reference."""
     name, number = split_step(ref)
-    return [interpret(run) for run in load_runs(name)] if number is None else step_at(load(name), number)
+    return [build_trace(run) for run in load_runs(name)] if number is None else step_at(load(name), number)
 
 
 def split_step(ref: Ref | None) -> tuple[Ref | None, int | None]:
@@ -113,7 +113,7 @@ def every_run() -> list[Run]:
     return runs
 
 
-def runs_kept_by(tools: Sequence[str]) -> Iterator[Run]:
+def runs_in_usual_logs(tools: Sequence[str]) -> Iterator[Run]:
     """Yields the runs in these tools' usual log folders, a file at a time, since logs can be very large."""
     from ctxtrace.importers.formats import claude_code, codex
 
@@ -122,17 +122,17 @@ def runs_kept_by(tools: Sequence[str]) -> Iterator[Run]:
         raise NothingRecorded(f"there is no {' or '.join(tools)} log in the usual folders.")
     for path in paths:
         parts = runs_if_log(path)
-        warn_of(part for part in parts if not part.calls)
-        yield from joined(parts)
+        warn_of_gaps(part for part in parts if not part.calls)
+        yield from join_parts(parts)
 
 
-def reported(parts: list[Run]) -> list[Run]:
+def join_and_warn(parts: list[Run]) -> list[Run]:
     """Joins parts into runs, and logs a warning for each of their gaps and problems."""
-    warn_of(parts)
-    return joined(parts)
+    warn_of_gaps(parts)
+    return join_parts(parts)
 
 
-def warn_of(parts: Iterable[Run]) -> None:
+def warn_of_gaps(parts: Iterable[Run]) -> None:
     """Logs a masked warning for each distinct gap and problem."""
     for message in dict.fromkeys(message for part in parts for message in (*part.gaps, *part.problems)):
         logging.getLogger("ctxtrace").warning("%s", masked(message))
@@ -142,6 +142,6 @@ def _join_or_raise(parts: list[Run]) -> list[Run]:
     """Joins parts into runs with warnings. If they have gaps and no call, the first gap is raised."""
     gaps = list(dict.fromkeys(gap for part in parts for gap in part.gaps))
     if gaps and not any(part.calls for part in parts):
-        warn_of([Run("", gaps=gaps[1:])])
+        warn_of_gaps([Run("", gaps=gaps[1:])])
         raise CtxtraceError(gaps[0])
-    return reported(parts)
+    return join_and_warn(parts)

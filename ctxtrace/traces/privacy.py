@@ -1,6 +1,6 @@
 """Applies the current privacy settings to a run that has been read from a file.
 
-A file may be older than a `redact` pattern or a credential pattern. Its run goes through the same `Keeper`
+A file may be older than a `redact` pattern or a credential pattern. Its run goes through the same filter
 as a call that is being recorded, so that it equals the run that would be recorded today.
 """
 
@@ -10,7 +10,7 @@ from functools import cache, partial
 
 from ctxtrace import settings
 from ctxtrace.model import Call, Json, Options, Outcome, Piece, Prefix, Run, Source, Tag
-from ctxtrace.pieces.privacy import Keeper, no_content
+from ctxtrace.pieces.privacy import PrivacyFilter, no_content
 from ctxtrace.pieces.privacy.masking import MARKER
 from ctxtrace.pieces.rebuild import fields_of
 from ctxtrace.pieces.slots import SLOT_OF
@@ -30,38 +30,38 @@ def masked_run(run: Run) -> Run:
     """A copy with credentials and matches of `redact` masked, or the run itself if it holds none."""
     if run.origin.format not in _STORED_FORMATS:
         return run
-    return _Filter(run, Keeper(redact=settings.current().redact)).kept_run()
+    return _Filter(run, PrivacyFilter(redact=settings.current().redact)).kept_run()
 
 
 def without_content(run: Run) -> Run:
     """The run as `content = false` would have recorded it: sizes and hashes in place of its text."""
-    return _Filter(run, Keeper(False, settings.current().redact)).kept_run()
+    return _Filter(run, PrivacyFilter(False, settings.current().redact)).kept_run()
 
 
 def masked_id(id: str) -> str:
     """A run's id as it is shown: masked, with any `~1` kept."""
     name, age = split_age(id)
-    return Keeper(redact=settings.current().redact).trace_id(name) + age
+    return PrivacyFilter(redact=settings.current().redact).trace_id(name) + age
 
 
 def recorded_id(name: str) -> str:
     """The inverse of `masked_id`: the id in the trace folder that is shown as `name`, else `name` itself."""
     if not MARKER.search(name):
         return name
-    keeper = Keeper(redact=settings.current().redact)
+    privacy = PrivacyFilter(redact=settings.current().redact)
     shown, age = split_age(name)
     ids = find.trace_index()
-    return name if shown in ids else next((id + age for id in ids if keeper.trace_id(id) == shown), name)
+    return name if shown in ids else next((id + age for id in ids if privacy.trace_id(id) == shown), name)
 
 
 class _Filter:
-    """Passes each distinct value of one run through a keeper once. What calls shared, they still share.
+    """Filters each distinct value of one run once. What calls shared, they still share.
 
-    Each private method returns what the keeper keeps of the thing that the method is named after.
+    Each private method returns what the privacy filter keeps of the thing that the method is named after.
     """
 
-    def __init__(self, run: Run, keeper: Keeper) -> None:
-        self._run, self._keeper = run, keeper
+    def __init__(self, run: Run, privacy: PrivacyFilter) -> None:
+        self._run, self._privacy = run, privacy
         self._changed = False
         self._values: dict[tuple[object, str, int], tuple[Json, Json]] = {}
         """Each value and what is kept of it, by how it was filtered and its `id()`."""
@@ -83,17 +83,17 @@ class _Filter:
             tags=self._tags(),
             message_sources=self._message_sources(),
         )
-        return kept if self._changed or kept.id != run.id or not self._keeper.content else run
+        return kept if self._changed or kept.id != run.id or not self._privacy.content else run
 
     def _tags(self) -> list[Tag]:
-        if not self._keeper.content:  # there is no text to find them in
+        if not self._privacy.content:  # there is no text to find them in
             return []
         return [Tag(tag.source, self._label(tag.name), self._text(tag.text)) for tag in self._run.tags]
 
     def _message_sources(self) -> dict[str, tuple[Source, str]]:
         """Filters the log's labels. Without content, a name is dropped, since it may quote the text."""
         return {
-            self._text(text): (source, self._label(name) if self._keeper.content else source.value)
+            self._text(text): (source, self._label(name) if self._privacy.content else source.value)
             for text, (source, name) in self._run.message_sources.items()
         }
 
@@ -137,16 +137,16 @@ class _Filter:
         if piece.missing:
             return piece
         value = self._value(piece.value, no_content.of_piece, part or "other")
-        if value is piece.value and self._keeper.content:
+        if value is piece.value and self._privacy.content:
             return piece
         self._changed = True
-        return Piece(value, unstored=piece.unstored or not self._keeper.content)
+        return Piece(value, unstored=piece.unstored or not self._privacy.content)
 
     def _outcome(self, outcome: Outcome) -> Outcome:
         # A stream's chunks are joined first, since a value to mask may be split between two of them.
         response, is_partial = folded_stream(outcome.response) or (outcome.response, False)
         kept = self._body(response, no_content.of_response, "id")
-        error = self._keeper.error(outcome.error) if outcome.error else outcome.error
+        error = self._privacy.error(outcome.error) if outcome.error else outcome.error
         self._changed |= error != outcome.error
         if kept is response:
             return replace(outcome, error=error)
@@ -184,14 +184,14 @@ class _Filter:
         return str(self._value(text, no_content.of_piece, "other"))
 
     def _label(self, name: str) -> str:
-        shown = self._keeper.label(name)
+        shown = self._privacy.masked_name(name)
         self._changed |= shown != name
         return shown
 
     def _value(self, value: Json, strip_text: Callable[[Json], Json], part: str = "") -> Json:
-        """A cached `Keeper.kept`, which notes whether the value changed."""
+        """A cached `PrivacyFilter.kept`, which notes whether the value changed."""
         if (key := (strip_text, part, id(value))) not in self._values:
-            kept = self._keeper.kept(value, strip_text, part)
+            kept = self._privacy.filtered(value, strip_text, part)
             self._changed |= kept is not value
             self._values[key] = value, kept  # holding the value keeps its id from being used again
         return self._values[key][1]

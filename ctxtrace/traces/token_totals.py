@@ -51,7 +51,7 @@ def add_totals(lanes: Sequence[Sequence[Step]]) -> None:
         counter.count(step)
 
 
-class Tally:
+class RunningEstimate:
     """A running estimate of one context's tokens, updated as blocks are added to its end."""
 
     def __init__(self, sizes: Sizes, keeps_reasoning: bool) -> None:
@@ -100,7 +100,7 @@ class Tally:
             self._sources[block.source] += self.sizes[block] - size
         self.unsettled = []
 
-    def text(self) -> dict[Source, int]:
+    def tokens_by_source(self) -> dict[Source, int]:
         """The blocks' tokens by source, without framing. Requests before the latest count as history."""
         sources = dict(self._sources)
         latest = sum(self.sizes[block] for block in (*self._request, *self._named_requests))
@@ -115,7 +115,7 @@ class _LaneCounter:
 
     def __init__(self, sizes: Sizes, unseen: int) -> None:
         self.sizes = sizes
-        self._tally: Tally | None = None
+        self._tally: RunningEstimate | None = None
         self.lasting = Counter({Source.UNSEEN: unseen})
         """The adjustments that belong to no block, such as for a system prompt that the log lacks."""
         self._by_block: dict[Block, Counter[Source]] = {}
@@ -142,12 +142,12 @@ class _LaneCounter:
             sources = {source: tokens for source, tokens in shares if tokens}
         step.sources = sources
 
-    def _tally_for(self, step: Step) -> Tally:
+    def _tally_for(self, step: Step) -> RunningEstimate:
         """The estimate of the step's context: the last one extended if the context only grew, else new."""
         blocks, keeps = step.appended, self.sizes.family.keeps_reasoning or step.parameters.keeps_reasoning
         self._size_reasoning(step)
         if blocks is None or self._tally is None or self._tally.keeps_reasoning != keeps:
-            blocks, self._tally, self._only_grew = step.blocks, Tally(self.sizes, keeps), False
+            blocks, self._tally, self._only_grew = step.blocks, RunningEstimate(self.sizes, keeps), False
             self.lasting[Source.UNSEEN] = max(0, self.lasting[Source.UNSEEN])
             self._adjustments = self.lasting.copy()
             for block in self._by_block.keys() & blocks:
@@ -173,12 +173,12 @@ class _LaneCounter:
             shown = sum(self.sizes[block] for block in reply.blocks) + round(self.sizes.family.tokens(terms))
             self.sizes[new[-1]] += max(0, reply.usage.output - shown)
 
-    def _sources(self, tally: Tally, framing: int) -> dict[Source, int]:
+    def _sources(self, tally: RunningEstimate, framing: int) -> dict[Source, int]:
         """The tokens by source, with framing and adjustments. `overhead` and `unseen` may be negative."""
         overhead, unseen = framing + self._adjustments[Source.OVERHEAD], self._adjustments[Source.UNSEEN]
-        return tally.text() | {Source.OVERHEAD: overhead, Source.UNSEEN: unseen}
+        return tally.tokens_by_source() | {Source.OVERHEAD: overhead, Source.UNSEEN: unseen}
 
-    def _assign_error(self, step: Step, tally: Tally, framing: int, reported: int) -> None:
+    def _assign_error(self, step: Step, tally: RunningEstimate, framing: int, reported: int) -> None:
         """Makes the sources sum to `reported`, by changing `overhead`, else the new blocks, else `unseen`."""
         estimate, new = self._sources(tally, framing), tally.unsettled
         error, new_tokens = reported - sum(estimate.values()), sum(size for _, size in new)

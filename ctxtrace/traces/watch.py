@@ -10,7 +10,7 @@ from ctxtrace.importers.files import files_under, runs_if_log
 from ctxtrace.model import Run
 from ctxtrace.store import find
 from ctxtrace.traces.join import split_age
-from ctxtrace.traces.load import load_runs, reported
+from ctxtrace.traces.load import join_and_warn, load_runs
 
 
 class TraceWatcher:
@@ -43,7 +43,7 @@ class TraceWatcher:
         changed.update(file for file in stamps if file.with_suffix("") in folders)
         self._parts = {file: runs_if_log(file) if file in changed else self._parts[file] for file in stamps}
         self._stamps = stamps
-        self.runs = reported([_copy(part) for parts in self._parts.values() for part in parts])
+        self.runs = join_and_warn([_copy(part) for parts in self._parts.values() for part in parts])
         return True
 
     def _file_stamps(self) -> dict[Path, tuple[int, int]]:
@@ -60,14 +60,14 @@ class TraceWatcher:
         return stamps
 
 
-def name_of(run: Run) -> str:
+def base_id(run: Run) -> str:
     """The id that a run was recorded under: `chat` for `chat~1`."""
     return split_age(run.id)[0]
 
 
 def identity_of(run: Run) -> Hashable:
     """A key for a run that stays the same when the run grows, and when a newer run takes its id."""
-    return name_of(run), run.calls[0].time, run.calls[0].fingerprint
+    return base_id(run), run.calls[0].time, run.calls[0].fingerprint
 
 
 def version_of(run: Run) -> Hashable:

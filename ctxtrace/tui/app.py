@@ -13,7 +13,7 @@ from textual.screen import Screen
 
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.traces.watch import TraceWatcher
-from ctxtrace.tui.screen import Help, View, described
+from ctxtrace.tui.screen import Help, View, key_descriptions
 from ctxtrace.tui.work import off_thread
 
 _POLL_SECONDS = 0.5
@@ -62,7 +62,7 @@ class Viewer(App[None]):
         active = {(node, binding.action): binding for node, binding, _, _ in screen.active_bindings.values()}
         for (node, action), binding in active.items():
             if action != "command_palette":
-                for keys, tooltip in described([binding]):
+                for keys, tooltip in key_descriptions([binding]):
                     yield SystemCommand(tooltip, keys, partial(self.run_action, action, node))
 
     async def _poll(self, watcher: TraceWatcher) -> None:

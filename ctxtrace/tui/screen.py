@@ -39,7 +39,7 @@ class View(Screen[None]):
         """Receive all the watched runs after their files have changed. By default, do nothing."""
 
 
-def described(bindings: Iterable[BindingType]) -> Iterator[tuple[str, str]]:
+def key_descriptions(bindings: Iterable[BindingType]) -> Iterator[tuple[str, str]]:
     """The keys and the tooltip of each binding that has a tooltip, such as ("↑ k", "Up")."""
     for binding in bindings:
         if isinstance(binding, Binding) and binding.tooltip:
@@ -68,5 +68,5 @@ class Help(ModalScreen[None]):
             if index:
                 yield Text()
             yield Text(heading, "dim")
-            for keys, tooltip in described(bindings):
+            for keys, tooltip in key_descriptions(bindings):
                 yield from hanging(Text.assemble((f"{keys:<14}", "bold")), tooltip, width)

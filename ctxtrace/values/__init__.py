@@ -1,1 +1,1 @@
-"""Helpers for JSON values: encoding any Python object, finding media, walking leaves and reading text."""
+"""Helpers for JSON values: encoding any Python object, walking leaves and reading text."""

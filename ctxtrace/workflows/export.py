@@ -14,8 +14,8 @@ from ctxtrace.importers.files import files_under, runs_if_log
 from ctxtrace.model import Run, Step, Trace
 from ctxtrace.store.find import is_path
 from ctxtrace.traces import load
-from ctxtrace.traces.build import interpret
-from ctxtrace.traces.many.bundles import bundled
+from ctxtrace.traces.build import build_trace
+from ctxtrace.traces.many.bundles import group_files
 from ctxtrace.traces.many.read import ids_in
 from ctxtrace.traces.privacy import without_content
 
@@ -91,9 +91,9 @@ def _read_lazily(ref: str | None) -> Selection:
         yield step.trace, [step]
         return
     if ref and os.path.isdir(ref):  # noqa: PTH112 - Path.is_dir raises on a long id
-        bundles = bundled((file, ids_in(file)) for file in files_under(ref))
+        bundles = group_files((file, ids_in(file)) for file in files_under(ref))
         parts = ([part for file in files for part in runs_if_log(file)] for files in bundles)
-        runs: Iterable[Run] = chain.from_iterable(map(load.reported, parts))
+        runs: Iterable[Run] = chain.from_iterable(map(load.join_and_warn, parts))
     else:
         runs = load.load_runs(ref)
     trace = None
@@ -105,7 +105,7 @@ def _read_lazily(ref: str | None) -> Selection:
 
 def _interpret_privately(run: Run) -> Trace:
     """Interpret a run. With `content` off its text is removed first, so no name or finding can quote it."""
-    return interpret(run if settings.current().content else without_content(run))
+    return build_trace(run if settings.current().content else without_content(run))
 
 
 def _is_input(output: Path, ref: str | None) -> bool:

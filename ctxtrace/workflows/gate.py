@@ -82,7 +82,7 @@ class Gate:
     """A diff, judged against limits."""
 
     diff: Diff
-    policy: GateLimits = GateLimits()
+    limits: GateLimits = GateLimits()
     gaps: Sequence[str] = ()
     """Why calls may be missing from either side."""
 
@@ -94,7 +94,7 @@ class Gate:
     @property
     def failed(self) -> bool:
         """Whether the diff holds something that the limits forbid. Gaps do not count here."""
-        has_forbidden_change = self.policy.forbids_changes and self.diff.changes
+        has_forbidden_change = self.limits.forbids_changes and self.diff.changes
         return bool(has_forbidden_change or self.fails_on_parameters or self.breaches)
 
     @property
@@ -110,7 +110,7 @@ class Gate:
     @cached_property
     def breaches(self) -> list[Breach]:
         """The exceeded limits. Each pair is judged alone, so that steady traces cannot hide one that grew."""
-        if not self.policy.has_limits:
+        if not self.limits.has_limits:
             return []
         return [breach for pair in self.diff.pairs for breach in self._breaches_of(pair)]
 
@@ -126,7 +126,7 @@ class Gate:
         return changed
 
     def _breaches_of(self, pair: TracePair) -> Iterator[Breach]:
-        limits = self.policy
+        limits = self.limits
         before, after = _steps_by_side([pair])
         if not (before and after):
             if not limits.forbids_changes:  # otherwise the diff's own changes report the unpaired trace
@@ -156,7 +156,7 @@ class Gate:
     def _health(self) -> dict[Trace, Health]:
         """The results of checking every compared trace. The traces of one side are checked together."""
         config = config_of(settings.current(), RULES)
-        rules = RULES if self.policy.no_new_findings else CHECKLIST
+        rules = RULES if self.limits.no_new_findings else CHECKLIST
         sides = ([*dict.fromkeys(step.trace for step in steps)] for steps in _steps_by_side(self.diff.pairs))
         return {health.trace: health for traces in sides for health in check_together(traces, config, rules)}
 

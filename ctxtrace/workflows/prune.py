@@ -17,7 +17,7 @@ from ctxtrace.store.find import headers_in
 from ctxtrace.store.liveness import has_ended
 from ctxtrace.store.names import stem_in
 from ctxtrace.store.opening import Unreadable, lines_at
-from ctxtrace.traces.many.bundles import bundled, filed_runs
+from ctxtrace.traces.many.bundles import filed_runs, group_files
 
 LONGEST_PAUSE = 3600
 """Seconds that a run may spend between two calls."""
@@ -41,7 +41,7 @@ class TraceFile(NamedTuple):
     """Every process that wrote to it is known to have ended."""
 
 
-class Stored(NamedTuple):
+class FileGroup(NamedTuple):
     """Trace files that are kept or removed together: one run's, or those of runs that share a file."""
 
     ids: list[str]
@@ -62,10 +62,10 @@ class Stored(NamedTuple):
 class Pruning:
     """What `prune_folder` did, or in a dry run what it would do."""
 
-    removed: list[Stored] = field(default_factory=list)
-    in_use: list[Stored] = field(default_factory=list)
+    removed: list[FileGroup] = field(default_factory=list)
+    in_use: list[FileGroup] = field(default_factory=list)
     """The groups of files that are over a limit, but were spared because they may still be being written."""
-    failed: list[Stored] = field(default_factory=list)
+    failed: list[FileGroup] = field(default_factory=list)
     """The groups in which a file could not be removed."""
     traces_left: int = 0
     size_left: int = 0
@@ -103,12 +103,12 @@ def prune_folder(name: str | None, older_than: float | None, max_size: int | Non
     return result
 
 
-def _stored_in(folder: Path) -> Iterator[Stored]:
+def _stored_in(folder: Path) -> Iterator[FileGroup]:
     """The trace files in a folder and its subfolders, in the groups that must be kept or removed together."""
     files = {path: file for path in files_under(str(folder)) if (file := _trace_file(path))}
-    for paths in bundled((path, file.ids) for path, file in files.items()):
+    for paths in group_files((path, file.ids) for path, file in files.items()):
         if len(paths) == len(files[paths[0]].ids) == 1:
-            yield Stored(files[paths[0]].ids, [files[paths[0]]])
+            yield FileGroup(files[paths[0]].ids, [files[paths[0]]])
             continue
         # Files with one id may hold separate runs, such as `ID` and `ID~1`. Only reading them tells.
         try:
@@ -120,9 +120,9 @@ def _stored_in(folder: Path) -> Iterator[Stored]:
         for filed in runs:
             for path in filed.files:
                 run_ids[path].append(filed.run.id)
-        for together in bundled(run_ids.items()):
+        for together in group_files(run_ids.items()):
             ids = [id for path in together for id in run_ids[path]] or files[together[0]].ids
-            yield Stored(list(dict.fromkeys(ids)), [files[path] for path in together])
+            yield FileGroup(list(dict.fromkeys(ids)), [files[path] for path in together])
 
 
 def _trace_file(path: Path) -> TraceFile | None:
@@ -176,7 +176,7 @@ def _has_changed(file: TraceFile) -> bool:
     return (status.st_size, status.st_mtime) != (file.size, file.written)
 
 
-def _remove(group: Stored) -> bool:
+def _remove(group: FileGroup) -> bool:
     """Deletes the group's files. Warns and returns False at the first that cannot be deleted."""
     try:
         for file in group.files:

@@ -6,7 +6,7 @@ import pytest
 from support import assistant, recorded, system, tool_turn, user
 
 from ctxtrace import check
-from ctxtrace.checks.explain import followed_in
+from ctxtrace.checks.explain import histories_of
 from ctxtrace.report.check.explain import followed_json, followed_lines
 
 ASK = "Organise the spring offsite."
@@ -67,7 +67,7 @@ def test_a_row_says_where_it_came_from_and_what_is_left():
 
 def test_a_revised_constraint_is_superseded_by_the_words_that_revised_it():
     trace = compacted("Venue cap: 6k euros.", said=LIMIT, then="Actually, make it 6,000.")
-    (limit,) = [each for each in followed_in(check(trace)) if each.text == LIMIT]
+    (limit,) = [each for each in histories_of(check(trace)) if each.text == LIMIT]
     assert limit.at(trace.steps[2])[:2] == ("superseded", "Actually, make it 6,000.")
 
 

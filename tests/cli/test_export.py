@@ -94,9 +94,9 @@ def test_the_manuals_queries_give_the_right_answers(demo, traces):
 
 def test_a_folder_is_read_a_trace_at_a_time_and_joined_as_elsewhere(demo, monkeypatch):
     Path("runs/a-copy.jsonl").write_bytes(BAD.read_bytes())
-    batches, reported = [], load.reported
+    batches, reported = [], load.join_and_warn
     monkeypatch.setattr(
-        load, "reported", lambda parts: batches.append({part.id for part in parts}) or reported(parts)
+        load, "join_and_warn", lambda parts: batches.append({part.id for part in parts}) or reported(parts)
     )
     steps = Counter(row["trace"] for row in rows_of("runs") if row["source"] == "system")
     assert steps == {id: len(trace.steps) for id, trace in demo.items()}

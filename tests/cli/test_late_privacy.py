@@ -12,7 +12,7 @@ from support import ROOT, assistant, command, system, user
 
 import ctxtrace
 from ctxtrace.model import Prefix
-from ctxtrace.pieces.privacy import Keeper, no_content
+from ctxtrace.pieces.privacy import PrivacyFilter, no_content
 from ctxtrace.pieces.privacy.masking import masked
 from ctxtrace.traces.load import load_runs
 from ctxtrace.traces.privacy import masked_run, without_content
@@ -61,7 +61,7 @@ def record_everywhere(word, id="run", names="label"):
     failure = {
         "type": "outcome",
         "call": call - 1,
-        "error": Keeper(*privacy()).error(f"OSError: {word}Error"),
+        "error": PrivacyFilter(*privacy()).error(f"OSError: {word}Error"),
     }
     with path.open("a", encoding="utf-8") as file:
         print(json.dumps(failure), file=file)
@@ -215,8 +215,8 @@ def test_masking_twice_changes_nothing(pattern):
     once = masked(f"id user:ann42 ({KEY}) {KEY}: deploy2024production", redact)
     assert masked(once, redact) == once and once.count("[") == len(re.findall(r"\[masked:[a-z-]+\]", once))
     assert masked(stub := no_content.stub("Some text."), redact) == stub
-    id = Keeper(redact=redact).trace_id("masked id user:ann42-of-london")
-    assert "[masked:redact]" in id and Keeper(redact=redact).trace_id(id) == id
+    id = PrivacyFilter(redact=redact).trace_id("masked id user:ann42-of-london")
+    assert "[masked:redact]" in id and PrivacyFilter(redact=redact).trace_id(id) == id
 
 
 def test_a_pattern_takes_a_whole_line_that_has_a_marker_in_it():

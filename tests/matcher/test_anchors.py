@@ -1,15 +1,15 @@
-"""A rule known again by one figure or noun, and the near misses of that."""
+"""A constraint known again by one figure or noun, and the near misses of that."""
 
 import pytest
 
-from ctxtrace.matcher.intent import binds
+from ctxtrace.matcher.intent import states_constraint
 from ctxtrace.matcher.lexical.constraint import Constraint
 from ctxtrace.matcher.match import State
 from ctxtrace.text.sentences import own_words
 
 
 @pytest.mark.parametrize(
-    ("rule", "text", "kept"),
+    ("constraint", "text", "kept"),
     [
         ("The export must finish within 9 minutes.", "Ground rules: a 9-minute run, no retries.", True),
         ("The export must finish within 9 minutes.", "The walk takes 9 minutes.", False),
@@ -36,19 +36,19 @@ from ctxtrace.text.sentences import own_words
         ("预算不超过五千元。", "第一家报价五千元。", False),
     ],
 )
-def test_one_figure_or_rare_noun_keeps_a_rule_only_in_a_rule(rule, text, kept):
-    assert Constraint(rule).find(text).kept is kept
+def test_one_figure_or_rare_noun_keeps_a_rule_only_in_a_rule(constraint, text, kept):
+    assert Constraint(constraint).find(text).kept is kept
 
 
 def test_a_noun_that_a_sibling_has_too_sets_nothing_apart():
-    rule, note = "Never repaint the antique gazebo.", "Climbing on gazebo roofs is banned."
-    assert Constraint(rule).find(note).kept
-    assert not Constraint(rule, frozenset(["Do not climb the gazebo."])).find(note).kept
+    constraint, note = "Never repaint the antique gazebo.", "Climbing on gazebo roofs is banned."
+    assert Constraint(constraint).find(note).kept
+    assert not Constraint(constraint, frozenset(["Do not climb the gazebo."])).find(note).kept
 
 
 def test_a_new_figure_is_not_hidden_by_a_second_of_the_old():
-    rule = "Send exactly one parcel with one label."
-    assert Constraint(rule).find(rule.replace("one", "six", 1)).state is State.ALTERED
+    constraint = "Send exactly one parcel with one label."
+    assert Constraint(constraint).find(constraint.replace("one", "six", 1)).state is State.ALTERED
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_a_new_figure_is_not_hidden_by_a_second_of_the_old():
     ],
 )
 def test_what_binds(sentence, expected):
-    assert binds(sentence) is expected
+    assert states_constraint(sentence) is expected
 
 
 def test_instructions_after_a_long_paste_are_the_writers_own():

@@ -125,15 +125,15 @@ Fix the flaky login test in the auth service. | The test suite takes four minute
 
 
 @pytest.mark.parametrize(
-    ("rule", "text", "state"),
+    ("constraint", "text", "state"),
     [
         (*pair, state)
         for table, state in ((REWORDED, State.REWORDED), (ALTERED, State.ALTERED), (LOST, State.LOST))
         for pair in pairs(table)
     ],
 )
-def test_what_a_text_keeps_of_a_constraint(rule, text, state):
-    assert Constraint(rule).find(text.replace("\\n", "\n")).state is state
+def test_what_a_text_keeps_of_a_constraint(constraint, text, state):
+    assert Constraint(constraint).find(text.replace("\\n", "\n")).state is state
 
 
 @pytest.mark.parametrize(
@@ -155,13 +155,13 @@ def test_a_neighbouring_rule_is_not_a_rewording():
 
 
 def test_every_clause_that_binds_must_survive():
-    rule = Constraint("Spend at most $900 and never book a night flight, as I sleep badly.")
-    assert rule.find("Cap: $900. No night flights.").kept
-    assert not rule.find("Cap: $900.").kept
+    constraint = Constraint("Spend at most $900 and never book a night flight, as I sleep badly.")
+    assert constraint.find("Cap: $900. No night flights.").kept
+    assert not constraint.find("Cap: $900.").kept
 
 
 @pytest.mark.parametrize(
-    ("rule", "message", "revised"),
+    ("constraint", "message", "revised"),
     [
         ("The room must cost at most 150 euros.", "The room can cost up to 220 euros.", True),
         ("The room must cost at most 150 euros.", "Actually, make it 200.", True),
@@ -177,5 +177,5 @@ def test_every_clause_that_binds_must_survive():
         ("不要放辣椒。", "算了，可以放一点辣。", True),
     ],
 )
-def test_whether_a_later_message_revises_a_constraint(rule, message, revised):
-    assert Constraint(rule).revised_by(message) is revised
+def test_whether_a_later_message_revises_a_constraint(constraint, message, revised):
+    assert Constraint(constraint).revised_by(message) is revised

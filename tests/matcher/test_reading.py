@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxtrace.matcher.intent import binds, is_request, is_substantive
+from ctxtrace.matcher.intent import is_request, is_substantive, states_constraint
 from ctxtrace.matcher.lexical.constraint import Constraint
 from ctxtrace.matcher.lexical.goal import Goal
 from ctxtrace.matcher.lexical.quantities import split_quantities
@@ -95,7 +95,7 @@ That must be frustrating. | The max temperature was 31 degrees. | 昨天最高�
 
 @pytest.mark.parametrize("sentence", cells(BINDING) + cells(NOT_BINDING))
 def test_which_sentences_bind(sentence):
-    assert binds(sentence) is (sentence in cells(BINDING))
+    assert states_constraint(sentence) is (sentence in cells(BINDING))
 
 
 FILLERS = """
@@ -143,12 +143,12 @@ def test_rules_remarks_and_answers_set_no_new_work(message, after, substantive):
 )
 def test_what_a_person_shows_is_not_what_they_say(shown):
     said = sentences(own_words(f"Never use jargon.\n\n{shown}\n\nYou must be brief.", typed=True))
-    assert list(filter(binds, said)) == ["Never use jargon.", "You must be brief."]
+    assert list(filter(states_constraint, said)) == ["Never use jargon.", "You must be brief."]
 
 
 def test_a_list_of_rules_is_said_not_shown():
     said = sentences(own_words("Here are my rules:\n- Never use jargon.\nDo not:\n1. swear", typed=True))
-    assert list(filter(binds, said)) == ["Never use jargon.", "Do not: swear"]
+    assert list(filter(states_constraint, said)) == ["Never use jargon.", "Do not: swear"]
 
 
 def test_sentences_survive_wrapping_and_abbreviations():

@@ -225,7 +225,7 @@ def test_the_callers_objects_are_neither_changed_nor_kept(client, provider):
 
 
 def test_a_fault_of_ours_does_not_stop_the_call(client, monkeypatch):
-    monkeypatch.setattr("ctxtrace.store.write.Writer.step", None)
+    monkeypatch.setattr("ctxtrace.store.write.Writer.write_step", None)
     with dump_context(), pytest.warns(RuntimeWarning, match="the application goes on"):
         assert client.chat.completions.create(model="m", messages=TURNS).id == "chatcmpl-1"
 

@@ -82,14 +82,14 @@ def test_a_fork_while_another_thread_is_writing():
     assert outcome("""
         from ctxtrace.store.write import Writer
 
-        writing, forked, step = threading.Event(), threading.Event(), Writer.step
+        writing, forked, step = threading.Event(), threading.Event(), Writer.write_step
 
         def slow_step(*arguments):
-            Writer.step = step
+            Writer.write_step = step
             writing.set(), forked.wait()
             return step(*arguments)
 
-        Writer.step = slow_step
+        Writer.write_step = slow_step
         thread = threading.Thread(target=ask_in, args=["t", "thread"])
         thread.start(), writing.wait()
         if not os.fork():

@@ -45,7 +45,7 @@ def test_a_failed_write_is_a_gap_in_a_copy_too(failing, monkeypatch, traces):
     ]
 
 
-@pytest.mark.parametrize("broken", ["store.write.Writer.outcome", "pieces.cut.Cutter.cut_parts"])
+@pytest.mark.parametrize("broken", ["store.write.Writer.write_outcome", "pieces.cut.Cutter.cut_parts"])
 def test_a_lost_reply_or_any_other_failure_is_a_gap(broken, monkeypatch):
     dump_context("t", "a")
     assert gaps("t") == []

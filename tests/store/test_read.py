@@ -13,8 +13,8 @@ from ctxtrace import CtxtraceError, dump_context, load
 from ctxtrace.importers.files import runs_at
 from ctxtrace.model import Options, Outcome
 from ctxtrace.pieces.cut import Cutter
+from ctxtrace.providers import media
 from ctxtrace.store import find, read
-from ctxtrace.values import media
 
 # Written by the first release. Every later one must read it as it is.
 (FORMAT_1,) = ROOT.glob("fixtures/format-1/*.jsonl")
@@ -50,7 +50,7 @@ def test_format_1_opens_with_its_stand_ins():
     text, stored, described = call.pieces[0].value["content"]
     assert text["text"] == "DB_PASSWORD=[masked:password]"
     assert stored["image_url"]["url"].startswith("data:image/gif;base64,R0lGOD")
-    assert media.described(described["image_url"]["url"]).dimensions == (1920, 1080)
+    assert media.parse_description(described["image_url"]["url"]).dimensions == (1920, 1080)
     assert (call.outcome.partial, "stopped at max_bytes" in masked.gaps[0]) == (True, True)
     assert [piece.unstored for piece in unstored.calls[0].pieces] == [True]
 

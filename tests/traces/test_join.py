@@ -11,7 +11,7 @@ from support import assistant, command, system, tool_turn, user
 import ctxtrace
 from ctxtrace.importers.files import runs_at
 from ctxtrace.record import process, recorder
-from ctxtrace.traces.join import LOOK_BACK, joined
+from ctxtrace.traces.join import LOOK_BACK, join_parts
 from ctxtrace.traces.many.bundles import filed_runs
 from ctxtrace.traces.same_conversation import OutlineReader, continues
 from ctxtrace.traces.watch import TraceWatcher
@@ -51,7 +51,7 @@ def said(text):
 
 def runs():
     """For each run that is found, oldest first, the runs that its calls really belong to."""
-    found = joined(runs_at(".ctxtrace"))
+    found = join_parts(runs_at(".ctxtrace"))
     return [sorted({call.options.meta["run"] for call in run.calls}) for run in found]
 
 

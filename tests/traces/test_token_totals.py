@@ -7,7 +7,7 @@ from support import assistant, replayed, system, user
 
 import ctxtrace
 from ctxtrace.model import Origin
-from ctxtrace.traces.build import interpret
+from ctxtrace.traces.build import build_trace
 
 PROMPT = system("Be brief. " * 300)
 CLAUDE = "claude-sonnet-4-5"
@@ -83,7 +83,7 @@ def test_even_a_small_gap_is_unseen_in_a_log_that_lacks_the_prompt():
     (plain,) = estimates(CLAUDE, [talk(1)])
     run = billed(CLAUDE, [talk(1)], [plain + 100])[0].trace.run
     run.origin = Origin("a log", exact=False, lacks=("tool definitions",))
-    assert interpret(run).steps[0].sources["unseen"] == 100
+    assert build_trace(run).steps[0].sources["unseen"] == 100
 
 
 def test_encrypted_reasoning_is_as_large_as_the_output_that_it_was():

@@ -6,7 +6,7 @@ import pytest
 from support import ROOT, assistant, recorded, replayed, system, tool_turn, user
 
 import ctxtrace
-from ctxtrace.report.check.evidence import place_of_finding, sentence_in
+from ctxtrace.report.check.evidence import place_of_finding, quote_to_follow
 from ctxtrace.tui.replay.data import ReplayData
 from ctxtrace.tui.widgets.document import layout_of
 from ctxtrace.tui.widgets.pager import HIT, fixed
@@ -113,4 +113,4 @@ def test_the_rules_that_have_no_case(rule, trace, source, words):
 
 def test_blame_offers_an_altered_constraint_as_it_was_first_said():
     ((finding, *_),) = landings(*case("zh-numeral-altered-in-summary"))
-    assert sentence_in(finding) == "装修总价不超过八万元。"
+    assert quote_to_follow(finding) == "装修总价不超过八万元。"

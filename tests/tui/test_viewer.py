@@ -11,7 +11,7 @@ from viewing import SIZES, act, replay, screens, settled, shown, until
 import ctxtrace
 from ctxtrace.traces.watch import TraceWatcher
 from ctxtrace.tui.app import Viewer
-from ctxtrace.tui.comparison.rows import Aligned
+from ctxtrace.tui.comparison.rows import ComparisonData
 from ctxtrace.tui.comparison.screen import Comparison
 from ctxtrace.tui.replay.bars import PANES
 from ctxtrace.tui.replay.data import ReplayData
@@ -60,7 +60,7 @@ def test_two_marked_runs_are_aligned_and_a_key_goes_to_where_they_part(demo, siz
 def test_a_step_that_one_run_lacks_has_a_row_of_its_own():
     turns = [user("Find it."), *tool_turn("find", {}, "Here")]
     result = ctxtrace.diff(recorded(turns[:1]), recorded(turns[:1], turns))
-    alike, lone = screens(Comparison(Aligned(result)), "l", "n")
+    alike, lone = screens(Comparison(ComparisonData(result)), "l", "n")
     assert "The two contexts are alike." in alike and "only in B" in lone and "whole step" in lone
 
 
@@ -69,7 +69,9 @@ def test_two_folders_name_each_pair_of_runs_and_arrows_pass_over_the_names():
         ctxtrace.configure(dir=folder)
         ctxtrace.dump_context("tea", {"system": f"You sell tea. Be {word}."})
         ctxtrace.dump_context("rent", "When is the rent due?")
-    summary, first, second = screens(Comparison(Aligned(ctxtrace.diff("old", "new"))), "", "down", "j j")
+    summary, first, second = screens(
+        Comparison(ComparisonData(ctxtrace.diff("old", "new"))), "", "down", "j j"
+    )
     assert "\n tea " in summary and "\n rent " in summary and "change " in summary
     assert {"A tea@1" in first, "A tea@1" in second} == {True, False}
 

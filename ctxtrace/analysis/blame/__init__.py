@@ -32,7 +32,7 @@ class Moment(NamedTuple):
     """Why it happened, for the reader, such as "the compaction at step 7"."""
 
 
-class Life(NamedTuple):
+class TextHistory(NamedTuple):
     """All that happened to the text in one trace."""
 
     trace: Trace
@@ -47,7 +47,7 @@ class Blame:
     """The result of following a text through some runs."""
 
     text: str
-    lives: list[Life]
+    lives: list[TextHistory]
     """One for each trace that holds the text."""
     nearest: list[str] = field(default_factory=list)
     """The most similar texts, if no trace holds it."""
@@ -75,7 +75,7 @@ def _has_hidden_text(step: Step) -> bool:
     return bool(step.withheld) or any(block.unstored for block in step.entered)
 
 
-def _follow(steps: Sequence[Step], phrase: Phrase) -> Life | None:
+def _follow(steps: Sequence[Step], phrase: Phrase) -> TextHistory | None:
     """What happened to a phrase in one run. None if no context or reply holds it."""
     finder = Finder(phrase)
     if not (origin := finder.find_first(steps)):
@@ -84,7 +84,7 @@ def _follow(steps: Sequence[Step], phrase: Phrase) -> Life | None:
     author = first if block in first.reply.blocks else None
     if not author and block.role == "assistant" and first.previous and not first.previous.reply.blocks:
         author = first.previous  # its reply was not recorded, but the next context shows it
-    life = Life(first.trace, [], {})
+    life = TextHistory(first.trace, [], {})
     if author:
         life.moments.append(Moment("written", author, block, block.source, quote, "the model's own reply"))
     lanes: dict[str, _LaneTracker] = {}

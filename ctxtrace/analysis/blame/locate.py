@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ctxtrace.analysis.tracking.locate import IN_REPLY, Locator
-from ctxtrace.matcher.intent import binds
+from ctxtrace.matcher.intent import states_constraint
 from ctxtrace.matcher.lexical.constraint import Constraint
 from ctxtrace.matcher.match import Match, State
 from ctxtrace.model import DATA, Block, Source, Step
@@ -53,7 +53,7 @@ class Finder:
                     if _TWO_WORDS.search(sentence) or is_chinese(sentence):
                         siblings = frozenset(() if block.source in DATA else sentences(block.text))
                         statement = Constraint(sentence, siblings - {*sentences(sentence)})
-                        self._locator = Locator(statement, 0 if binds(sentence) else IN_REPLY)
+                        self._locator = Locator(statement, 0 if states_constraint(sentence) else IN_REPLY)
                     return step, block, sighting.quote
         return None
 
@@ -94,7 +94,7 @@ class Finder:
             return ""
         sources = {block.source for block in step.left} - DATA | {Source.SUMMARY}
         replacements = [block for block in step.entered if block.source in sources and not block.is_request]
-        best = max(map(self._locator.within, replacements), default=Match())
+        best = max(map(self._locator.match_in, replacements), default=Match())
         return best.quote if best.share >= _MIN_REMAINDER else ""
 
     def _find_typed(self, block: Block) -> Sighting | None:
@@ -141,7 +141,7 @@ class Finder:
 
         A rewording that drops the very part that was asked about is no match.
         """
-        match = self._locator.within(block) if self._locator and not block.opaque else Match()
+        match = self._locator.match_in(block) if self._locator and not block.opaque else Match()
         if match.kept:
             part = Constraint(self._first.words).find(match.quote)
             is_whole = len(self._first.words) + _PUNCTUATION >= len(self._first.sentence)

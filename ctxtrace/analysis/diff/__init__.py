@@ -22,7 +22,7 @@ from typing import TYPE_CHECKING
 
 from ctxtrace.analysis.diff.align import Difference
 from ctxtrace.analysis.diff.changes import Change as Change
-from ctxtrace.analysis.diff.changes import gather, section_change
+from ctxtrace.analysis.diff.changes import collect_changes, section_change
 from ctxtrace.analysis.diff.fresh import fresh_values
 from ctxtrace.analysis.diff.keys import Keys
 from ctxtrace.analysis.diff.looked_past import count_looked_past
@@ -34,7 +34,7 @@ from ctxtrace.model import Source, Step, Trace
 from ctxtrace.traces.load import Ref, resolve
 
 if TYPE_CHECKING:
-    from ctxtrace.analysis.diff.divergence import Parting
+    from ctxtrace.analysis.diff.divergence import Divergence
 
 Comparable = Trace | Step | Sequence[Trace] | Ref
 """What `diff` accepts as an argument."""
@@ -85,7 +85,7 @@ class Diff:
         return count_looked_past(step_pairs, self.changes, self.keys, self.only)
 
     @cached_property
-    def partings(self) -> "list[Parting]":
+    def partings(self) -> "list[Divergence]":
         """Where each pair of differing runs diverges. Single steps and unpaired traces have no entry."""
         from ctxtrace.analysis.diff.divergence import parting_of
 
@@ -131,7 +131,7 @@ def compare(before: Side, after: Side, keys: Keys, sources: frozenset[Source] | 
     else:
         pairs = [TracePair(x, y, _step_pairs(x, y, keys)) for x, y in pair_traces(before, after, keys)]
     for pair in pairs:
-        pair.changes.extend(gather(pair.steps, pair.ids, keys, sources))
+        pair.changes.extend(collect_changes(pair.steps, pair.ids, keys, sources))
     changes = [change for pair in pairs for change in pair.changes]
     return Diff(changes, pairs, isinstance(before, Step), sources, keys)
 

@@ -41,11 +41,13 @@ class Change:
     """Set when whole steps have no partner. The section is then the largest that this step brought."""
     identity: Hashable = field(default=None, repr=False, compare=False)
     """Equal for the same change in another pair of traces."""
-    mask: Volatile = field(default=Volatile(), repr=False, compare=False)
+    volatile: Volatile = field(default=Volatile(), repr=False, compare=False)
     """Hides the values that the comparison ignored in this section."""
 
 
-def gather(pairs: Sequence[StepPair], traces: list[str | None], keys: Keys, only: Only) -> list[Change]:
+def collect_changes(
+    pairs: Sequence[StepPair], traces: list[str | None], keys: Keys, only: Only
+) -> list[Change]:
     """All the changes in one pair of traces, in the order of the pairs of steps that first show them."""
     repeats = Repeats(keys)
     placed = list(_paired_changes(pairs, traces, keys, only, repeats))
@@ -82,7 +84,7 @@ def _paired_changes(
                 change = section_change(difference, before, after, traces)
                 change.identity = identity
                 if section := change.after or change.before:
-                    change.mask = keys.volatile_for(section.block)
+                    change.volatile = keys.volatile_for(section.block)
                 changes[identity] = change, occurrence
                 yield row, change
             change, last = changes[identity]

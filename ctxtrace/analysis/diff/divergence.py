@@ -32,7 +32,7 @@ class Point:
 
 
 @dataclass(frozen=True, slots=True)
-class Parting:
+class Divergence:
     """Where two runs diverge."""
 
     traces: list[str | None]
@@ -44,7 +44,7 @@ class Parting:
 @cache_scope()
 def parting_of(
     pairs: Sequence[StepPair], traces: list[str | None], changes: Sequence[Change], keys: Keys
-) -> Parting:
+) -> Divergence:
     """Finds where two runs first differ in context, reply and tool call. `changes` must not be empty."""
     # Prefer a change between paired steps: an extra side call explains less.
     first_change = min(changes, key=lambda change: change.lone_step is not None)
@@ -62,7 +62,7 @@ def parting_of(
             missing = missing_texts(point.before, point.after, point.changes, keys)
             point.lacks = [lack for lack in missing if lack.text not in listed]
             listed.update(lack.text for lack in missing)
-    return Parting(traces, ordered)
+    return Divergence(traces, ordered)
 
 
 def _first_differing_replies(

@@ -15,7 +15,7 @@ class Keys(dict[Block, int]):
     def __init__(self, fresh: Collection[str] | None) -> None:
         """`fresh` holds the timestamps and ids to ignore in prompts. With None, the keys are exact."""
         self.exact = fresh is None
-        self.mask = Volatile(self.exact)
+        self.volatile = Volatile(self.exact)
         """Hides every timestamp and id: for results and replies, and for judging which texts are alike."""
         self._prompt_volatile = Volatile(self.exact, only=fresh)
         self._by_exact_key: dict[int, int] = {}
@@ -28,7 +28,7 @@ class Keys(dict[Block, int]):
 
     def volatile_for(self, block: Block) -> Volatile:
         """What hides the ignored values in a block: all of them in data, only the fresh ones in a prompt."""
-        return self.mask if is_data(block) else self._prompt_volatile
+        return self.volatile if is_data(block) else self._prompt_volatile
 
     def of(self, blocks: Iterable[Block]) -> list[int]:
         """The keys of these blocks, in order."""
@@ -36,7 +36,7 @@ class Keys(dict[Block, int]):
 
     def text_of(self, blocks: Iterable[Block]) -> str:
         """The blocks' texts joined by newlines, with every timestamp and id hidden unless exact."""
-        return self.mask("\n".join(block.text for block in blocks))
+        return self.volatile("\n".join(block.text for block in blocks))
 
     def digests(
         self, steps: Iterable[Step], wanted: Callable[[Block], bool] | None = None

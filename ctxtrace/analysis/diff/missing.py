@@ -10,7 +10,7 @@ from ctxtrace.analysis.diff.json_paths import value_changes
 from ctxtrace.analysis.diff.keys import Keys
 from ctxtrace.analysis.losses import cause_of_loss
 from ctxtrace.analysis.tracking.locate import IN_REPLY
-from ctxtrace.matcher.intent import binds
+from ctxtrace.matcher.intent import states_constraint
 from ctxtrace.matcher.lexical.constraint import Constraint
 from ctxtrace.matcher.match import Match, State, terms_in
 from ctxtrace.model import Block, Section, Source, Step
@@ -109,7 +109,7 @@ class _SentenceIndex:
         shared = Counter(text for term in sorted(terms_in(sentence)) for text in self._by_term[term])
         candidates = [text for text, _ in shared.most_common(_MAX_CANDIDATES)]
         statement = Constraint(sentence, frozenset(self._old_sentences.intersection(candidates)))
-        match = statement.find("\n\n".join(candidates), 0 if binds(sentence) else IN_REPLY)
+        match = statement.find("\n\n".join(candidates), 0 if states_constraint(sentence) else IN_REPLY)
         # A sentence that both contexts hold is not an altered version of this one.
         return Match() if match.state is State.ALTERED and match.quote in self._old_sentences else match
 
@@ -126,7 +126,7 @@ def _missing_in(change: Change, verbatim: set[str], index: _SentenceIndex) -> It
     if block.opaque or (block.source in _TOOL_SOURCES and not replacement):
         yield MissingText(section, block.text, whole=True)
         return
-    values = value_changes(block, replacement.block, change.mask) if replacement else ()
+    values = value_changes(block, replacement.block, change.volatile) if replacement else ()
     if changed_values := list(islice(values, _MAX_SEARCHES)):
         for path, old, new in changed_values:
             if old and not (new and old.startswith('"') and _only_reworded(old, new)):
@@ -135,12 +135,12 @@ def _missing_in(change: Change, verbatim: set[str], index: _SentenceIndex) -> It
     old_sentences = [text for text in dict.fromkeys(sentences(block.text)) if any(map(str.isalnum, text))]
     missing: list[MissingText] = []
     for sentence in old_sentences:
-        if sentence in verbatim or change.mask(sentence) in verbatim:
+        if sentence in verbatim or change.volatile(sentence) in verbatim:
             continue
         match = Match() if block.source in _TOOL_SOURCES else index.find(sentence)
         if not match.kept:
             instead = match.quote if match.state is State.ALTERED else ""
-            binding = _can_instruct(block) and len(missing) < _MAX_SENTENCES and binds(sentence)
+            binding = _can_instruct(block) and len(missing) < _MAX_SENTENCES and states_constraint(sentence)
             missing.append(MissingText(section, sentence, binding=binding, instead=instead))
     notable = [lack for lack in missing if lack.binding or lack.instead]
     partly_remains = replacement or len(missing) < len(old_sentences)

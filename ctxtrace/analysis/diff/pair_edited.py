@@ -131,7 +131,7 @@ class Rewrites:
     def _words(self, block: Block) -> set[int]:
         """The block's words and word pairs, without timestamps and ids."""
         if block.key not in self._shingles:
-            self._shingles[block.key] = shingles(self._keys.mask(block.text))
+            self._shingles[block.key] = shingles(self._keys.volatile(block.text))
         return self._shingles[block.key]
 
     def _same_call(self, a: Context, b: Context) -> Iterator[_Candidate]:

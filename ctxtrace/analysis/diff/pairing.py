@@ -116,7 +116,7 @@ def _pair_in_lane(a: list[Step], b: list[Step], pairs: dict[Step, Step], keys: K
 
     def features(step: Step) -> set[int]:
         opening = " ".join(f"{block.name} {block.text[:_OPENING_LENGTH]}" for block in added[step])
-        return shingles(keys.mask(opening)) | {keys[block] for block in added[step]}
+        return shingles(keys.volatile(opening)) | {keys[block] for block in added[step]}
 
     common = matches([labels[x] for x in a], [labels[y] for y in b])
     new_pairs = [(a[i + n], b[j + n]) for i, j, size in common for n in range(size) if a[i + n] in added]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ctxtrace.model import SETUP, Block, Source, Step, Trace
 from ctxtrace.sections.passages import labels_of
-from ctxtrace.text.words import ngrams, spelt, telling, words_of
+from ctxtrace.text.words import distinctiveness, join_words, ngrams, words_of
 
 MATERIAL = (Source.RETRIEVAL, Source.TOOL_RESULTS)
 """The sources that a reply is compared with."""
@@ -95,10 +95,14 @@ class _Reply:
         self.cited = [_label(re.sub(r"(?i)^\W*(?:id|source|doc|citation)?\W*(?=\d+$)", "", n)) for n in cited]
         """The labels that it cites. "[source 2]" counts as "[2]"."""
         self.words = words_of("\n".join(block.text for block in blocks))
-        self.quotes = [ngram for ngram in ngrams(self.words, _QUOTE_LENGTH) if sum(map(telling, ngram)) >= 2]
+        self.quotes = [
+            ngram for ngram in ngrams(self.words, _QUOTE_LENGTH) if sum(map(distinctiveness, ngram)) >= 2
+        ]
         """Its series of `_QUOTE_LENGTH` words that are specific enough to count as quotes."""
         numbering = {word for word in self.words if len(word) == 1} - set(words_of(_CITATION.sub(" ", prose)))
-        self.terms = [word for word in dict.fromkeys(self.words) if telling(word) and word not in numbering]
+        self.terms = [
+            word for word in dict.fromkeys(self.words) if distinctiveness(word) and word not in numbering
+        ]
         """Its distinct words that name something or hold a number."""
 
 
@@ -174,12 +178,14 @@ class _ContextIndex:
         The weight needed grows with the reply: a long one shares a few words with any text by chance, and a
         short one has only a few.
         """
-        whole = sum(telling(word) for word in reply.terms if not self._suppliers[word])
+        whole = sum(distinctiveness(word) for word in reply.terms if not self._suppliers[word])
         shared: dict[int, dict[str, float]] = {}
         for word in reply.terms:
             holders = self._holding(word)
             for key in holders:
-                shared.setdefault(key, {})[word] = telling(word) / (1 if telling(word) > 1 else len(holders))
+                shared.setdefault(key, {})[word] = distinctiveness(word) / (
+                    1 if distinctiveness(word) > 1 else len(holders)
+                )
         needed = min(max(_MIN_WEIGHT, whole / 12), 4 * _MIN_WEIGHT, whole / 2)
         for key, words in shared.items():
             if sum(words.values()) >= needed:
@@ -188,7 +194,7 @@ class _ContextIndex:
     def _by_quote(self, reply: _Reply) -> Iterator[tuple[int, Overlap]]:
         """The blocks that the reply quotes. The earliest quote comes last, so that `overlap` keeps it."""
         for ngram in reversed(reply.quotes):
-            yield from ((key, Overlap("quote", spelt(ngram))) for key in self._holding(ngram))
+            yield from ((key, Overlap("quote", join_words(ngram))) for key in self._holding(ngram))
 
     def _by_citation(self, reply: _Reply) -> Iterator[tuple[int, Overlap]]:
         """The blocks whose label the reply cites, or names in its prose."""
@@ -198,11 +204,11 @@ class _ContextIndex:
         named = [phrase for phrase in phrases if phrase in self._labelled and self._is_distinctive(phrase)]
         for label in dict.fromkeys([*named, *reply.cited]):
             for key in self._labelled.get(label, [])[:_MOST_CITED]:
-                yield key, Overlap("citation", f"[{spelt(label)}]")
+                yield key, Overlap("citation", f"[{join_words(label)}]")
 
     def _is_distinctive(self, name: tuple[str, ...]) -> bool:
         """Whether a name has a specific word that the reply can only have got from a passage or result."""
-        return any(telling(word) and not self._suppliers[word] for word in name)
+        return any(distinctiveness(word) and not self._suppliers[word] for word in name)
 
 
 def _overlaps_in(lane: Sequence[Step]) -> Iterator[tuple[Step, dict[int, Overlap]]]:

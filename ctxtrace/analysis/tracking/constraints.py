@@ -11,7 +11,7 @@ from ctxtrace.analysis.tracking.locate import Locator
 from ctxtrace.matcher.lexical.constraint import Constraint
 from ctxtrace.model import Block, Step, Trace
 
-SOUGHT = 40
+MAX_SOUGHT = 40
 """How many lost constraints, newest first, are still matched loosely. Older ones must return verbatim."""
 _MIN_SHARE_TO_SET = 0.6
 """The share of a constraint's key terms that a message must hold to be the one that set it."""
@@ -117,7 +117,7 @@ class Constraints:
         self._kept: dict[str, Tracker] = {}
         """The inferred constraints that were found elsewhere in the context, or superseded."""
         self._dormant: dict[str, Tracker] = {}
-        """The missing constraints beyond the newest `SOUGHT`, which wait for their exact text to return."""
+        """The missing constraints beyond the newest `MAX_SOUGHT`, which wait for their exact words."""
         self.missing: dict[str, Tracker] = {}
         """The inferred constraints that are altered, lost or unknown, and are still looked for."""
         self.just_broken: list[Tracker] = []
@@ -151,7 +151,7 @@ class Constraints:
                 self._kept.pop(text, None)
                 self.missing[text] = tracker
         self.just_broken = [tracker for tracker in self.missing.values() if tracker.broken_at is step]
-        for text in list(self.missing)[:-SOUGHT]:
+        for text in list(self.missing)[:-MAX_SOUGHT]:
             self._dormant[text] = self.missing.pop(text)
 
     def records(self) -> list[History]:

@@ -24,7 +24,7 @@ class Goals:
         self.layout = Layout()
         self.requests: list[tuple[Block, Tracker]] = []
         """The requests of the present conversation that set some work, each with its tracker."""
-        self.last_said: Block | None = None
+        self.last_request: Block | None = None
         """The latest request of the present conversation, whether or not it sets work."""
         self.declared: Tracker | None = None
         self.current: list[Tracker] = []
@@ -35,7 +35,7 @@ class Goals:
     def advance(self, step: Step) -> None:
         """Decides which goals apply at this step, and advances their trackers."""
         if step in self._openings:
-            self.opening, self.requests, self.last_said = step, [], None
+            self.opening, self.requests, self.last_request = step, [], None
         self.layout.advance(step)
         goal = (step.declared.goal or "").strip()
         if goal != (self.declared.record.text if self.declared else ""):
@@ -59,7 +59,7 @@ class Goals:
         if withdrawn := taken_back(step):
             self.requests = [request for request in self.requests if request[0].key not in withdrawn]
         for block in new_requests(step, first=step is self.opening):
-            self.last_said = block
+            self.last_request = block
             if is_substantive(block.text, after=self.layout.reply_before(block) if self.requests else None):
                 self.requests.append((block, self._new_tracker(block.text, step, block)))
 

@@ -46,7 +46,7 @@ class Span(NamedTuple):
 
     first: int
     last: int
-    reading: Observation
+    observation: Observation
 
 
 @dataclass(eq=False)

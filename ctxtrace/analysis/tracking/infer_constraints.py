@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ctxtrace.analysis.tracking.conversations import asks, taken_back
 from ctxtrace.caching import scoped_cache, text_cache
-from ctxtrace.matcher.intent import binds
+from ctxtrace.matcher.intent import states_constraint
 from ctxtrace.matcher.lexical.constraint import Constraint
 from ctxtrace.matcher.match import State
 from ctxtrace.model import TURNS, Block, Source, Step
@@ -38,7 +38,7 @@ _EXAMPLES = re.compile("(?i)example|示例|[范範]例")
 def constraints_in(block: Block) -> list[str]:
     """The sentences of a request or of instructions that require or forbid something."""
     text = block.text if block.is_request else _instructions(block)
-    return list(filter(binds, sentences(own_words(text, typed=block.is_request))))
+    return list(filter(states_constraint, sentences(own_words(text, typed=block.is_request))))
 
 
 def _instructions(block: Block) -> str:
@@ -199,7 +199,7 @@ def among_siblings(constraint: str, block: Block, step: Step) -> Constraint:
 @text_cache(maxsize=1 << 12)
 def _may_hold_constraint(line: str) -> bool:
     """Whether the line requires or forbids something, is a list item, or is blank."""
-    return any(map(binds, sentences(line))) or line.lstrip()[:1] in "-*•"
+    return any(map(states_constraint, sentences(line))) or line.lstrip()[:1] in "-*•"
 
 
 @scoped_cache(maxsize=8)

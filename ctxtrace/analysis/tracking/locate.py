@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from ctxtrace.analysis.losses import unlogged, withheld
 from ctxtrace.analysis.tracking.edits import additions, edit_of, left_keys
 from ctxtrace.caching import scoped_cache
-from ctxtrace.matcher.intent import binds
+from ctxtrace.matcher.intent import states_constraint
 from ctxtrace.matcher.lexical.constraint import Constraint
 from ctxtrace.matcher.lexical.goal import Goal
 from ctxtrace.matcher.match import Match, State
@@ -100,7 +100,7 @@ class Locator:
         if self._was_rewritten(step):
             return
         for block in self._likeliest_first(step):
-            self._consider(block, self.within(block))
+            self._consider(block, self.match_in(block))
             if self.match.kept:
                 return
 
@@ -148,7 +148,7 @@ class Locator:
         if block.source is Source.SUMMARY and block not in step.blocks:
             return False
         has_same_source = self.last_kept_in and block.source is self.last_kept_in.source
-        return not ((has_same_source and block in step.entered) or binds(match.quote))
+        return not ((has_same_source and block in step.entered) or states_constraint(match.quote))
 
     def _is_overruled(self) -> bool:
         """Whether the statement was altered at its origin, so that old wording in a reply cannot keep it."""
@@ -157,7 +157,7 @@ class Locator:
         sources = {block and block.source for block in (self.last_kept_in, self.best_block)}
         return sources == {Source.SYSTEM} or self.best_block is self._altering_edit
 
-    def within(self, block: Block) -> Match:
+    def match_in(self, block: Block) -> Match:
         """How well one block matches the statement. The result is cached."""
         if block.key not in self._matches:
             self._matches[block.key] = self._find(block.text, block)
@@ -171,7 +171,7 @@ class Locator:
 
     def repeated_in(self, block: Block) -> bool:
         """Whether the block keeps the statement more closely than a long prompt would by chance."""
-        return self.within(block).kept and self.within(block).share >= IN_REPLY
+        return self.match_in(block).kept and self.match_in(block).share >= IN_REPLY
 
     def blind_spot(self, step: Step) -> str:
         """A sentence on why the statement may be there although it was not found; empty if it cannot be."""

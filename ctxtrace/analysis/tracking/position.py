@@ -16,7 +16,7 @@ class Layout:
 
     def _clear(self) -> None:
         self.setup: list[Block] = []
-        self.talk: list[Block] = []
+        self.conversation: list[Block] = []
         """The conversation: every block that is not in `setup`."""
         self.has_summary = False
         self._edges = [0]
@@ -32,8 +32,8 @@ class Layout:
             if block.source in SETUP:
                 self.setup.append(block)
                 continue
-            self._indexes.setdefault(block.key, len(self.talk))
-            self.talk.append(block)
+            self._indexes.setdefault(block.key, len(self.conversation))
+            self.conversation.append(block)
             self._edges.append(self._edges[-1] + step.sizes[block])
             self.has_summary |= block.source is Source.SUMMARY
             if block.is_request:
@@ -47,7 +47,11 @@ class Layout:
     def reply_before(self, request: Block) -> str:
         """The text of the reply just before a request; empty if the block before it is no reply."""
         index = self._indexes.get(request.key, 0)
-        return self.talk[index - 1].text if index and self.talk[index - 1].role == "assistant" else ""
+        return (
+            self.conversation[index - 1].text
+            if index and self.conversation[index - 1].role == "assistant"
+            else ""
+        )
 
     def burial(self, locator: Locator, depth: int, middle: float) -> tuple[int, int] | None:
         """The tokens before and after a buried statement. None if it is not buried.
@@ -62,8 +66,10 @@ class Layout:
         first_deep, last_deep = bisect_right(edges, margin), bisect_left(edges, total - margin) - 1
         depths = None
         # Besides the best block, only those near either end can change the answer.
-        for index in chain([best], range(min(first_deep, len(self.talk))), range(last_deep, len(self.talk))):
-            text, match = self.talk[index].text, locator.within(self.talk[index])
+        for index in chain(
+            [best], range(min(first_deep, len(self.conversation))), range(last_deep, len(self.conversation))
+        ):
+            text, match = self.conversation[index].text, locator.match_in(self.conversation[index])
             if match.kept:
                 size = edges[index + 1] - edges[index]
                 offsets = [max(0, find(match.quote)) for find in (text.find, text.rfind)]

@@ -125,7 +125,7 @@ def _late_in_prompt(locator: Locator, step: Step, notes: RuleResults) -> str:
         return ""
     for block in prompt:
         if locator.repeated_in(block):
-            offset = max(0, block.text.find(locator.within(block).quote))
+            offset = max(0, block.text.find(locator.match_in(block).quote))
             before += step.sizes[block] * offset // len(block.text)
             if before < (1 - notes.limit(TAIL)) * total:
                 return ""

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ctxtrace.analysis.losses import unlogged, withheld
-from ctxtrace.analysis.tracking.constraints import SOUGHT, Constraints, lanes_with
+from ctxtrace.analysis.tracking.constraints import MAX_SOUGHT, Constraints, lanes_with
 from ctxtrace.analysis.tracking.history import History, Observation, Status, Tracker
 from ctxtrace.analysis.tracking.infer_constraints import constraints_in
 from ctxtrace.analysis.tracking.locate import Locator
@@ -77,7 +77,9 @@ def _judge_constraints(lane: Sequence[Step], constraints: Constraints, notes: Ru
         for tracker in (*declared, *constraints.missing.values()):
             if (now := tracker.record.now) and now.state is Status.UNKNOWN:
                 notes.unknown(step, now.why)
-        losses = [loss for loss in losses if loss.still_broken()][-SOUGHT:] + _new_losses(step, constraints)
+        losses = [loss for loss in losses if loss.still_broken()][-MAX_SOUGHT:] + _new_losses(
+            step, constraints
+        )
         for loss in losses:
             first = loss.trackers[0]
             severity = Severity.ERROR if first.record.declared else Severity.WARNING

@@ -52,7 +52,7 @@ class _GoalJudge:
         may_miss_request = not goals.declared and any(block.source not in SETUP for block in step.withheld)
         if (may_miss_request and withheld(goals.opening)) or (not goals.current and withheld(step)):
             notes.unknown(step, withheld(step))
-        elif goals.current or goals.last_said:
+        elif goals.current or goals.last_request:
             notes.passed(step)
         self._judge_loss(step)
         for tracker in goals.current:
@@ -75,9 +75,9 @@ class _GoalJudge:
     def _judge_no_request(self, step: Step) -> bool:
         """Report a context with no request left and nothing in their place. Returns whether it did."""
         goals, layout = self.goals, self.goals.layout
-        if not goals.last_said or layout.has_summary or layout.last_request:
+        if not goals.last_request or layout.has_summary or layout.last_request:
             return False
-        request = goals.requests[-1][0] if goals.requests else goals.last_said
+        request = goals.requests[-1][0] if goals.requests else goals.last_request
         if any(request.text.strip() in block.text for block in layout.setup) or self._has_stand_in(step):
             return False
         self.notes.found(
@@ -100,13 +100,13 @@ class _GoalJudge:
         be the first turn of the conversation, system text or memory.
         """
         locators = [tracker.locator for _, tracker in self.goals.requests[:1] + self.goals.requests[-1:]]
-        openers = [block for block in self.goals.layout.talk[:1] if block.source is Source.HISTORY]
+        openers = [block for block in self.goals.layout.conversation[:1] if block.source is Source.HISTORY]
         if self.stand_in and any(block.key == self.stand_in.key for block in step.left):
             self.stand_in = None
         if step.left:
             for block in step.entered:
                 may_summarise = block.source in (Source.SYSTEM, Source.MEMORY) or block in openers
-                if may_summarise and any(locator.within(block).kept for locator in locators):
+                if may_summarise and any(locator.match_in(block).kept for locator in locators):
                     self.stand_in = block
         return self.stand_in is not None
 
@@ -119,7 +119,7 @@ class _GoalJudge:
         if last.key == newer.key or not any(last.key == old.key for old, _ in requests):
             return False
         stand_ins = (block for block in step.blocks if block.role != "assistant" and block.key != last.key)
-        if any(locator.within(block).kept for block in stand_ins) or locator.blind_spot(step):
+        if any(locator.match_in(block).kept for block in stand_ins) or locator.blind_spot(step):
             return False
         self.notes.found(
             step,

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from functools import cache
 from itertools import islice
 
-from ctxtrace.checks.per_block import present
+from ctxtrace.checks.per_block import faults_by_key
 from ctxtrace.checks.rule import MOST_LISTED, About, Rule, RuleResults, Severity, excerpt, lanes_of
 from ctxtrace.model import Block, Source, Step, Trace
 
@@ -93,7 +93,7 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
 
     for lane in lanes_of(traces):
         notes.passed(*lane)
-        for key, group in present(lane, inspect).items():
+        for key, group in faults_by_key(lane, inspect).items():
             block, first_slots = group.first
             names = list(dict.fromkeys(name for slots in group.faults.values() for name in slots))
             more = f" and {len(names) - MOST_LISTED} more" if len(names) > MOST_LISTED else ""

@@ -8,11 +8,11 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from ctxtrace.analysis.tool_results import path_of
-from ctxtrace.checks.per_block import Group, present
+from ctxtrace.checks.per_block import Group, faults_by_key
 from ctxtrace.checks.rule import MOST_LISTED, About, Rule, RuleResults, Severity, excerpt, lanes_of, place_of
 from ctxtrace.checks.subjects import origin_of
 from ctxtrace.model import Block, Source, Step, Trace
-from ctxtrace.pieces.privacy.masking import FIELD, MARKER, REDACTED
+from ctxtrace.pieces.privacy.masking import CREDENTIAL_FIELD, MARKER, REDACTED
 from ctxtrace.pieces.privacy.secrets.samples import SAMPLE
 
 _GUESSED = ("password", "secret", "token", "url-password")
@@ -47,7 +47,7 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
         notes.passed(*lane)
         # One finding for each block that first shows a credential. Later copies belong to that finding.
         leaks: dict[Block, list[Group[_Credential]]] = {}
-        for group in present(lane, _credentials).values():
+        for group in faults_by_key(lane, _credentials).values():
             leaks.setdefault(group.first[0], []).append(group)
         for block, groups in leaks.items():
             count, listed = len(groups), [group.first[1] for group in groups[:MOST_LISTED]]
@@ -87,7 +87,7 @@ def _credentials(block: Block, _: Step) -> Iterator[tuple[Hashable, _Credential]
     """The masks in a block that stand for real credentials, each keyed by its label."""
     for mark in MARKER.finditer(block.text):
         kind, before = mark["kind"], block.text[max(0, mark.start() - _LEAD_CHARS) : mark.start()]
-        if kind in (FIELD, REDACTED, SAMPLE) or _SIGNED_LINK.search(before):
+        if kind in (CREDENTIAL_FIELD, REDACTED, SAMPLE) or _SIGNED_LINK.search(before):
             continue
         if kind in _GUESSED and (_SAMPLE_FILE.search(path_of(block)) or _SAMPLE_LEAD.search(before)):
             continue

@@ -5,7 +5,7 @@ from itertools import combinations, pairwise
 
 from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, excerpt, lanes_of
 from ctxtrace.model import TURNS, Block, Source, Step, Trace
-from ctxtrace.sections.named_parts import asks
+from ctxtrace.sections.named_parts import holds_request
 
 _Placed = tuple[Source, Block]
 """A block, after the source that it has at one step."""
@@ -51,7 +51,7 @@ def _assembled(step: Step) -> Iterator[_Placed]:
         is_past = any(source is Source.HISTORY and block.source is Source.USER for source, block in message)
         for source, block in message:
             if block.part:
-                is_chosen = source is not Source.USER or asks(block.part)
+                is_chosen = source is not Source.USER or holds_request(block.part)
             elif source is Source.HISTORY:
                 is_chosen = not after_request
             elif source is Source.TOOLS:  # a provider puts a request's tools where it likes

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ctxtrace.analysis.events import results_in
 from ctxtrace.analysis.tool_failures import is_failure
 from ctxtrace.analysis.tool_results import body_of, is_relayed
-from ctxtrace.checks.per_block import Group, present, tallies
+from ctxtrace.checks.per_block import Group, faults_by_key, tallies
 from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, excerpt, lanes_of
 from ctxtrace.checks.subjects import origin_of, tool_of, without_ids
 from ctxtrace.model import Block, Json, Source, Step, Trace
@@ -79,7 +79,11 @@ def _judge_nulls(lane: Sequence[Step], notes: RuleResults) -> None:
     for results in by_tool.values():
         for block, path, evidence in _odd_nulls(results):
             odd.setdefault(block, []).append((path, evidence))
-    groups = present(lane, lambda block, _: [(block.name, odd[block])] if block in odd else []) if odd else {}
+    groups = (
+        faults_by_key(lane, lambda block, _: [(block.name, odd[block])] if block in odd else [])
+        if odd
+        else {}
+    )
     for key, group in groups.items():
         block, first_nulls = group.first
         path, evidence = first_nulls[-1]
@@ -124,7 +128,7 @@ def _odd_nulls(results: list[Block]) -> Iterator[tuple[Block, str, str]]:
 
 def _judge_zones(lane: Sequence[Step], notes: RuleResults) -> None:
     """Report a lane's earliest clash of time zones. A prompt that states a zone excuses times without one."""
-    by_zone = present(lane, _times_by_zone)
+    by_zone = faults_by_key(lane, _times_by_zone)
     clashes = list(_between_zones(by_zone))
     if not clashes and _UNSTATED in by_zone:
         clashes += _between_tools(lane, by_zone[_UNSTATED])

@@ -27,7 +27,7 @@ def list_traces(
         raise CtxtraceError(f"give either a reference or --{tools[0]}.")
     try:
         if tools:
-            runs: Iterable[Run] = load.runs_kept_by(tools)
+            runs: Iterable[Run] = load.runs_in_usual_logs(tools)
         else:
             runs = load.load_runs(ref) if ref else load.every_run()
         entries = sorted(map(entry_of, runs), key=lambda entry: entry.time)[::-1]

@@ -33,14 +33,14 @@ def stats(
     from ctxtrace.report.stats import stats_json, stats_lines
     from ctxtrace.report.style import counted
     from ctxtrace.workflows.stats import stats_of
-    from ctxtrace.workflows.stats.labels import Choice
+    from ctxtrace.workflows.stats.labels import Selection
 
     start = None if since is None else parse_time(since, "--since")
     end = None if until is None else parse_time(until, "--until", is_end=True)
     if start is not None and end is not None and start >= end:
         raise CtxtraceError(f"--since {since} is not before --until {until}.")
     try:
-        result, out = stats_of(refs or [], Choice(by, _parse_where(where or []), start, end)), Output()
+        result, out = stats_of(refs or [], Selection(by, _parse_where(where or []), start, end)), Output()
     finally:
         wipe_progress()
     if not result.groups:

@@ -24,21 +24,21 @@ def view(
     """
     from ctxtrace.analysis.diff import diff
     from ctxtrace.traces import load
-    from ctxtrace.traces.build import interpret
+    from ctxtrace.traces.build import build_trace
     from ctxtrace.traces.watch import TraceWatcher
     from ctxtrace.tui.app import Viewer
-    from ctxtrace.tui.comparison.rows import Aligned
+    from ctxtrace.tui.comparison.rows import ComparisonData
     from ctxtrace.tui.comparison.screen import Comparison
     from ctxtrace.tui.trace_list.screen import TraceList
 
     if ref and other:
-        viewer = Viewer(Comparison(Aligned(diff(ref, other))))
+        viewer = Viewer(Comparison(ComparisonData(diff(ref, other))))
     else:
         name, number = load.split_step(ref)
         watcher = TraceWatcher(None if name is None else str(name))
         runs = watcher.runs
         if number is not None:
-            number = load.step_at(interpret(runs[-1]) if runs else load.load(name), number).number
+            number = load.step_at(build_trace(runs[-1]) if runs else load.load(name), number).number
         viewer = Viewer(TraceList(runs, number, str(watcher.place)), watcher)
     _take_terminal()
     viewer.run()

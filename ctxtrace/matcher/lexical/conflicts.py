@@ -7,7 +7,7 @@ import re
 from typing import NamedTuple
 
 from ctxtrace.caching import scoped_cache, text_cache
-from ctxtrace.matcher.intent import LONGEST_CONSTRAINT, binds
+from ctxtrace.matcher.intent import LONGEST_CONSTRAINT, states_constraint
 from ctxtrace.matcher.lexical.clauses import Clause, Stance, clauses
 from ctxtrace.matcher.lexical.quantities import CURRENCIES, Quantity
 from ctxtrace.matcher.match import terms_in
@@ -79,7 +79,7 @@ def instructions_in(text: str) -> list[Instruction]:
     instructions: list[Instruction] = []
     heading = ""
     for sentence in sentences(own_words(text, typed=False)):
-        if _HEADING.fullmatch(sentence) and not binds(sentence):
+        if _HEADING.fullmatch(sentence) and not states_constraint(sentence):
             heading = fold(sentence)
         elif len(sentence) <= LONGEST_CONSTRAINT:
             for each in _instructions(sentence):
@@ -93,7 +93,7 @@ def instructions_in(text: str) -> list[Instruction]:
 def _instructions(sentence: str) -> list[Instruction]:
     """The instructions in one sentence. "Always cite sources, but never guess" has two."""
     text = fold(sentence)
-    is_order = _IMPERATIVE.match(text) or (_MAY_BIND.search(text) and binds(sentence))
+    is_order = _IMPERATIVE.match(text) or (_MAY_BIND.search(text) and states_constraint(sentence))
     if not is_order or _OTHERWISE.search(text):
         return []
     parts = clauses(sentence)

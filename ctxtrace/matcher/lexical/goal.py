@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from ctxtrace.caching import scoped_cache
-from ctxtrace.matcher.intent import binds, orders
+from ctxtrace.matcher.intent import orders, states_constraint
 from ctxtrace.matcher.lexical.clauses import clauses
 from ctxtrace.matcher.lexical.swapped_names import swapped
 from ctxtrace.matcher.match import Match, State, folded, terms_in
@@ -58,7 +58,7 @@ def _asks(request: str) -> list[frozenset[str]]:
     Its constraints are left out, unless it has nothing else.
     """
     own_sentences = sentences(own_words(request, typed=True)) or sentences(request)
-    asked = [_topic(sentence) for sentence in own_sentences if not binds(sentence)] or list(
+    asked = [_topic(sentence) for sentence in own_sentences if not states_constraint(sentence)] or list(
         map(_topic, own_sentences)
     )
     full = [terms for terms in asked if weight(terms) >= _FULL_SENTENCE]

@@ -13,7 +13,7 @@ from hashlib import sha256
 from ctxtrace.model import Json, Media
 from ctxtrace.pieces.privacy import no_content
 from ctxtrace.pieces.privacy.masking import mask, masked
-from ctxtrace.values import media
+from ctxtrace.providers import media
 from ctxtrace.values.encode import decode, encode
 
 _QUERY = re.compile(r"""(?:://|url: /)[^\s?"'<>]*+(\?[^\s"'<>]*+)?""")
@@ -25,7 +25,7 @@ _MIN_SURE_MEDIA = 512
 
 
 @dataclass(frozen=True, slots=True)
-class Encoded:
+class EncodedPiece:
     """A piece ready to be stored: JSON with the privacy settings applied."""
 
     hash: str
@@ -33,7 +33,7 @@ class Encoded:
     json: bytes
     digest: bytes = b""
     """The piece's share of the fingerprint. It is taken before masking, so that no setting can change it."""
-    media: tuple["Encoded", ...] = ()
+    media: tuple["EncodedPiece", ...] = ()
     """The images and files that `json` refers to, each stored as a piece of its own."""
     content: bool = True
     """False if sizes and hashes stand in place of its text."""
@@ -41,11 +41,11 @@ class Encoded:
     def value(self) -> Json:
         """The piece as a reader gets it, with its media in place."""
         payloads = {media.REFERENCE + each.hash: decode(each.json) for each in self.media}
-        return media.restored(decode(self.json), payloads) if payloads else decode(self.json)
+        return media.restore_payloads(decode(self.json), payloads) if payloads else decode(self.json)
 
 
 @dataclass(frozen=True, slots=True)
-class Keeper:
+class PrivacyFilter:
     """Decides what is kept of each value, name and error, under the settings `content` and `redact`."""
 
     content: bool = True
@@ -53,13 +53,13 @@ class Keeper:
 
     def encoded(
         self, value: Json, strip_text: Callable[[Json], Json], part: str = "", digest: bytes = b""
-    ) -> Encoded:
+    ) -> EncodedPiece:
         """Prepares a value to be stored: sets its media apart, masks it, and perhaps removes its text.
 
         `strip_text` is the function of `no_content` for this sort of value. `part` is the name that the value
         stands under, and `digest` is only passed on.
         """
-        payloads: list[Encoded] = []
+        payloads: list[EncodedPiece] = []
 
         def set_apart(text: str, found: Media) -> str:
             """What stands in the piece for one image or file: a reference to it, or its description."""
@@ -68,28 +68,28 @@ class Keeper:
             if not self.content or found.size > media.MAX_BYTES:
                 return media.description(found)
             payload = encode(text)
-            payloads.append(Encoded(hash_of(payload), payload))
+            payloads.append(EncodedPiece(hash_of(payload), payload))
             return media.REFERENCE + payloads[-1].hash
 
         data = encode(value)
         if any(map(data.__contains__, media.CLUES)):
-            value = media.swapped(value, set_apart)
+            value = media.replace_payloads(value, set_apart)
             data = encode(value)
         kept = mask(value, data, self.redact, part)
         if not self.content:
             kept = strip_text(kept)
         data = data if kept is value else encode(kept)
-        return Encoded(hash_of(data), data, digest, tuple(payloads), self.content)
+        return EncodedPiece(hash_of(data), data, digest, tuple(payloads), self.content)
 
-    def kept(self, value: Json, strip_text: Callable[[Json], Json], part: str = "") -> Json:
+    def filtered(self, value: Json, strip_text: Callable[[Json], Json], part: str = "") -> Json:
         """What would be read back if this value were stored. The value itself if that is no different."""
         if self.content and mask(value, encode(value), self.redact, part) == value:
             return value
         stored = self.encoded(value, strip_text, part).value()
         return value if stored == value else stored
 
-    @lru_cache(maxsize=256)  # noqa: B019 - part names and models come with every call, and keepers are few
-    def label(self, text: str) -> str:
+    @lru_cache(maxsize=256)  # noqa: B019 - part names and models come with every call, and filters are few
+    def masked_name(self, text: str) -> str:
         """Masks a name, such as a part's or a model's. Names are kept even under `content = false`."""
         return str(masked(text, self.redact))
 
@@ -99,8 +99,8 @@ class Keeper:
         Masking the result again leaves that hash alone.
         """
         if earlier := _MASKED_ID.fullmatch(trace_id):
-            return f"{self.label(earlier['name'])}-{earlier['hash']}"
-        shown = self.label(trace_id)
+            return f"{self.masked_name(earlier['name'])}-{earlier['hash']}"
+        shown = self.masked_name(trace_id)
         return shown if shown == trace_id else f"{shown}-{hash_of(encode(trace_id))[:12]}"
 
     def error(self, text: str) -> str:

@@ -11,12 +11,12 @@ from ctxtrace.pieces.privacy.secrets import Finder, Hit
 from ctxtrace.pieces.privacy.secrets.credential_names import judge_name
 from ctxtrace.pieces.privacy.secrets.prefilter import finders_for
 from ctxtrace.pieces.privacy.secrets.samples import SAMPLE, is_sample
+from ctxtrace.providers.media import is_stand_in
 from ctxtrace.values.encode import encode
-from ctxtrace.values.media import stands_in
 
 MARKER = re.compile(r"\[masked:(?P<kind>[a-z-]+)\]")
 """What a masked value is replaced by, such as `[masked:openai-key]`."""
-FIELD = "credential-field"
+CREDENTIAL_FIELD = "credential-field"
 """The kind for a call's own credentials, such as its headers, which the model does not read."""
 REDACTED = "redact"
 """The kind for a match of the user's own patterns."""
@@ -126,7 +126,7 @@ class _Masker:
 
     def _one_pass(self, text: str, key: str) -> str:
         """Searches a string once with its escapes undone, and replaces what is found in the original."""
-        if self._redact and stands_in(text):  # the digits in a stand-in for media are not the user's
+        if self._redact and is_stand_in(text):  # the digits in a stand-in for media are not the user's
             return text
         unescaped = _ESCAPE.sub(_unescaped, text) if "\\" in text else text
         is_blob = _BLOB.fullmatch(text) and not judge_name(key)
@@ -170,8 +170,8 @@ def _masked_field(value: Json) -> Json:
     if isinstance(value, str) and MARKER.fullmatch(value):
         return value
     if isinstance(value, dict):
-        return {masked(name, ()): _marker(FIELD) for name in value}
-    return _marker(FIELD) if value and value is not True else value
+        return {masked(name, ()): _marker(CREDENTIAL_FIELD) for name in value}
+    return _marker(CREDENTIAL_FIELD) if value and value is not True else value
 
 
 def _unescaped(escape: re.Match[str]) -> str:

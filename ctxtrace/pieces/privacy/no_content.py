@@ -10,7 +10,7 @@ from hashlib import sha256
 
 from ctxtrace.model import Json
 from ctxtrace.pieces.slots import PARAMETERS
-from ctxtrace.values.media import described
+from ctxtrace.providers.media import parse_description
 
 STUB = re.compile(
     r"\[not stored: (?P<characters>\d{1,12}) characters, (?P<bytes>\d{1,12}) bytes, [a-z]+-\d+\]"
@@ -87,7 +87,7 @@ def of_piece(value: Json, key: str = "", keep_numbers: bool = False) -> Json:
             return value
         case _ if key in _APPLICATION_DATA:
             return stub(value)
-        case str() if _is_label(key, value) or described(value):
+        case str() if _is_label(key, value) or parse_description(value):
             return value
         case [str(role), content] if role in _LABEL_WORDS and not key:  # a message as a pair
             return [role, of_piece(content)]

@@ -56,7 +56,7 @@ def checklist(health: Health, steps: Sequence[Step]) -> Iterator[tuple[str, Verd
             yield rule, verdict, ", ".join(step_span(*span) for span in spans[:_MAX_SPANS]) + more
         elif rule in CHECKLIST:
             reasons = filter(None, map(health.notes[rule].unknowns.get, steps))
-            yield rule, verdict, next(reasons, "turned off" if rule in health.setup.off else "")
+            yield rule, verdict, next(reasons, "turned off" if rule in health.config.off else "")
 
 
 def verdict_label(verdict: Verdict) -> Text:

@@ -50,7 +50,7 @@ def place_of_finding(finding: Finding, trace: Trace) -> Place:
     return Place(step.number, max(own or named, key=step.sizes.__getitem__, default=None))
 
 
-def sentence_in(finding: Finding) -> str:
+def quote_to_follow(finding: Finding) -> str:
     """The quote that the viewer offers to follow with `blame`. Empty if the finding has none long enough."""
     return next(filter(_is_distinctive, finding.quotes), "")
 

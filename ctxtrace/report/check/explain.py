@@ -10,7 +10,7 @@ from rich.text import Text
 
 from ctxtrace.analysis.tracking.history import BROKEN, History, Span, Status
 from ctxtrace.checks import Health
-from ctxtrace.checks.explain import followed_in
+from ctxtrace.checks.explain import histories_of
 from ctxtrace.model import Json, Step
 from ctxtrace.report.style import fit, step_span, wrap, wrapped
 
@@ -38,7 +38,7 @@ class Row(NamedTuple):
     @property
     def worst(self) -> Span:
         """The first span with the worst status."""
-        return min(self.spans, key=lambda span: _WORST_FIRST.index(span.reading.state))
+        return min(self.spans, key=lambda span: _WORST_FIRST.index(span.observation.state))
 
 
 def rows_by_lane(health: Health, steps: Sequence[Step]) -> Iterator[tuple[str, list[int], list[Row]]]:
@@ -47,7 +47,7 @@ def rows_by_lane(health: Health, steps: Sequence[Step]) -> Iterator[tuple[str, l
     for step in steps:
         numbers.setdefault(step.lane, []).append(step.number)
     lanes: dict[str, list[Row]] = {}
-    for followed in followed_in(health):
+    for followed in histories_of(health):
         if spans := list(followed.spans(numbers.get(followed.lane, ()))):
             lanes.setdefault(followed.lane, []).append(Row(followed, spans))
     for lane, rows in lanes.items():
@@ -56,7 +56,7 @@ def rows_by_lane(health: Health, steps: Sequence[Step]) -> Iterator[tuple[str, l
 
 def _rank(row: Row, last_step: int) -> tuple[object, ...]:
     """The sort key of rows: the broken first and the verbatim last, and then the declared before others."""
-    state, has_ended = row.worst.reading.state, row.spans[-1].last < last_step
+    state, has_ended = row.worst.observation.state, row.spans[-1].last < last_step
     concern = state not in BROKEN, state is Status.VERBATIM, not row.followed.declared
     return *concern, _WORST_FIRST.index(state), has_ended, row.followed.rank
 
@@ -90,11 +90,11 @@ def followed_lines(health: Health, steps: Sequence[Step], width: int) -> Iterato
         scale = f", about {len(numbers) / cells:.0f} to a mark" if len(numbers) >= 1.5 * cells else ""
         title = "Goals and constraints" + (f" in {lane}" if len(health.trace.lanes) > 1 else "")
         yield from wrapped(f"{title}: {step_span(numbers[0], numbers[-1])}{scale}", width, "bold")
-        changed = [row for row in rows if row.worst.reading.state is not Status.VERBATIM]
+        changed = [row for row in rows if row.worst.observation.state is not Status.VERBATIM]
         verbatim = rows[len(changed) :]
         for row in changed[:_MAX_CHANGED_ROWS] + verbatim[:_MAX_VERBATIM_ROWS]:
-            yield from _row_lines(row, strip(row, numbers, cells), width)
-        folded = Counter(row.worst.reading.state for row in changed[_MAX_CHANGED_ROWS:])
+            yield from _row_lines(row, status_strip(row, numbers, cells), width)
+        folded = Counter(row.worst.observation.state for row in changed[_MAX_CHANGED_ROWS:])
         counts = [f"{count:,} more {state}" for state, count in folded.items()]
         if len(verbatim) > _MAX_VERBATIM_ROWS:
             counts.append(f"{len(verbatim) - _MAX_VERBATIM_ROWS:,} more that stayed verbatim")
@@ -104,10 +104,12 @@ def followed_lines(health: Health, steps: Sequence[Step], width: int) -> Iterato
     yield from legend(width)
 
 
-def strip(row: Row, numbers: Sequence[int], cells: int) -> Text:
+def status_strip(row: Row, numbers: Sequence[int], cells: int) -> Text:
     """A row's status over the steps `numbers` as `cells` marks. A mark for several steps shows the worst."""
     states: list[Status | None] = [None] * cells
-    for first, last, reading in sorted(row.spans, key=lambda span: -_WORST_FIRST.index(span.reading.state)):
+    for first, last, reading in sorted(
+        row.spans, key=lambda span: -_WORST_FIRST.index(span.observation.state)
+    ):
         start, end = (bisect_left(numbers, number) * cells // len(numbers) for number in (first, last))
         states[start : end + 1] = [reading.state] * (end + 1 - start)
     return Text.assemble(*(STATUS_LOOKS[state] if state else _NOT_FOLLOWED for state in states))

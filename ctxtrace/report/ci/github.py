@@ -11,12 +11,12 @@ from ctxtrace.report.check import Results, alarms_in, check_tally, finding_lines
 from ctxtrace.report.ci import WIDTH, unstyled
 from ctxtrace.report.diff import (
     breach_lines,
+    change_counts,
     change_group_lines,
     group_repeats,
     looked_past_note,
     parameter_lines,
     scope_phrase,
-    tally_of,
 )
 from ctxtrace.report.style import fit, inert, visible
 from ctxtrace.workflows.gate import Gate
@@ -37,7 +37,7 @@ def gate_annotations(gate: Gate) -> str:
     for breach in gate.breaches:
         trace = breach.pair.before or breach.pair.after
         lines.append(_annotation("error", trace, breach.limit, breach_lines(breach, WIDTH)))
-    if gate.policy.forbids_changes:
+    if gate.limits.forbids_changes:
         traces = {tuple(pair.ids): pair.before or pair.after for pair in gate.diff.pairs}
         for group in group_repeats(gate.diff.changes):
             trace, title = traces[tuple(group[0].traces)], f"{group[0].kind} {group[0].source}"
@@ -45,7 +45,7 @@ def gate_annotations(gate: Gate) -> str:
     if gate.diff.parameters:
         level = "error" if gate.fails_on_parameters else "warning"
         lines.append(_annotation(level, None, "changed parameters", parameter_lines(gate, WIDTH)))
-    closing = tally_of(gate) if gate.diff.changes else f"No differences{scope_phrase(gate)}"
+    closing = change_counts(gate) if gate.diff.changes else f"No differences{scope_phrase(gate)}"
     if gate.gaps:
         closing += ", but the input is incomplete"
     if note := looked_past_note(gate):

@@ -57,7 +57,7 @@ def gate_junit(gate: Gate) -> str:
     for pair in gate.diff.pairs:
         name = " → ".join(fit(id, 200) for id in dict.fromkeys(pair.ids) if id is not None)
         case = SubElement(suite, "testcase", classname="ctxtrace diff", name=name)
-        changes = by_pair.get(tuple(pair.ids), []) if gate.policy.forbids_changes else []
+        changes = by_pair.get(tuple(pair.ids), []) if gate.limits.forbids_changes else []
         breaches = [breach for breach in gate.breaches if breach.pair is pair]
         reasons = [counted(len(changes), "change")] if changes else []
         reasons += [breach.limit for breach in breaches]

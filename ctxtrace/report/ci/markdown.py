@@ -14,14 +14,14 @@ from ctxtrace.report.check import Results, alarms_in, all_findings, finding_line
 from ctxtrace.report.ci import WIDTH, unstyled
 from ctxtrace.report.diff import (
     breach_lines,
+    change_counts,
     change_group_lines,
     divergence_lines,
     group_repeats,
     looked_past_note,
     parameter_lines,
     scope_phrase,
-    sides_of,
-    tally_of,
+    side_names,
 )
 from ctxtrace.report.diff.summary import name_traces, summary_of, verdict_changes
 from ctxtrace.report.style import counted, fit, inert
@@ -68,7 +68,7 @@ def check_markdown(results: Results) -> str:
 
 def gate_markdown(gate: Gate) -> str:
     """A title, the summary table, the changed verdicts, and the details of whatever fails the gate."""
-    before, after = map(_code, sides_of(gate, 60))
+    before, after = map(_code, side_names(gate, 60))
     heading = [_title(gate), f"{before} → {after}", looked_past_note(gate)]
     asides = _gap_blocks(gate.gaps)
     if gate.diff.parameters:
@@ -95,7 +95,9 @@ def gate_markdown(gate: Gate) -> str:
 
 def _title(gate: Gate) -> str:
     """The heading of a diff: whether the gate passes, the count of changes, and why it fails."""
-    parts = [tally_of(gate) if gate.diff.changes or gate.breaches else f"no differences{scope_phrase(gate)}"]
+    parts = [
+        change_counts(gate) if gate.diff.changes or gate.breaches else f"no differences{scope_phrase(gate)}"
+    ]
     if gate.breaches:
         parts.append("; fails " + ", ".join(dict.fromkeys(breach.limit for breach in gate.breaches)))
     elif gate.ok and gate.diff.changes:

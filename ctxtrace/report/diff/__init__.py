@@ -57,18 +57,18 @@ def gate_lines(gate: Gate, width: int, colour: bool = False) -> Iterator[Text]:
 
 def opening_lines(gate: Gate, width: int) -> Iterator[Text]:
     """What comes before the changes: the two sides, their figures, where they diverge, and the counts."""
-    before, after = sides_of(gate, width // 2)
+    before, after = side_names(gate, width // 2)
     if not (gate.diff.changes or gate.breaches):
         text = f"No differences{scope_phrase(gate)} between {before} and {after}."
         yield from hanging(Text(), text, width, "dim")
         yield from _aside_lines(gate, width)
-        if not (gate.policy.only or gate.diff.looked_past) and _fingerprints_differ(gate.diff):
+        if not (gate.limits.only or gate.diff.looked_past) and _fingerprints_differ(gate.diff):
             yield from hanging(Text(), _FINGERPRINT_NOTE, width, "dim")
         return
     yield from hanging(Text("--- ", "red"), before, width, "bold")
     yield from hanging(Text("+++ ", "green"), after, width, "bold")
     yield from (Text(), *spaced([summary_lines(gate, width), divergence_lines(gate, width)]))
-    yield from hanging(Text(), tally_of(gate), width, "bold")
+    yield from hanging(Text(), change_counts(gate), width, "bold")
     yield from _aside_lines(gate, width)
 
 
@@ -128,7 +128,7 @@ def divergence_lines(gate: Gate, width: int) -> list[Text]:
     return [line for parting in partings for line in parting_lines(parting, width)]
 
 
-def sides_of(gate: Gate, room: int) -> tuple[str, str]:
+def side_names(gate: Gate, room: int) -> tuple[str, str]:
     """The names of the two sides, such as "run-1 (12 steps)". Each id is cut to `room` cells."""
     before, after = (_side_name(side.steps, gate.diff.of_steps, room) for side in gate.amounts)
     return before, after
@@ -136,13 +136,13 @@ def sides_of(gate: Gate, room: int) -> tuple[str, str]:
 
 def scope_phrase(gate: Gate) -> str:
     """What a count of changes covers: " in system, tools", " in the context", or "" for everything."""
-    only = [source for source in Source if source in gate.policy.only]
+    only = [source for source in Source if source in gate.limits.only]
     if only:
         return f" in {', '.join(only)}"
     return " in the context" if gate.diff.parameters and not gate.diff.changes else ""
 
 
-def tally_of(gate: Gate) -> str:
+def change_counts(gate: Gate) -> str:
     """The count of distinct changes, such as "3 changes: 1 added, 2 edited"."""
     kinds = Counter[str](change.kind for change, *_ in group_repeats(gate.diff.changes))
     tally = ", ".join(f"{kinds[kind]:,} {kind}" for kind in _KIND_COLOURS if kinds[kind])
@@ -188,7 +188,7 @@ def change_lines(change: Change, width: int, colour: bool = True, excerpt: int =
         old, new = (s.name + (", flagged as an error" if s.block.failed else "") for s in (before, after))
         yield from hanging(Text("  "), f"{old} → {new}", width)
     elif change.kind == "edited" and before and after:
-        yield from edit_lines(before.block, after.block, change.mask, width, colour)
+        yield from edit_lines(before.block, after.block, change.volatile, width, colour)
     elif (section := after or before) and change.lone_step:
         label = " ".join(dict.fromkeys((section.source, section.name)))
         yield Text(f"  {fit(f'{label}: {section.text[: 8 * width]}', width - 2)}", "dim")

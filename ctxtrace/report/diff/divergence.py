@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from rapidfuzz.distance import Prefix
 from rich.text import Text
 
-from ctxtrace.analysis.diff.divergence import Parting, Point
+from ctxtrace.analysis.diff.divergence import Divergence, Point
 from ctxtrace.analysis.diff.missing import MissingText
 from ctxtrace.model import Block, Json, Source
 from ctxtrace.report.style import counted, fit, hanging
@@ -22,7 +22,7 @@ _MAX_JSON_TEXT = 2_000
 """Characters of a missing text that the JSON holds."""
 
 
-def parting_json(parting: Parting) -> dict[str, Json]:
+def parting_json(parting: Divergence) -> dict[str, Json]:
     """The points at which two runs first differ, as JSON."""
     points = [
         {
@@ -46,7 +46,7 @@ def _lack_json(lack: MissingText) -> dict[str, Json]:
     }
 
 
-def parting_lines(parting: Parting, width: int) -> Iterator[Text]:
+def parting_lines(parting: Divergence, width: int) -> Iterator[Text]:
     """For each point where two runs first differ: what the model did in each, and what the second lacks."""
     names = [fit(name or "", width // 4) for name in parting.traces]
     if names[0] == names[1]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from ctxtrace.analysis.diff.changes import Change, gather
+from ctxtrace.analysis.diff.changes import Change, collect_changes
 from ctxtrace.analysis.diff.fresh import fresh_values
 from ctxtrace.analysis.diff.keys import Keys
 from ctxtrace.model import Json, Step, Trace
@@ -38,7 +38,7 @@ class Changes:
         if step.appended is not None:
             added = enumerate(step.appended, len(before.blocks))
             return [["added", None, index, step.sizes[block]] for index, block in added]
-        changes = gather([(before, step)], [step.trace.id] * 2, self._keys, None)
+        changes = collect_changes([(before, step)], [step.trace.id] * 2, self._keys, None)
         # Removals come last: what the model has at this step matters more.
         changes.sort(key=lambda change: change.kind == "removed")
         return [[each.kind, *each.places, each.token_delta, *self._detail(each)] for each in changes]
@@ -52,7 +52,7 @@ class Changes:
         texts = change.before.text, change.after.text
         if texts not in self._edit_numbers:
             self._edit_numbers[texts] = len(self.edits)
-            self.edits.append([part for part in self._word_diff(*texts, change.mask) if part[1]])
+            self.edits.append([part for part in self._word_diff(*texts, change.volatile) if part[1]])
         return [self._edit_numbers[texts]]
 
     def _word_diff(self, old: str, new: str, volatile: Volatile) -> Iterator[tuple[str, str]]:

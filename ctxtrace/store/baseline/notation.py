@@ -22,12 +22,12 @@ _INVISIBLE = re.compile("[\x7f-\xa0\xad\u061c\u200b-\u200f\u2028-\u202f\u2060-\u
 """Characters that an editor would hide or reorder, and lone surrogates, which UTF-8 cannot hold."""
 
 
-def spelled(value: Json, in_json: bool = False) -> Json:
+def to_notation(value: Json, in_json: bool = False) -> Json:
     """The value in a baseline's notation. `in_json` is true within an `@json`, since those do not nest."""
     if isinstance(value, list):
-        return [spelled(item, in_json) for item in value]
+        return [to_notation(item, in_json) for item in value]
     if isinstance(value, dict):
-        return {escaped(key): spelled(item, in_json) for key, item in value.items()}
+        return {escaped(key): to_notation(item, in_json) for key, item in value.items()}
     if not isinstance(value, str):
         return value
     may_be_json = not in_json and len(value) > _LONG and value[0] in "{["
@@ -39,17 +39,17 @@ def spelled(value: Json, in_json: bool = False) -> Json:
     return {"@text": parts} if len(parts) > 1 else value
 
 
-def meant(value: Json, in_json: bool = False) -> Json:
+def from_notation(value: Json, in_json: bool = False) -> Json:
     """The inverse of `spelled`. Raises ValueError for notation that `spelled` cannot have written."""
     match value:
         case list():
-            return [meant(item, in_json) for item in value]
+            return [from_notation(item, in_json) for item in value]
         case {"@text": list(lines), **rest} if not rest and all(isinstance(line, str) for line in lines):
             return "".join(lines)
         case {"@style": str(style), "@json": data, **rest} if not (rest or in_json):
-            return _in_style(meant(data, True), style)
+            return _in_style(from_notation(data, True), style)
         case dict():
-            return {unescaped(key): meant(item, in_json) for key, item in value.items()}
+            return {unescaped(key): from_notation(item, in_json) for key, item in value.items()}
     return value
 
 
@@ -65,7 +65,7 @@ def unescaped(word: str) -> str:
     return word.removeprefix("@")
 
 
-def printed(document: Json) -> str:
+def file_text(document: Json) -> str:
     """The text of a baseline file: the document laid out, with invisible characters escaped."""
     return _INVISIBLE.sub(lambda match: f"\\u{ord(match[0]):04x}", "".join(_laid_out(document, "\n"))) + "\n"
 
@@ -76,7 +76,7 @@ def _embedded_json(text: str) -> Json:
         data = json.loads(text)
         for style in [*_STYLES, *(f"{name} ascii" for name in _STYLES)]:
             if _in_style(data, style) == text:
-                return {"@style": style, "@json": spelled(data, True)}
+                return {"@style": style, "@json": to_notation(data, True)}
     return None
 
 

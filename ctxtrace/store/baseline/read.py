@@ -16,7 +16,7 @@ from ctxtrace.pieces.rebuild import values_of
 from ctxtrace.pieces.slots import SLOT_OF
 from ctxtrace.providers.keys import PREVIOUS_REPLY
 from ctxtrace.store.baseline import schema
-from ctxtrace.store.baseline.notation import meant, unescaped
+from ctxtrace.store.baseline.notation import from_notation, unescaped
 
 _CONFLICT = re.compile(r"(?m)^(?:<{7}|={7}|>{7})")
 """A line that starts with a merge conflict's marker, such as `<<<<<<<`."""
@@ -92,9 +92,9 @@ class _Reader:
         for number, step in enumerate(lane.steps, 1):
             shape = step.shape or shape
             if step.declared is not None:
-                declared = msgspec.convert(meant(step.declared), schema.Declared)
+                declared = msgspec.convert(from_notation(step.declared), schema.Declared)
             if step.parameters is not None:
-                parameters = meant(step.parameters)
+                parameters = from_notation(step.parameters)
             holders = self._steps[trace, lane.lane, number] = {
                 holder: {
                     field: self._field(entry, holders.get(holder, {}).get(field))
@@ -162,8 +162,8 @@ def _piece(entry: Json) -> Piece:
         case str():
             return Piece(unescaped(entry))
         case {"@unstored": value}:
-            return Piece(meant(value), unstored=True)
-    return Piece(meant(entry))
+            return Piece(from_notation(value), unstored=True)
+    return Piece(from_notation(entry))
 
 
 def _listed(field: _Field) -> Sequence[Piece]:

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ctxtrace.model import Run
-from ctxtrace.traces.join import joined
+from ctxtrace.traces.join import join_parts
 
 
-class Filed(NamedTuple):
+class FiledRun(NamedTuple):
     """A run, with the files that it was read from."""
 
     run: Run
@@ -17,7 +17,7 @@ class Filed(NamedTuple):
     files: list[Path]
 
 
-def bundled(holdings: Iterable[tuple[Path, Iterable[Hashable]]]) -> list[list[Path]]:
+def group_files(holdings: Iterable[tuple[Path, Iterable[Hashable]]]) -> list[list[Path]]:
     """Groups files that share a key, such as a trace id, directly or through other files.
 
     `holdings` has each file once, with its keys. The order of the files is kept.
@@ -41,7 +41,7 @@ def bundled(holdings: Iterable[tuple[Path, Iterable[Hashable]]]) -> list[list[Pa
     return list(bundles.values())
 
 
-def filed_runs(written: Mapping[Path, list[Run]]) -> list[Filed]:
+def filed_runs(written: Mapping[Path, list[Run]]) -> list[FiledRun]:
     """Joins the parts of runs in each file into whole runs, and lists the files of each."""
     origins = {part: (part.id, file) for file, parts in written.items() for part in parts}
     by_writer: dict[tuple[str, str], list[Path]] = {}
@@ -49,8 +49,8 @@ def filed_runs(written: Mapping[Path, list[Run]]) -> list[Filed]:
         for process in part.processes:
             by_writer.setdefault((id, process), []).append(file)
     filed = []
-    for run in joined(origins):
+    for run in join_parts(origins):
         id, first = origins[run]
         files = {first}.union(*(by_writer[id, process] for process in run.processes))
-        filed.append(Filed(run, id, sorted(files)))
+        filed.append(FiledRun(run, id, sorted(files)))
     return filed

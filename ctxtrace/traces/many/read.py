@@ -13,7 +13,7 @@ from ctxtrace.importers.files import files_under, is_loss, runs_at
 from ctxtrace.model import Run
 from ctxtrace.store import find
 from ctxtrace.store.opening import Unreadable, lines_at
-from ctxtrace.traces.load import split_step, warn_of
+from ctxtrace.traces.load import split_step, warn_of_gaps
 from ctxtrace.traces.many.bundles import filed_runs
 
 _FILE_WEIGHT = 8 << 10
@@ -146,7 +146,7 @@ def _parts_in(file: Path, wanted: Wanted, skipped: list[str]) -> list[Run]:
         is_explained = isinstance(error, CtxtraceError)
         skipped.append(str(error) if is_explained else f"{file} cannot be read: {error!r}.")
         return []
-    warn_of(parts)
+    warn_of_gaps(parts)
     return parts
 
 

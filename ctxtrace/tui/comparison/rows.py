@@ -44,7 +44,7 @@ class Pair(NamedTuple):
         return spread(line, figure if line.cell_len + figure.cell_len < width else Text(), width)
 
 
-class Aligned:
+class ComparisonData:
     """What the comparison screen shows of a diff. It is slow to build, so do that off the UI thread."""
 
     def __init__(self, diff: Diff) -> None:

@@ -9,13 +9,13 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 
-from ctxtrace.analysis.diff.divergence import Parting
+from ctxtrace.analysis.diff.divergence import Divergence
 from ctxtrace.model import Step
-from ctxtrace.report.diff import opening_lines, sides_of, tally_of
+from ctxtrace.report.diff import change_counts, opening_lines, side_names
 from ctxtrace.report.diff.divergence import parting_lines
-from ctxtrace.report.show import about
+from ctxtrace.report.show import step_facts
 from ctxtrace.report.style import fit
-from ctxtrace.tui.comparison.rows import Aligned, Pair
+from ctxtrace.tui.comparison.rows import ComparisonData, Pair
 from ctxtrace.tui.replay.data import ReplayData
 from ctxtrace.tui.replay.screen import Replay
 from ctxtrace.tui.screen import View
@@ -51,7 +51,7 @@ class Comparison(View):
         Binding("z", "zoom", show=False, tooltip="Hide or show the curves"),
     ]
 
-    def __init__(self, aligned: Aligned) -> None:
+    def __init__(self, aligned: ComparisonData) -> None:
         super().__init__()
         self._aligned, self._curves = aligned, (Timeline(self._go_to_step), Timeline(self._go_to_step))
         self._title, self._list, self._pager = Canvas("title"), Picker(on_choice=self._show_row), Pager()
@@ -65,9 +65,9 @@ class Comparison(View):
     def on_mount(self) -> None:
         """Fill the title and the list. Start on the summary, or on the pair if two steps were compared."""
         gate, self._split = self._aligned.gate, self.app.size.width >= SPLIT_WIDTH
-        a, b = sides_of(gate, self.app.size.width // 4)
+        a, b = side_names(gate, self.app.size.width // 4)
         title = Text.assemble(("A ", "bold red"), (a, "bold"), ("  B ", "bold green"), (b, "bold"))
-        self._title.show(lambda width: [spread(title, Text(tally_of(gate).partition(":")[0]), width)])
+        self._title.show(lambda width: [spread(title, Text(change_counts(gate).partition(":")[0]), width)])
         items = LazyItems(len(self._aligned.rows), self._aligned.item)
         self._list.offer(items, cursor=1 if gate.diff.of_steps else 0)
 
@@ -155,7 +155,7 @@ class Comparison(View):
         start_job(self, "changes", draw, self._pager.show)
 
 
-def _row_items(aligned: Aligned, pair: Pair | None, width: int, split: bool) -> list[Item]:
+def _row_items(aligned: ComparisonData, pair: Pair | None, width: int, split: bool) -> list[Item]:
     """A pair's heading, its new changes and then its earlier ones. For None, the diff's summary."""
     if pair is None:
         return [predrawn(partial(opening_lines, aligned.gate), width)]
@@ -167,12 +167,14 @@ def _row_items(aligned: Aligned, pair: Pair | None, width: int, split: bool) -> 
     return [Item(partial(_heading_lines, aligned, pair)), *(items or [alike])]
 
 
-def _heading_lines(aligned: Aligned, pair: Pair, width: int) -> Iterator[Text]:
+def _heading_lines(aligned: ComparisonData, pair: Pair, width: int) -> Iterator[Text]:
     """A line about each of the pair's steps, and how the runs part if they do so at this pair."""
     for label, step in (("A", pair.before), ("B", pair.after)):
         if step:
-            yield Text(fit(f"{label} {fit(step.trace.id, 24)}@{step.number} · {about(step)}", width), "dim")
+            yield Text(
+                fit(f"{label} {fit(step.trace.id, 24)}@{step.number} · {step_facts(step)}", width), "dim"
+            )
     for parting in aligned.gate.diff.partings:
         if points := [point for point in parting.points if (point.before, point.after) == pair[:2]]:
-            yield from (Text(), *parting_lines(Parting(parting.traces, points), width))
+            yield from (Text(), *parting_lines(Divergence(parting.traces, points), width))
     yield Text()

@@ -6,7 +6,7 @@ from ctxtrace.checks import CHECKLIST, Health
 from ctxtrace.checks.rule import Verdict
 from ctxtrace.model import Step
 from ctxtrace.report.check import VERDICT_LOOKS
-from ctxtrace.report.show import about
+from ctxtrace.report.show import step_facts
 from ctxtrace.report.style import fit
 from ctxtrace.tui.widgets.canvas import button, spread
 
@@ -18,7 +18,7 @@ _SHORT_NAMES = dict(zip(CHECKLIST, _CHECKLIST_LABELS, strict=True))
 def title_line(step: Step, status: str, width: int) -> Text:
     """The trace's id, the step's number and facts about the step, with the status at the right."""
     position = f"  step {step.number:,} of {len(step.trace.steps):,}"
-    left = Text.assemble((fit(step.trace.id, width // 3), "bold"), position, (f"  {about(step)}", "dim"))
+    left = Text.assemble((fit(step.trace.id, width // 3), "bold"), position, (f"  {step_facts(step)}", "dim"))
     return spread(left, Text(status, "bold"), width)
 
 

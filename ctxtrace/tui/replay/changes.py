@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from ctxtrace.analysis.diff import Change, step_changes
 from ctxtrace.model import Step
 from ctxtrace.report.check.evidence import Place
-from ctxtrace.report.events import origin_lines, step_story
+from ctxtrace.report.events import origin_lines, step_event_lines
 from ctxtrace.report.style import counted, fit
 from ctxtrace.tui.widgets.changes import SPLIT_WIDTH, change_item
 from ctxtrace.tui.widgets.pager import Item
@@ -53,7 +53,7 @@ def _items(step: Step, base: Step | None, width: int, split: bool) -> list[Item]
 def _heading_lines(step: Step, base: Step | None, count: int, width: int) -> Iterator[Text]:
     """The step's events, unless the base is a pinned step, and the number of changes."""
     if base is step.previous:
-        yield from step_story(step, width)
+        yield from step_event_lines(step, width)
     if base:
         since, growth = "since" if base is step.previous else "from the pinned", step.total - base.total
         yield Text(f"{counted(count, 'change')} {since} step {base.number}, {growth:+,} tokens", "dim")

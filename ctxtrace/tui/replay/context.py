@@ -15,8 +15,8 @@ from ctxtrace.analysis.metrics.window import window_at
 from ctxtrace.model import Block, Source, Step
 from ctxtrace.pieces.rebuild import request_of
 from ctxtrace.report.check.evidence import Place
-from ctxtrace.report.curve import short
-from ctxtrace.report.show import heading, note_lines
+from ctxtrace.report.curve import short_count
+from ctxtrace.report.show import note_lines, section_heading
 from ctxtrace.report.style import counted
 from ctxtrace.report.tokens.overlap import overlap_note
 from ctxtrace.tui.replay.data import ReplayData
@@ -175,17 +175,19 @@ def _heading_lines(data: ReplayData, outline: Outline, entry: Entry, width: int)
     step = outline.step
     if isinstance(entry, Source):
         tokens = counted(step.sources.get(entry, 0), "token")
-        yield heading(entry, "the largest first" if outline.groups[entry] else "", tokens, width)
+        yield section_heading(entry, "the largest first" if outline.groups[entry] else "", tokens, width)
     elif isinstance(entry, Block):
         note = "partial" if step.reply.partial else "not input"
-        yield heading(Source.OVERHEAD, entry.name, note, width, "reply")
+        yield section_heading(Source.OVERHEAD, entry.name, note, width, "reply")
     elif isinstance(entry, int):
         block = step.blocks[entry]
-        yield heading(outline.sources[entry], block.name, counted(outline.tokens[entry], "token"), width)
+        yield section_heading(
+            outline.sources[entry], block.name, counted(outline.tokens[entry], "token"), width
+        )
         if overlap := data.overlaps.get(step, {}).get(block.key):
             yield from note_lines(overlap_note(overlap), width)
     else:
-        yield heading(Source.OVERHEAD, "", "as sent", width, "request")
+        yield section_heading(Source.OVERHEAD, "", "as sent", width, "request")
 
 
 def _marks_at(step: Step) -> dict[int, str]:
@@ -202,6 +204,6 @@ def _request_json(step: Step) -> str:
 def _map_line(outline: Outline, entry: Entry, width: int, colour: bool) -> Text:
     """The map of the context, then how full the window is, or the total tokens if the window is unknown."""
     window, step = window_at(outline.step), outline.step
-    fullness = f"{step.total / window:.0%} of {short(window)}" if window else f"{step.total:,}"
+    fullness = f"{step.total / window:.0%} of {short_count(window)}" if window else f"{step.total:,}"
     line = outline.map.line(width - _FULLNESS_WIDTH, colour, entry if isinstance(entry, int) else None)
     return line.append(fullness.rjust(width - line.cell_len), "dim")

@@ -9,7 +9,7 @@ from rich.text import Text
 from ctxtrace.checks.rule import VERDICT_OF, Finding, Severity
 from ctxtrace.model import Source, Step, Trace
 from ctxtrace.report.check import VERDICT_LOOKS, checklist_lines, finding_lines
-from ctxtrace.report.check.explain import STATUS_LOOKS, Row, legend, strip
+from ctxtrace.report.check.explain import STATUS_LOOKS, Row, legend, status_strip
 from ctxtrace.report.style import fit, hanging, step_span
 from ctxtrace.tui.replay.data import ReplayData
 from ctxtrace.tui.widgets.canvas import spread
@@ -66,7 +66,10 @@ def _tracked_lines(row: Row, numbers: Sequence[int], step: Step, width: int) -> 
     A second line shows what is left of it, or the words that superseded it.
     """
     cells = min(len(numbers), max(8, width // 3))
-    marks, current = strip(row, numbers, cells), bisect_left(numbers, step.number) * cells // len(numbers)
+    marks, current = (
+        status_strip(row, numbers, cells),
+        bisect_left(numbers, step.number) * cells // len(numbers),
+    )
     marks.stylize("reverse", current, current + 1)
     observation = row.followed.at(step)
     state = Text.assemble((observation.state, STATUS_LOOKS[observation.state][1])) if observation else Text()

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from ctxtrace.model import Run, Step
-from ctxtrace.traces.watch import identity_of, name_of, version_of
+from ctxtrace.traces.watch import base_id, identity_of, version_of
 from ctxtrace.tui.replay.data import ReplayData
 
 
@@ -14,7 +14,7 @@ class Playhead:
         self.data, self.step = data, data.trace.steps[number - 1]
         self.pinned: Step | None = None
         self.is_playing = self._has_grown = False
-        self._follows_reruns = data.trace.id == name_of(data.trace.run)
+        self._follows_reruns = data.trace.id == base_id(data.trace.run)
         """True if the run was the newest of its id when it was opened: "job", and not "job~1"."""
         self._new_steps = 0
         """How many steps were added while the replay held still, and have not been reached since."""
@@ -60,7 +60,7 @@ class Playhead:
         At the last step, that is a later run under the same id. Else it is this run, if it has changed.
         """
         shown = self.data.trace.run
-        name, on_disk = name_of(shown), next(filter(self.is_same_run, runs), None)
+        name, on_disk = base_id(shown), next(filter(self.is_same_run, runs), None)
         reruns = (run for run in runs if run.id == name and run.calls[0].time > shown.calls[-1].time)
         rerun = next(reruns, None) if self._follows_reruns else None
         self._notice = "" if on_disk or rerun else "no longer on disk"

@@ -12,7 +12,7 @@ from ctxtrace.checks.rule import Finding
 from ctxtrace.model import Run, Step
 from ctxtrace.report.check.evidence import Place, place_of_finding, place_of_row
 from ctxtrace.report.check.explain import Row
-from ctxtrace.traces.build import interpret
+from ctxtrace.traces.build import build_trace
 from ctxtrace.tui.replay import bars, bindings
 from ctxtrace.tui.replay.changes import ChangesPane
 from ctxtrace.tui.replay.context import ContextPane
@@ -96,7 +96,7 @@ class Replay(View):
         async with self._update_lock:
             self._latest_runs = runs
             if run := self._playhead.run_to_load(runs):
-                data = await off_thread(lambda: ReplayData(interpret(run)), "live")
+                data = await off_thread(lambda: ReplayData(build_trace(run)), "live")
                 if not self._playhead.is_same_run(run):  # drop whatever points into the old run
                     self._came_from = None
                     self._search.clear_results()

@@ -11,7 +11,7 @@ from ctxtrace.analysis.search import Hit, first_hits, hits_in, pattern_of
 from ctxtrace.checks.rule import Finding
 from ctxtrace.model import Step
 from ctxtrace.report.blame import blame_lines, moment_lines
-from ctxtrace.report.check.evidence import Place, sentence_in
+from ctxtrace.report.check.evidence import Place, quote_to_follow
 from ctxtrace.report.check.explain import Row
 from ctxtrace.report.style import counted, fit, source_label
 from ctxtrace.text.sentences import sentences
@@ -80,7 +80,7 @@ def sentence_of(chosen: object) -> str:
         case Row():
             words = chosen.followed.text
         case Finding():
-            words = sentence_in(chosen)
+            words = quote_to_follow(chosen)
         case _:
             words = str(chosen or "")[:_SCANNED_CHARS]
     return next((fit(sentence, _SENTENCE_CHARS).removesuffix("…") for sentence in sentences(words)), "")

@@ -12,9 +12,9 @@ from ctxtrace.analysis.diff import diff
 from ctxtrace.checks import check
 from ctxtrace.model import Run
 from ctxtrace.report.style import counted, fit, wrapped
-from ctxtrace.traces.build import interpret
+from ctxtrace.traces.build import build_trace
 from ctxtrace.traces.watch import identity_of, version_of
-from ctxtrace.tui.comparison.rows import Aligned
+from ctxtrace.tui.comparison.rows import ComparisonData
 from ctxtrace.tui.comparison.screen import Comparison
 from ctxtrace.tui.replay.data import ReplayData
 from ctxtrace.tui.replay.screen import Replay
@@ -117,7 +117,7 @@ class TraceList(View):
         self._marked = None
         self._open(
             "Comparing…",
-            lambda: Aligned(diff(interpret(older), interpret(newer))),
+            lambda: ComparisonData(diff(build_trace(older), build_trace(newer))),
             lambda aligned: self.app.push_screen(Comparison(aligned)),
         )
 
@@ -153,7 +153,7 @@ class TraceList(View):
         run, start = row.run, number or row.opening_step
 
         def analyse() -> ReplayData:
-            data = ReplayData(interpret(run))
+            data = ReplayData(build_trace(run))
             row.set_health(data.health)
             return data
 
@@ -184,7 +184,7 @@ class TraceList(View):
         def check_batch() -> None:
             steps = 0
             for row in unchecked:
-                row.set_health(check(interpret(row.run)))
+                row.set_health(check(build_trace(row.run)))
                 steps += row.entry.steps
                 if steps > _BATCH_STEPS:
                     break

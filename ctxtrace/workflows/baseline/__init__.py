@@ -12,7 +12,7 @@ from ctxtrace.errors import CtxtraceError
 from ctxtrace.importers.files import is_baseline, runs_at
 from ctxtrace.model import Step, Trace
 from ctxtrace.store.baseline.read import TooNew, read_baseline
-from ctxtrace.traces.build import interpret
+from ctxtrace.traces.build import build_trace
 from ctxtrace.traces.load import load_all
 from ctxtrace.traces.privacy import masked_run
 from ctxtrace.workflows.baseline.keep_fresh_values import with_old_values
@@ -46,7 +46,9 @@ def _is_up_to_date(saved: Sequence[Trace], traces: Sequence[Trace], exact: bool)
     def declared(step: Step | None) -> object:
         if step is None:
             return None
-        return step.declared.window, result.keys.mask(str((step.declared.goal, step.declared.constraints)))
+        return step.declared.window, result.keys.volatile(
+            str((step.declared.goal, step.declared.constraints))
+        )
 
     return all(declared(old) == declared(new) for pair in result.pairs for old, new in pair.steps)
 
@@ -101,4 +103,4 @@ def _keep_old_values(text: str, saved: Sequence[Trace], traces: Sequence[Trace])
 
 def _read(text: str) -> list[Trace]:
     """The traces in the text of a baseline."""
-    return list(map(interpret, read_baseline(text, "the new baseline", unnamed="run")))
+    return list(map(build_trace, read_baseline(text, "the new baseline", unnamed="run")))

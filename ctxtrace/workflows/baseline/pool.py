@@ -14,7 +14,7 @@ from rapidfuzz.distance import Indel
 from ctxtrace.model import Json, Piece
 from ctxtrace.pieces.slots import SLOT_OF
 from ctxtrace.providers.read import as_message, read_tool, read_turn
-from ctxtrace.store.baseline.notation import escaped, spelled
+from ctxtrace.store.baseline.notation import escaped, to_notation
 from ctxtrace.values.text import text_of
 
 PieceNumbers = int | list[int]
@@ -92,7 +92,7 @@ class PiecePool:
         _, piece = self._pieces[number]
         if piece.missing:
             return "@missing"
-        value = spelled(piece.value)
+        value = to_notation(piece.value)
         if piece.unstored:
             return {"@unstored": value}
         return escaped(value) if isinstance(value, str) else value

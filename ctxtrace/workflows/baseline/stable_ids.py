@@ -12,10 +12,9 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from ctxtrace.model import Block, Json, Media, Source
-from ctxtrace.providers import keys
+from ctxtrace.providers import keys, media
 from ctxtrace.providers.read import as_message, read_item, read_turn
 from ctxtrace.sections import named_parts
-from ctxtrace.values import media
 
 _MAX_ARGUMENTS_LENGTH = 40
 """The most characters of a call's arguments that go into its new id."""
@@ -64,7 +63,7 @@ class IdNormalizer:
             return text if _is_shown(text, blocks) else media.description(found)
 
         is_turn = part is None or as_message(value) or read_item(value)
-        result = media.swapped(_swapped(value, stand_in) if is_turn else value, describe)
+        result = media.replace_payloads(_swapped(value, stand_in) if is_turn else value, describe)
         # If that changed any block's text, replace only the ids of calls.
         is_same = [block.text for block in blocks_in(part, result)] == [block.text for block in blocks]
         return result if is_same else _swapped(value, lambda _, text: self._ids.get(text, text))

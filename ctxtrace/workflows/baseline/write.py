@@ -9,7 +9,7 @@ from ctxtrace.model import Json, Piece, Step, Trace
 from ctxtrace.pieces.rebuild import fields_of
 from ctxtrace.providers.keys import CONVERSATIONS
 from ctxtrace.store.baseline import schema
-from ctxtrace.store.baseline.notation import printed, spelled
+from ctxtrace.store.baseline.notation import file_text, to_notation
 from ctxtrace.workflows.baseline.order import Lanes, stable_lanes, text_order
 from ctxtrace.workflows.baseline.pool import PieceNumbers, PiecePool
 from ctxtrace.workflows.baseline.server_state import ServerState
@@ -36,7 +36,7 @@ def baseline_text(traces: Sequence[Trace]) -> str:
     rows.sort(key=lambda row: (row[0], list(map(text_order, row[1].values()))))
     writer = _Writer()
     entries = [writer.trace_entry(position, *row) for position, row in enumerate(rows, 1)]
-    return printed({schema.KEY: schema.VERSION} | writer.pool.document(entries))
+    return file_text({schema.KEY: schema.VERSION} | writer.pool.document(entries))
 
 
 class _Writer:
@@ -97,7 +97,7 @@ class _Writer:
         for number, step in enumerate(steps, 1):
             parameters = server.parameters(step, name, number)
             current = {"shape": step.call.shape, "declared": _declared(step), "parameters": parameters}
-            entry = {key: spelled(value) for key, value in current.items() if value != in_force[key]}
+            entry = {key: to_notation(value) for key, value in current.items() if value != in_force[key]}
             entry["context"] = {}
             for (key, field), pieces in numbered[step].items():
                 entry.setdefault(key, {})[field] = self.pool.field_entry(pieces, before.get((key, field)))

@@ -12,13 +12,13 @@ from ctxtrace.checks import RULES
 from ctxtrace.checks.config import config_of
 from ctxtrace.errors import CtxtraceError, suggestion
 from ctxtrace.model import Json
-from ctxtrace.traces.build import interpret
+from ctxtrace.traces.build import build_trace
 from ctxtrace.traces.load import NothingRecorded
-from ctxtrace.traces.many.bundles import bundled
+from ctxtrace.traces.many.bundles import group_files
 from ctxtrace.traces.many.pool import Workers, workers_for
 from ctxtrace.traces.many.read import Place, Wanted, ids_in, is_stream, read_together, wanted_by
 from ctxtrace.workflows.stats.figures import Figures, Group, figures_of
-from ctxtrace.workflows.stats.labels import Choice, labels_of, natural_order, spelled
+from ctxtrace.workflows.stats.labels import Selection, label_text, labels_of, natural_order
 
 _T = TypeVar("_T")
 _KEYS_REMEMBERED = 1000
@@ -53,7 +53,7 @@ class _Batch:
     skipped: list[str] = field(default_factory=list)
 
 
-def stats_of(refs: Sequence[str], choice: Choice) -> Stats:
+def stats_of(refs: Sequence[str], choice: Selection) -> Stats:
     """Groups and counts the runs that `refs` name, or with no reference those in the trace folder.
 
     It is an error if there is no run, or if no run has a key that `choice` names.
@@ -71,7 +71,7 @@ def stats_of(refs: Sequence[str], choice: Choice) -> Stats:
             stats.skipped += batch.skipped
             keys |= batch.keys if len(keys) < _KEYS_REMEMBERED else batch.keys & {choice.by, *choice.where}
             for value, figures, place in batch.counted:
-                name = None if value is None else spelled(value)
+                name = None if value is None else label_text(value)
                 groups.setdefault(name, Group(value)).add(figures, place)
     if not stats.seen:
         raise NothingRecorded(f"there is no trace to count in {', '.join(refs[:3])}." if refs else "")
@@ -83,7 +83,9 @@ def stats_of(refs: Sequence[str], choice: Choice) -> Stats:
     return stats
 
 
-def _batches(wanted: dict[Path, Wanted], choice: Choice, pool: Workers) -> Iterator[tuple[_Batch, list[str]]]:
+def _batches(
+    wanted: dict[Path, Wanted], choice: Selection, pool: Workers
+) -> Iterator[tuple[_Batch, list[str]]]:
     """Counts the files in batches, each with the warnings that it gave.
 
     Files that share a trace id form one batch. Streams come first, since only this process can read them.
@@ -92,7 +94,7 @@ def _batches(wanted: dict[Path, Wanted], choice: Choice, pool: Workers) -> Itera
     files = [file for file in wanted if file not in streams]
     scans = pool.map(ids_in, ((file, wanted[file].weight // _ID_SCAN_SPEEDUP) for file in files))
     ids_by_file = (ids for ids, _ in _with_progress(scans, "sorting", len(files)))
-    bundles = bundled(zip(files, ids_by_file, strict=True))
+    bundles = group_files(zip(files, ids_by_file, strict=True))
     jobs = ({file: wanted[file] for file in bundle} for bundle in bundles)
     count = partial(_count_runs, choice)
     yield from Workers(1).map(count, [(streams, 0)])
@@ -112,7 +114,7 @@ def _with_progress(results: Iterable[_T], doing: str, total: int) -> Iterator[_T
         yield result
 
 
-def _count_runs(choice: Choice, files: dict[Path, Wanted]) -> _Batch:
+def _count_runs(choice: Selection, files: dict[Path, Wanted]) -> _Batch:
     """Reads the files together, and works out the figures of each run that passes the filters."""
     batch = _Batch()
     for run, place in read_together(files, batch.skipped):
@@ -120,7 +122,7 @@ def _count_runs(choice: Choice, files: dict[Path, Wanted]) -> _Batch:
             labels = labels_of(run)
             batch.keys.update(labels)
             if choice.admits(run, labels):
-                batch.counted.append((labels.get(choice.by), figures_of(interpret(run)), place))
+                batch.counted.append((labels.get(choice.by), figures_of(build_trace(run)), place))
             batch.seen += 1
         except Exception as error:  # one bad run must not stop the others from being counted
             batch.skipped.append(f"{run.id} in {place.files[0]} cannot be counted: {error!r}.")

@@ -14,7 +14,7 @@ from ctxtrace.model import TEXTLESS, Json, Source, Trace
 from ctxtrace.traces.many.read import Place
 from ctxtrace.workflows.stats.labels import is_number
 
-TEXT = [source for source in Source if source not in TEXTLESS]
+TEXT_SOURCES = [source for source in Source if source not in TEXTLESS]
 """The sources that hold text."""
 LEAST_SHIFT = 0.01
 """The smallest change that counts: one point of a source's share, or 1% of its tokens."""
@@ -62,8 +62,8 @@ class Figures:
     @property
     def shares(self) -> dict[Source, float]:
         """Each source's fraction of the text tokens. A source with none is left out."""
-        whole = sum(self.tokens[source] for source in TEXT)
-        return {source: self.tokens[source] / whole for source in TEXT if self.tokens[source]}
+        whole = sum(self.tokens[source] for source in TEXT_SOURCES)
+        return {source: self.tokens[source] / whole for source in TEXT_SOURCES if self.tokens[source]}
 
     @property
     def hit_rate(self) -> float | None:
@@ -120,7 +120,7 @@ class Group:
         self.figures.add(figures)
         if not (shares := figures.shares):
             return
-        for source in TEXT:
+        for source in TEXT_SOURCES:
             example = Example(shares.get(source, 0), place)
             highest, lowest = self.highest.get(source, []), self.lowest.get(source, [])
             self.highest[source] = sorted([*highest, example], key=lambda run: -run.share)[:EXAMPLES]
@@ -173,6 +173,6 @@ def largest_shift(groups: Sequence[Group]) -> Shift | None:
     A source that itself grew or shrank is preferred to any other, and a rise to an equal fall.
     """
     ordered = [group for group in groups if group.value is not None and group.figures.shares]
-    shifts = (Shift(source, *pair) for pair in pairwise(ordered) for source in TEXT)
+    shifts = (Shift(source, *pair) for pair in pairwise(ordered) for source in TEXT_SOURCES)
     notable = (shift for shift in shifts if abs(shift.change) >= LEAST_SHIFT)
     return max(notable, key=lambda s: (s.is_direct, round(abs(s.change), 9), s.change > 0), default=None)

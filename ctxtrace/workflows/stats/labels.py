@@ -16,7 +16,7 @@ _LARGEST_SUMMED = 1e100
 
 
 @dataclass(frozen=True, slots=True)
-class Choice:
+class Selection:
     """Which runs to count, and the label to group them by."""
 
     by: str
@@ -33,7 +33,7 @@ class Choice:
             end = math.inf if self.until is None else self.until
             if not (time and (self.since or 0) <= time < end):
                 return False
-        return all(key in labels and spelled(labels[key]) in values for key, values in self.where.items())
+        return all(key in labels and label_text(labels[key]) in values for key, values in self.where.items())
 
 
 def labels_of(run: Run) -> dict[str, Json]:
@@ -47,7 +47,7 @@ def labels_of(run: Run) -> dict[str, Json]:
     return labels
 
 
-def spelled(value: Json) -> str:
+def label_text(value: Json) -> str:
     """A label's value as text: a string as it is, anything else as JSON."""
     return value if isinstance(value, str) else as_json(value)
 
@@ -62,8 +62,8 @@ def natural_order(value: Json) -> tuple[Json, ...]:
     if value is None:
         return (2,)
     if is_number(value):
-        return 0, value, spelled(value)
+        return 0, value, label_text(value)
     # "v010a" gives ["v", (2, "10"), "a"]. Digits are compared by length and text, since `int` limits length.
-    parts = re.split(r"([0-9]+)", spelled(value).casefold())
+    parts = re.split(r"([0-9]+)", label_text(value).casefold())
     keys = [(len(part.lstrip("0")), part.lstrip("0")) if i % 2 else part for i, part in enumerate(parts)]
-    return 1, keys, spelled(value)
+    return 1, keys, label_text(value)

@@ -22,7 +22,7 @@ LOSS_RULES = ("goal-visible", "constraints-intact", "tool-pairing")
 class Trial:
     """One run simulated under a policy, and how its errors and warnings change."""
 
-    replay: Simulation
+    simulation: Simulation
     new: list[Finding]
     """The errors and warnings that the policy causes."""
     cured: list[Finding]

@@ -14,7 +14,7 @@ from ctxtrace.analysis.metrics.window import window_at
 from ctxtrace.model import TEXTLESS, Block, Reply, Source, Step, Usage
 from ctxtrace.tokens.prices import prices_of
 from ctxtrace.tokens.sizes import Sizes
-from ctxtrace.traces.token_totals import Tally
+from ctxtrace.traces.token_totals import RunningEstimate
 
 
 def add_tokens(recorded: Sequence[Step], simulated: Sequence[Step]) -> None:
@@ -38,17 +38,17 @@ def add_tokens(recorded: Sequence[Step], simulated: Sequence[Step]) -> None:
 
 def _estimates(lane: Sequence[Step], unseen_by_block: Mapping[Block, int]) -> Iterator[dict[Source, int]]:
     """Each step's estimated tokens by source. Also sets the step's `withheld` and `reasoning_from`."""
-    tally, unseen = Tally(Sizes(None), False), 0
+    tally, unseen = RunningEstimate(Sizes(None), False), 0
     for step in lane:
         sizes, blocks = cast(Sizes, step.sizes), step.appended
         keeps_reasoning = sizes.family.keeps_reasoning or step.parameters.keeps_reasoning
         if blocks is None or tally.sizes is not sizes or tally.keeps_reasoning != keeps_reasoning:
-            blocks, tally, unseen = step.blocks, Tally(sizes, keeps_reasoning), 0
+            blocks, tally, unseen = step.blocks, RunningEstimate(sizes, keeps_reasoning), 0
         for block in blocks:
             tally.add(block)
             unseen += unseen_by_block.get(block, 0)
         step.withheld, step.reasoning_from = tally.withheld, tally.reasoning_from
-        tokens = tally.text()
+        tokens = tally.tokens_by_source()
         tokens[Source.OVERHEAD] = max(0, round(sizes.family.tokens(tally.framing.terms(step.parameters))))
         tokens[Source.UNSEEN] += unseen
         yield tokens

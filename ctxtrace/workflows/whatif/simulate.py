@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ctxtrace.analysis.metrics.cost import Bill
 from ctxtrace.model import Block, Step, Trace, Usage
-from ctxtrace.traces.lanes import connect
+from ctxtrace.traces.lanes import link_steps
 from ctxtrace.workflows.whatif.edits import Edits
 from ctxtrace.workflows.whatif.measure import add_tokens, bill_for, simulated_reply, usages_of
 from ctxtrace.workflows.whatif.policy import LaneTrimmer, TrimPolicy
@@ -55,7 +55,7 @@ def simulate_run(steps: Sequence[Step], policy: TrimPolicy) -> Simulation:
             continue
         trimmer = LaneTrimmer(policy, edits)
         simulated = [_with_context(step, trimmer.context_at(step), new_trace) for step in recorded]
-        connect(simulated)
+        link_steps(simulated)
         add_tokens(recorded, simulated)
         usages = list(usages_of(recorded, simulated))
         for was, now, (old_usage, new_usage) in zip(recorded, simulated, usages, strict=True):

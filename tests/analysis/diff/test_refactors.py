@@ -125,5 +125,5 @@ def test_a_tool_in_another_request_format_differs_only_in_what_it_says(other):
     before = recorded(requests(SCHEMA)[0])
     assert ctxtrace.diff(before, recorded(requests(SCHEMA)[other])).identical
     (change,) = ctxtrace.diff(before, recorded(requests(SCHEMA | {"required": ["order"]})[other])).changes
-    paths = [each.path for each in value_changes(change.before.block, change.after.block, change.mask)]
+    paths = [each.path for each in value_changes(change.before.block, change.after.block, change.volatile)]
     assert paths == ["parameters.required"]

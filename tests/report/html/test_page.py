@@ -10,7 +10,7 @@ from support import ROOT, assistant, command, recorded, replayed, system, tool_t
 import ctxtrace
 from ctxtrace.report.html import page
 from ctxtrace.report.style import SOURCE_LOOKS, visible
-from ctxtrace.traces.build import interpret
+from ctxtrace.traces.build import build_trace
 from ctxtrace.traces.privacy import without_content
 
 FITS = "document.documentElement.scrollWidth <= document.documentElement.clientWidth"
@@ -101,7 +101,7 @@ def test_real_runs_read_as_the_core_has_them(corpus, show):
 
 
 def test_a_page_without_text_does_not_claim_a_pass(show, bad):
-    assert show(interpret(without_content(bad.run))).text("#tally") == "text not checked"
+    assert show(build_trace(without_content(bad.run))).text("#tally") == "text not checked"
 
 
 def test_one_click_shows_what_was_lost_and_what_replaced_it(show, bad):

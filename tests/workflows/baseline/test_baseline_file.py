@@ -14,7 +14,7 @@ import ctxtrace
 from ctxtrace import dump_context
 from ctxtrace.importers.files import runs_if_log
 from ctxtrace.pieces.rebuild import request_of
-from ctxtrace.store.baseline.notation import meant, printed, spelled
+from ctxtrace.store.baseline.notation import file_text, from_notation, to_notation
 from ctxtrace.workflows.baseline import as_baseline
 from ctxtrace.workflows.baseline.write import baseline_text
 
@@ -102,7 +102,7 @@ _VALUES = st.recursive(
 
 @given(_VALUES)
 def test_any_value_is_read_back_exactly(value):
-    assert json.dumps(meant(json.loads(printed(spelled(value)).encode()))) == json.dumps(value)
+    assert json.dumps(from_notation(json.loads(file_text(to_notation(value)).encode()))) == json.dumps(value)
 
 
 def test_pieces_that_look_like_notation_stay_themselves():

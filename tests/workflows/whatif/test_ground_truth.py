@@ -122,7 +122,7 @@ def alarms(findings):
 
 def foreseen(plain, real, policy, slack=0):
     (trial,) = try_policy([plain.steps], policy)
-    assert [own.step.total for own in trial.replay.after] == pytest.approx(
+    assert [own.step.total for own in trial.simulation.after] == pytest.approx(
         [step.total for step in real.steps], abs=slack
     )
     was, now = (alarms(ctxtrace.check(trace).findings) for trace in (plain, real))
@@ -238,7 +238,7 @@ def billed(policy, reads=True):
 def test_the_bill(policy, reads):
     plain, real = billed(TrimPolicy(), reads), billed(policy, reads)
     (trial,) = try_policy([plain.steps], policy)
-    before, after = sums_of(trial.replay.before), sums_of(trial.replay.after)
+    before, after = sums_of(trial.simulation.before), sums_of(trial.simulation.after)
     assert before.cost == sum(bill_at(step).total for step in plain.steps)
     assert after.tokens == pytest.approx(sum(step.total for step in real.steps), rel=0.02)
     assert after.cost == pytest.approx(sum(bill_at(step).total for step in real.steps), rel=0.04)

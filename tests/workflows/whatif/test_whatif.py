@@ -42,9 +42,10 @@ def holds_on(traces):
             (own.step.sources, *own[1:]) for own in idle.before
         ]
         (trial,) = try_policy([trace.steps], TrimPolicy(3, 2, 100, 2))
-        assert [own.step.lane for own in trial.replay.after] == [step.lane for step in trace.steps]
+        assert [own.step.lane for own in trial.simulation.after] == [step.lane for step in trace.steps]
         assert all(
-            0 <= own.usage.cached <= own.usage.input - own.usage.cache_written for own in trial.replay.after
+            0 <= own.usage.cached <= own.usage.input - own.usage.cache_written
+            for own in trial.simulation.after
         )
         assert "tool-pairing" not in {finding.rule for finding in trial.new}
 
@@ -117,7 +118,7 @@ def test_a_trace_without_text_is_still_measured():
     whole = sums_of(simulate_run(recorded(*contexts()).steps, TrimPolicy(4, 3, 100)).after)
     ctxtrace.configure(content=False)
     trial = trial_of(recorded(*contexts()), keep_turns=4, keep_results=3, cap_results=100)
-    assert sums_of(trial.replay.after).tokens == pytest.approx(whole.tokens, rel=0.15)
+    assert sums_of(trial.simulation.after).tokens == pytest.approx(whole.tokens, rel=0.15)
     assert trial.unknown["goal-visible"] == "The text was not stored."
 
 

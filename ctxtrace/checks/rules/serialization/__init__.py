@@ -2,8 +2,17 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 
-from ctxtrace.checks.per_block import Group, present
-from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, Threshold, excerpt, lanes_of, subject_of
+from ctxtrace.checks.per_block import Group, faults_by_key
+from ctxtrace.checks.rule import (
+    About,
+    Rule,
+    RuleResults,
+    Severity,
+    Threshold,
+    capitalised_place_of,
+    excerpt,
+    lanes_of,
+)
 from ctxtrace.checks.rules.serialization.detect import Kind, Mangled, mangled
 from ctxtrace.checks.subjects import origin_of
 from ctxtrace.model import Block, Source, Step, Trace
@@ -29,7 +38,7 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
 
     for lane in lanes_of(traces):
         notes.passed(*lane)
-        for key, group in present(lane, inspect).items():
+        for key, group in faults_by_key(lane, inspect).items():
             block, fault = group.first
             message, evidence = f"{_opening(block)} {fault.kind}. {_cost(group)}", excerpt(fault.sample, 100)
             for step in group.steps:
@@ -51,7 +60,7 @@ def _opening(block: Block) -> str:
     """The words of the message before the kind of fault, such as "The search result holds"."""
     if block.source is Source.TOOL_CALLS:
         return f"The arguments of {block.name} are"
-    return f"{subject_of(block)} holds"
+    return f"{capitalised_place_of(block)} holds"
 
 
 def _cost(group: Group[Mangled]) -> str:

@@ -38,19 +38,19 @@ _JPEG_FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 """The markers of the JPEG segments that start a frame, and so give its dimensions."""
 
 
-def swapped(value: Json, swap: Callable[[str, Media], str], key: str = "") -> Json:
+def replace_payloads(value: Json, swap: Callable[[str, Media], str], key: str = "") -> Json:
     """A copy of the value, with `swap(text, media)` in place of each payload and each description.
 
     `key` is the key under which `value` stands in its parent.
     """
     if isinstance(value, list):
-        return [swapped(item, swap, key) for item in value]
+        return [replace_payloads(item, swap, key) for item in value]
     if not isinstance(value, dict):
         return value
     copy = {}
     for name, item in value.items():
         media = _media_at(value, name, key) if isinstance(item, str) else None
-        copy[name] = swap(item, media) if media else swapped(item, swap, name)
+        copy[name] = swap(item, media) if media else replace_payloads(item, swap, name)
     return copy
 
 
@@ -60,7 +60,7 @@ def description(media: Media) -> str:
     return f"[not stored: {media.type}, {dimensions}{media.size} bytes, sha256 {media.digest}]"
 
 
-def described(text: str) -> Media | None:
+def parse_description(text: str) -> Media | None:
     """The media that a description stands for. None if the text is not a description."""
     if not (match := _DESCRIPTION.fullmatch(text)):
         return None
@@ -68,17 +68,17 @@ def described(text: str) -> Media | None:
     return Media(media_type, int(size), digest, (int(width), int(height)) if width else None)
 
 
-def stands_in(text: str) -> bool:
+def is_stand_in(text: str) -> bool:
     """Whether a text is a reference or a description."""
     return bool(_REFERENCE.fullmatch(text) or _DESCRIPTION.fullmatch(text))
 
 
-def restored(value: Json, payloads: dict[str, Json]) -> Json:
+def restore_payloads(value: Json, payloads: dict[str, Json]) -> Json:
     """A copy of the value, with each reference replaced by its payload. `payloads` is keyed by reference."""
     if isinstance(value, list):
-        return [restored(item, payloads) for item in value]
+        return [restore_payloads(item, payloads) for item in value]
     if isinstance(value, dict):
-        return {key: restored(item, payloads) for key, item in value.items()}
+        return {key: restore_payloads(item, payloads) for key, item in value.items()}
     return payloads.get(value, value) if isinstance(value, str) else value
 
 
@@ -97,7 +97,7 @@ def _media_at(holder: dict[str, Json], name: str, parent_key: str) -> Media | No
     if not (is_payload or (name in _URL_KEYS and text.startswith(("data:", "[not stored: ")))):
         return None
     if not (payload := _PAYLOAD.fullmatch(text)):
-        return described(text)
+        return parse_description(text)
     try:
         data = urlsafe_b64decode(payload[2] + "==")  # reads both alphabets, since Google's SDK uses this one
     except ValueError:

@@ -8,7 +8,7 @@ from stored import requests_in, run_in
 from support import user
 
 from ctxtrace import configure, diff, dump_context, load
-from ctxtrace.values import media
+from ctxtrace.providers import media
 
 NOISE = random.Random(1).randbytes(3000)
 HEADERS = [
