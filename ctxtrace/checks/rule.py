@@ -303,7 +303,7 @@ def place_of(block: Block) -> str:
     return f"the {block.name} {'message' if block.name == block.role else 'section'}"
 
 
-def capitalised_place_of(block: Block) -> str:
+def title_of(block: Block) -> str:
     """`place_of` with a capital letter, to open a sentence."""
     place = place_of(block)
     return place[0].upper() + place[1:]

@@ -8,16 +8,7 @@ from itertools import islice
 from ctxtrace.analysis.metrics.window import window_at
 from ctxtrace.analysis.tool_results import body_of, is_relayed
 from ctxtrace.checks.per_block import faults_by_key
-from ctxtrace.checks.rule import (
-    About,
-    Rule,
-    RuleResults,
-    Severity,
-    Threshold,
-    capitalised_place_of,
-    excerpt,
-    lanes_of,
-)
+from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, Threshold, excerpt, lanes_of, title_of
 from ctxtrace.checks.subjects import tool_of
 from ctxtrace.model import Block, Source, Step, Trace
 from ctxtrace.values.walk import leaves, parsed
@@ -64,7 +55,7 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
             block, (severity, size) = group.first
             if severity is Severity.INFO and (block.name, Severity.WARNING) in groups:
                 continue
-            message = f"{capitalised_place_of(block)} {size}."
+            message = f"{title_of(block)} {size}."
             if others := len(group.faults) - 1:
                 message += f" {others:,} more like it {'follows' if others == 1 else 'follow'}."
             heaviest = _heaviest_fields(block)

@@ -8,16 +8,7 @@ from typing import NamedTuple
 
 from ctxtrace.analysis.events import Kind, events_at
 from ctxtrace.analysis.metrics.cache import SHORTEST_CACHED, Break, reuse_at
-from ctxtrace.checks.rule import (
-    About,
-    Rule,
-    RuleResults,
-    Severity,
-    Threshold,
-    capitalised_place_of,
-    lanes_of,
-    place_of,
-)
+from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, Threshold, lanes_of, place_of, title_of
 from ctxtrace.checks.rules.cache_break.causes import Cause, needless_cause
 from ctxtrace.checks.subjects import origin_of
 from ctxtrace.model import TURNS, Step, Trace
@@ -114,9 +105,7 @@ def _reason(step: Step, broke: Break, min_tokens: int) -> _Reason:
     if Kind.FRONT_TRIMMED in events and broke.was.source in TURNS:
         return _TRIM
     hint = "If that happens often, put what changes after what stays, or make the edits in batches."
-    return _Reason(
-        "edit", Severity.INFO, f"{capitalised_place_of(broke.was)} changed", hint, has_subject=True
-    )
+    return _Reason("edit", Severity.INFO, f"{title_of(broke.was)} changed", hint, has_subject=True)
 
 
 def _report(step: Step, broke: Break, reason: _Reason, notes: RuleResults) -> None:

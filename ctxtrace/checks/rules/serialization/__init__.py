@@ -3,16 +3,7 @@
 from collections.abc import Hashable, Iterator, Sequence
 
 from ctxtrace.checks.per_block import Group, faults_by_key
-from ctxtrace.checks.rule import (
-    About,
-    Rule,
-    RuleResults,
-    Severity,
-    Threshold,
-    capitalised_place_of,
-    excerpt,
-    lanes_of,
-)
+from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, Threshold, excerpt, lanes_of, title_of
 from ctxtrace.checks.rules.serialization.detect import Kind, Mangled, mangled
 from ctxtrace.checks.subjects import origin_of
 from ctxtrace.model import Block, Source, Step, Trace
@@ -60,7 +51,7 @@ def _opening(block: Block) -> str:
     """The words of the message before the kind of fault, such as "The search result holds"."""
     if block.source is Source.TOOL_CALLS:
         return f"The arguments of {block.name} are"
-    return f"{capitalised_place_of(block)} holds"
+    return f"{title_of(block)} holds"
 
 
 def _cost(group: Group[Mangled]) -> str:

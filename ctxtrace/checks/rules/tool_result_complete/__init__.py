@@ -7,16 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ctxtrace.analysis.events import results_in, stubs_at
-from ctxtrace.checks.rule import (
-    About,
-    Rule,
-    RuleResults,
-    Severity,
-    Threshold,
-    capitalised_place_of,
-    excerpt,
-    lanes_of,
-)
+from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, Threshold, excerpt, lanes_of, title_of
 from ctxtrace.checks.rules.tool_result_complete.notices import asks_for_length, asks_for_lines, notice_in
 from ctxtrace.checks.rules.tool_result_complete.truncation import broken_form, round_length, stops_short
 from ctxtrace.checks.subjects import tool_of
@@ -105,7 +96,7 @@ def _judge_result(step: Step, result: Block, is_capped: bool, notes: RuleResults
         (kind, result.name),
         severity,
         [About(kind, tool_of(result))],
-        message=f"{capitalised_place_of(result)} {problem}.",
+        message=f"{title_of(result)} {problem}.",
         evidence=evidence,
         hint=hint,
         blocks=[result],
