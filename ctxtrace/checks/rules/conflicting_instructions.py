@@ -9,6 +9,17 @@ from ctxtrace.checks.rule import MOST_LISTED, About, Rule, RuleResults, Severity
 from ctxtrace.matcher.lexical.conflicts import Instruction, clash, instructions_in
 from ctxtrace.model import Block, Source, Step, Trace
 
+EXPLANATION = """\
+Info when two instructions in the system prompt, memory or profile have the same subject, and one bans what
+the other demands, or they give different figures for it.
+
+The model follows one or the other, and not always the same one. A stale memory or a prompt that several
+people have edited is the usual cause.
+
+An exception that names its own case ("no emoji in commits"), one under a condition, a floor below a
+ceiling, code and examples do not count. Two instructions for cases that only the text around them tells
+apart are a false alarm."""
+
 _STANDING = (Source.SYSTEM, Source.MEMORY, Source.PROFILE)
 """The sources whose instructions hold for the whole conversation."""
 _MOST_COMPARED = 6
@@ -71,18 +82,5 @@ def _quoted(instruction: Instruction, block: Block) -> str:
 
 
 RULE = Rule(
-    "conflicting-instructions",
-    "Do the standing instructions agree?",
-    """\
-Info when two instructions in the system prompt, memory or profile have the same subject, and one bans what
-the other demands, or they give different figures for it.
-
-The model follows one or the other, and not always the same one. A stale memory or a prompt that several
-people have edited is the usual cause.
-
-An exception that names its own case ("no emoji in commits"), one under a condition, a floor below a
-ceiling, code and examples do not count. Two instructions for cases that only the text around them tells
-apart are a false alarm.""",
-    _judge,
-    Severity.INFO,
+    "conflicting-instructions", "Do the standing instructions agree?", EXPLANATION, _judge, Severity.INFO
 )

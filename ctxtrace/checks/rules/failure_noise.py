@@ -15,6 +15,17 @@ FAILURES = Threshold("failures", 3, "How many failed calls in the context make a
 SHARE = Threshold("share", 0.2, "The share of the conversation's tokens from which a pile is a warning.")
 IN_A_ROW = Threshold("in_a_row", 3, "How many calls that fail in a row are a warning.")
 
+EXPLANATION = f"""\
+A warning when {IN_A_ROW.default} calls in a row failed, or when {FAILURES.default} or more failed calls and
+their errors hold {SHARE.default:.0%} of the conversation's tokens. Below that, {FAILURES.default} or more are
+info. A call failed if the request format flags it, or if its result opens as an error does.
+
+Failed attempts crowd out the task, and a model tends to repeat what it sees.
+
+A file that only mentions errors, a call cancelled because its sibling failed, and a command that exits with
+an error after long output, or after none, do not count. An agent that probes on purpose, expecting refusals,
+is a false alarm."""
+
 _BLAMED_FROM = 2
 """How often a tool must fail to be a subject of the finding. A live model may slip once with any tool."""
 _QUOTED_CHARS = 120
@@ -109,16 +120,7 @@ def _report(step: Step, pile: _Pile, severity: Severity, notes: RuleResults) -> 
 RULE = Rule(
     "failure-noise",
     "Are failed calls piling up?",
-    f"""\
-A warning when {IN_A_ROW.default} calls in a row failed, or when {FAILURES.default} or more failed calls and
-their errors hold {SHARE.default:.0%} of the conversation's tokens. Below that, {FAILURES.default} or more are
-info. A call failed if the request format flags it, or if its result opens as an error does.
-
-Failed attempts crowd out the task, and a model tends to repeat what it sees.
-
-A file that only mentions errors, a call cancelled because its sibling failed, and a command that exits with
-an error after long output, or after none, do not count. An agent that probes on purpose, expecting refusals,
-is a false alarm.""",
+    EXPLANATION,
     _judge,
     Severity.WARNING,
     [FAILURES, SHARE, IN_A_ROW],

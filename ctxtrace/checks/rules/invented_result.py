@@ -11,6 +11,17 @@ from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, excerpt, la
 from ctxtrace.model import SETUP, Block, Source, Step, Trace
 from ctxtrace.sections.split import spans_of, with_ends
 
+EXPLANATION = """\
+A warning when an agent calls its tools through text, a reply goes on to write the output itself
+(`Observation:`, `<tool_output>`, `观察：`), and that text is in the next context. Where replies were not
+recorded, it is reported only if the real results come as messages of their own; otherwise the verdict is
+`unknown`.
+
+No tool gave that output, yet every later step takes it for fact.
+
+An output that the application cut off, or added to the reply itself, is not reported. A reply that repeats a
+real result under the same label is a false alarm."""
+
 _LABEL = re.compile(r"\s*(?:<[^<>\n]{1,80}>|[\[【][^\n\]】]{1,80}[\]】]|[^\n:：]{1,40}[:：])")
 """The label that opens an output, such as "Observation:", "<tool_output>" or "[工具结果]"."""
 _CLUES = ("bservation", "OBSERVATION", "观察", "觀察", "</", "[工具", "【工具")
@@ -114,18 +125,5 @@ def _report(step: Step, written: list[Block], notes: RuleResults) -> None:
 
 
 RULE = Rule(
-    "invented-result",
-    "Did the model make up a tool's output?",
-    """\
-A warning when an agent calls its tools through text, a reply goes on to write the output itself
-(`Observation:`, `<tool_output>`, `观察：`), and that text is in the next context. Where replies were not
-recorded, it is reported only if the real results come as messages of their own; otherwise the verdict is
-`unknown`.
-
-No tool gave that output, yet every later step takes it for fact.
-
-An output that the application cut off, or added to the reply itself, is not reported. A reply that repeats a
-real result under the same label is a false alarm.""",
-    _judge,
-    Severity.WARNING,
+    "invented-result", "Did the model make up a tool's output?", EXPLANATION, _judge, Severity.WARNING
 )

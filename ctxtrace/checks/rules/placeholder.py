@@ -13,6 +13,15 @@ from ctxtrace.checks.per_block import faults_by_key
 from ctxtrace.checks.rule import MOST_LISTED, About, Rule, RuleResults, Severity, excerpt, lanes_of
 from ctxtrace.model import Block, Source, Step, Trace
 
+EXPLANATION = """\
+A warning when `{{name}}`, `${name}` or `{name}` stands in the prose of a system prompt, a profile, a memory
+or a request, or stands alone where passages or history should be. Those of one prompt are one finding.
+
+The model never gets the value. It answers without it, invents one, or repeats the braces to the user.
+
+Code, URL patterns, quoted wording, format examples, documents and tool results do not count. A slot that the
+model is meant to fill, with nothing near it to say so, is a false alarm: put it in backticks."""
+
 _NAME = r"[^\W\d]\w{1,60}+(?:\.\w{1,40}+){0,4}"
 """A variable's name of two characters or more, such as `user_name` or `company.name`."""
 _DOUBLED = (
@@ -195,17 +204,4 @@ def _is_example(sentence: str, before: str, left: str, right: str) -> bool:
     )
 
 
-RULE = Rule(
-    "placeholder",
-    "Was a template variable left unfilled?",
-    """\
-A warning when `{{name}}`, `${name}` or `{name}` stands in the prose of a system prompt, a profile, a memory
-or a request, or stands alone where passages or history should be. Those of one prompt are one finding.
-
-The model never gets the value. It answers without it, invents one, or repeats the braces to the user.
-
-Code, URL patterns, quoted wording, format examples, documents and tool results do not count. A slot that the
-model is meant to fill, with nothing near it to say so, is a false alarm: put it in backticks.""",
-    _judge,
-    Severity.WARNING,
-)
+RULE = Rule("placeholder", "Was a template variable left unfilled?", EXPLANATION, _judge, Severity.WARNING)

@@ -15,6 +15,16 @@ from ctxtrace.model import Block, Source, Step, Trace
 from ctxtrace.pieces.privacy.masking import CREDENTIAL_FIELD, MARKER, REDACTED
 from ctxtrace.pieces.privacy.secrets.samples import SAMPLE
 
+EXPLANATION = """\
+A warning when the context held a key of known shape, a password in a URL, or a real-looking value under a
+name such as `DB_PASSWORD`. These are masked before a trace is stored, so the finding gives the name and the
+kind, and never the value.
+
+The provider received it as it was, and the model may repeat it in a reply or a tool call.
+
+Placeholders, values from manuals and example files, signed links, matches of your `redact` patterns and a
+request's own credentials do not count. A real-looking password in a test fixture is a false alarm."""
+
 _GUESSED = ("password", "secret", "token", "url-password")
 """The kinds of mask that were recognised by the text beside them. The other kinds have a known shape."""
 _SAMPLE_FILE = re.compile(r"(?i)[._-](?:example|sample|template|dist)(?:\.\w+)?$")
@@ -112,18 +122,4 @@ def _place(block: Block) -> str:
     return f"{place_of(block)} for {excerpt(path, 60, end=True)}" if path else place_of(block)
 
 
-RULE = Rule(
-    "secret",
-    "Was the model shown a credential?",
-    """\
-A warning when the context held a key of known shape, a password in a URL, or a real-looking value under a
-name such as `DB_PASSWORD`. These are masked before a trace is stored, so the finding gives the name and the
-kind, and never the value.
-
-The provider received it as it was, and the model may repeat it in a reply or a tool call.
-
-Placeholders, values from manuals and example files, signed links, matches of your `redact` patterns and a
-request's own credentials do not count. A real-looking password in a test fixture is a false alarm.""",
-    _judge,
-    Severity.WARNING,
-)
+RULE = Rule("secret", "Was the model shown a credential?", EXPLANATION, _judge, Severity.WARNING)

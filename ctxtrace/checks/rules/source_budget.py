@@ -8,6 +8,17 @@ from ctxtrace.model import Block, Lack, Source, Step, Trace
 RETRIEVAL = Threshold("share", 0.6, "The share of the context that retrieval may hold, if it has no budget.")
 CONTEXT = Threshold("tokens", 2000, "The size of context from which that share applies.")
 
+EXPLANATION = f"""\
+An error when a source is over its entry in the `budgets` setting, in tokens or as a share of the context. If
+retrieval has no budget, a warning when it holds over {RETRIEVAL.default:.0%} of a context of
+{CONTEXT.default:,} tokens or more.
+
+A source that grows unchecked pushes out the others. To start with, give `system` 5-10%, `retrieval` 30-50%,
+`memory` 10-15% and `profile` under 5%.
+
+Answering questions on a long document is mostly retrieval by design: give it a larger budget. A share is of
+what was sent, so the system prompt has a large one early in a conversation. One in tokens avoids that."""
+
 _REMEDIES = {
     Source.RETRIEVAL: "Retrieve fewer passages, or rerank them and keep the best",
     Source.HISTORY: "Summarise or trim older turns",
@@ -99,16 +110,7 @@ def _largest_section(step: Step, source: Source) -> tuple[str, list[Block]]:
 RULE = Rule(
     "source-budget",
     "Does each source keep to its budget?",
-    f"""\
-An error when a source is over its entry in the `budgets` setting, in tokens or as a share of the context. If
-retrieval has no budget, a warning when it holds over {RETRIEVAL.default:.0%} of a context of
-{CONTEXT.default:,} tokens or more.
-
-A source that grows unchecked pushes out the others. To start with, give `system` 5-10%, `retrieval` 30-50%,
-`memory` 10-15% and `profile` under 5%.
-
-Answering questions on a long document is mostly retrieval by design: give it a larger budget. A share is of
-what was sent, so the system prompt has a large one early in a conversation. One in tokens avoids that.""",
+    EXPLANATION,
     _judge,
     Severity.ERROR,
     [RETRIEVAL, CONTEXT],

@@ -7,6 +7,16 @@ from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, excerpt, la
 from ctxtrace.model import TURNS, Block, Source, Step, Trace
 from ctxtrace.sections.named_parts import holds_request
 
+EXPLANATION = """\
+An error when all of one source stands ahead of another that the `order` setting puts first, such as retrieval
+ahead of history. Sources that `order` leaves out may stand anywhere, and without `order` the rule is skipped.
+
+Order decides what a model attends to and what a cache can reuse, and a refactoring changes it unnoticed.
+
+History, reasoning, tool calls, their results and the latest request interleave, so they are not compared with
+each other. Passages that came with an earlier request or in a tool result, and a request's `tools` field,
+are left out. A heading that is read as the wrong source is a false alarm, which `tag()` settles."""
+
 _Placed = tuple[Source, Block]
 """A block, after the source that it has at one step."""
 
@@ -95,15 +105,7 @@ def _report(step: Step, first: _Placed, second: _Placed, notes: RuleResults) -> 
 RULE = Rule(
     "source-order",
     "Are the sources assembled in the order that was set?",
-    """\
-An error when all of one source stands ahead of another that the `order` setting puts first, such as retrieval
-ahead of history. Sources that `order` leaves out may stand anywhere, and without `order` the rule is skipped.
-
-Order decides what a model attends to and what a cache can reuse, and a refactoring changes it unnoticed.
-
-History, reasoning, tool calls, their results and the latest request interleave, so they are not compared with
-each other. Passages that came with an earlier request or in a tool result, and a request's `tools` field,
-are left out. A heading that is read as the wrong source is a false alarm, which `tag()` settles.""",
+    EXPLANATION,
     _judge,
     Severity.ERROR,
     needs_text=False,

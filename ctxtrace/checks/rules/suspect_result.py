@@ -15,6 +15,15 @@ from ctxtrace.checks.subjects import origin_of, tool_of, without_ids
 from ctxtrace.model import Block, Json, Source, Step, Trace
 from ctxtrace.values.walk import leaves, parsed
 
+EXPLANATION = """\
+Info when a field is null that the same tool fills at least twice as often. Also when one context holds times
+in different zones, times with and without a zone, or times from two tools with no zone stated anywhere.
+
+Such a call looks like a success. The model makes up the missing value, or compares the times as they stand.
+
+Files, a program's output, failed calls, and fields such as `error` and `next_cursor` do not count. An
+optional field that is seldom empty, and a journey between two zones, are false alarms."""
+
 _NULL_BY_DESIGN = re.compile(
     r"(?i)error|warning|next|prev|cursor|page|parent|(?:^|[._])(?:notes?|comments?)$"
 )
@@ -198,17 +207,4 @@ def _times_by_zone(block: Block, step: Step) -> Iterator[tuple[_Zone, str]]:
     yield from zones.items()
 
 
-RULE = Rule(
-    "suspect-result",
-    "Does a tool's data look wrong?",
-    """\
-Info when a field is null that the same tool fills at least twice as often. Also when one context holds times
-in different zones, times with and without a zone, or times from two tools with no zone stated anywhere.
-
-Such a call looks like a success. The model makes up the missing value, or compares the times as they stand.
-
-Files, a program's output, failed calls, and fields such as `error` and `next_cursor` do not count. An
-optional field that is seldom empty, and a journey between two zones, are false alarms.""",
-    _judge,
-    Severity.INFO,
-)
+RULE = Rule("suspect-result", "Does a tool's data look wrong?", EXPLANATION, _judge, Severity.INFO)

@@ -10,6 +10,15 @@ from ctxtrace.providers.tool_schemas import OUTPUT_SCHEMA, is_deferred, is_defin
 TOKENS = Threshold("tokens", 500, "The most tokens that one tool's definition should take.")
 STEPS = Threshold("steps", 10, "How many steps a tool must be offered in before it counts as never called.")
 
+EXPLANATION = f"""\
+Info when a tool's definition takes over {TOKENS.default} tokens, and when tools are offered in
+{STEPS.default} or more steps and never called, with the tokens that they cost in all.
+
+Definitions are sent with every call, and each one is another wrong choice that the model can make.
+
+Deferred tools and the provider's own are left out. One run is a small sample: a tool that it had no use for
+may be vital in the next."""
+
 _MOST_NAMED = 5
 """The most tools that the evidence lists."""
 _Offer = tuple[dict[str, int], list[Step]]
@@ -104,14 +113,7 @@ def _report(
 RULE = Rule(
     "tool-bloat",
     "Do the tool definitions earn their place?",
-    f"""\
-Info when a tool's definition takes over {TOKENS.default} tokens, and when tools are offered in
-{STEPS.default} or more steps and never called, with the tokens that they cost in all.
-
-Definitions are sent with every call, and each one is another wrong choice that the model can make.
-
-Deferred tools and the provider's own are left out. One run is a small sample: a tool that it had no use for
-may be vital in the next.""",
+    EXPLANATION,
     _judge,
     Severity.INFO,
     [TOKENS, STEPS],

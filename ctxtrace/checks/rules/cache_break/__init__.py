@@ -15,6 +15,18 @@ from ctxtrace.model import TURNS, Step, Trace
 
 TOKENS = Threshold("tokens", SHORTEST_CACHED, "The tokens that a change must cost to be reported.")
 TRIMS = Threshold("trims", 3, "How many calls out of ten must trim the front for a warning.")
+
+EXPLANATION = f"""\
+A warning when {TOKENS.default:,} tokens or more that could have been reused stand after a needless change: a
+clock or an id, tools or keys in a new order, or the front of the history trimmed on {TRIMS.default} calls out
+of ten. A compaction or another real edit that costs as much is info. Moving a cache marker is no change.
+
+A provider reuses a prompt only up to the first character that differs, and bills the rest in full.
+
+Tokens that the provider reports as read from its cache are not counted, and a log that was rebuilt from a
+conversation gives no warning. If your provider has no cache, or calls are too far apart for one, turn the
+rule off."""
+
 _RECENT_CALLS = 10
 """The number of consecutive calls among which `TRIMS` are counted."""
 _QUOTED_CHARS = 30
@@ -137,16 +149,7 @@ def _differing_words(broke: Break) -> list[str]:
 RULE = Rule(
     "cache-break",
     "Does a needless change defeat the prompt cache?",
-    f"""\
-A warning when {TOKENS.default:,} tokens or more that could have been reused stand after a needless change: a
-clock or an id, tools or keys in a new order, or the front of the history trimmed on {TRIMS.default} calls out
-of ten. A compaction or another real edit that costs as much is info. Moving a cache marker is no change.
-
-A provider reuses a prompt only up to the first character that differs, and bills the rest in full.
-
-Tokens that the provider reports as read from its cache are not counted, and a log that was rebuilt from a
-conversation gives no warning. If your provider has no cache, or calls are too far apart for one, turn the
-rule off.""",
+    EXPLANATION,
     _judge,
     Severity.WARNING,
     [TOKENS, TRIMS],

@@ -11,6 +11,18 @@ from ctxtrace.model import Block, Source, Step, Trace
 OVERLAP = Threshold("share", 0.7, "The share of the shorter passage that two must have in common.")
 RESULT = Threshold("tokens", 200, "The size from which a repeated tool result is reported.")
 
+EXPLANATION = f"""\
+A warning when the system prompt that opens the context stands in it again, when a request and its reply are
+repeated, or when two retrieved passages share {OVERLAP.default:.0%} of the shorter one's wording. A repeated
+tool result of {RESULT.default} tokens or more is info.
+
+A copy is paid for on every call, and gives what it says undue weight. It usually means that two layers of the
+application each add the same thing.
+
+A question that the trace shows being asked again, a short "go on", and the usual overlap of neighbouring
+chunks do not count. A prompt that is repeated on purpose, and passages that are mostly one template, are
+false alarms."""
+
 _HINTS = {
     "prompt": "Add the system prompt in one place. Your framework may add it too, or keep it in the history.",
     "messages": "Store each message once. Look for a history that is both passed in and restored.",
@@ -103,17 +115,7 @@ def _report_all(step: Step, tally: _Tally, passages: Passages, results: RuleResu
 RULE = Rule(
     "duplicate-content",
     "Is anything in the context twice?",
-    f"""\
-A warning when the system prompt that opens the context stands in it again, when a request and its reply are
-repeated, or when two retrieved passages share {OVERLAP.default:.0%} of the shorter one's wording. A repeated
-tool result of {RESULT.default} tokens or more is info.
-
-A copy is paid for on every call, and gives what it says undue weight. It usually means that two layers of the
-application each add the same thing.
-
-A question that the trace shows being asked again, a short "go on", and the usual overlap of neighbouring
-chunks do not count. A prompt that is repeated on purpose, and passages that are mostly one template, are
-false alarms.""",
+    EXPLANATION,
     _judge,
     Severity.WARNING,
     [OVERLAP, RESULT],

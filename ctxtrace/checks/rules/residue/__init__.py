@@ -15,6 +15,18 @@ from ctxtrace.text.terms import key_terms
 STALE = Threshold(
     "share", 0.5, "The share of the conversation over which results for another request are info."
 )
+
+EXPLANATION = """\
+A warning when a step of one `task=` holds an exchange, a reply or a tool call that arose under another, in
+this trace or in another that is checked with it. System prompt, tools, summary, memory, profile and retrieval
+may be shared. With no task declared, a warning when the system prompt starts over in mid-history before a new
+request. Info when results fetched for an earlier, unrelated request fill over half of the conversation.
+
+Leftovers mislead the model, and may show one customer's data to another.
+
+The same question asked afresh, and examples that every task is given, are not residue. If you carry history
+from task to task on purpose, give those tasks one label."""
+
 _MIN_STALE_TOKENS = 500
 """Stale results that hold fewer tokens are not reported."""
 _MIN_TERMS = 3
@@ -132,19 +144,5 @@ def _judge_stale_results(lane: list[Step], notes: RuleResults) -> None:
 
 
 RULE = Rule(
-    "residue",
-    "Is anything left over from another task?",
-    """\
-A warning when a step of one `task=` holds an exchange, a reply or a tool call that arose under another, in
-this trace or in another that is checked with it. System prompt, tools, summary, memory, profile and retrieval
-may be shared. With no task declared, a warning when the system prompt starts over in mid-history before a new
-request. Info when results fetched for an earlier, unrelated request fill over half of the conversation.
-
-Leftovers mislead the model, and may show one customer's data to another.
-
-The same question asked afresh, and examples that every task is given, are not residue. If you carry history
-from task to task on purpose, give those tasks one label.""",
-    _judge,
-    Severity.WARNING,
-    [STALE],
+    "residue", "Is anything left over from another task?", EXPLANATION, _judge, Severity.WARNING, [STALE]
 )

@@ -13,6 +13,16 @@ from ctxtrace.tokens.families import family_of
 ESCAPES = Threshold("escapes", 20, "How many escapes a text must hold, as well as being a tenth escapes.")
 BASE64 = Threshold("base64_length", 1000, "The characters of base64 from which it warns.")
 
+EXPLANATION = f"""\
+A warning, once for each tool or source and with its cost in tokens, for a Python repr or `[object Object]` as
+a whole value, JSON encoded twice, {ESCAPES.default} or more `\\uXXXX` escapes that make up a tenth of a text,
+or {BASE64.default:,} or more characters of base64 sent as text.
+
+The model gets none of the data, or pays several times over for a form that it reads less well.
+
+Fenced code, and the output of a tool that runs a program or shows a file, do not count. Such a tool is known
+by its name and arguments, so one with an unusual name can raise a false alarm."""
+
 _HINTS = {
     Kind.OBJECT: "Await the value if need be, and serialise its data with JSON.stringify or json.dumps.",
     Kind.REPR: "Send the text itself, or json.dumps(value, ensure_ascii=False), in place of str(value).",
@@ -74,15 +84,7 @@ def _cost(group: Group[Mangled]) -> str:
 RULE = Rule(
     "serialization",
     "Did the application mangle any text?",
-    f"""\
-A warning, once for each tool or source and with its cost in tokens, for a Python repr or `[object Object]` as
-a whole value, JSON encoded twice, {ESCAPES.default} or more `\\uXXXX` escapes that make up a tenth of a text,
-or {BASE64.default:,} or more characters of base64 sent as text.
-
-The model gets none of the data, or pays several times over for a form that it reads less well.
-
-Fenced code, and the output of a tool that runs a program or shows a file, do not count. Such a tool is known
-by its name and arguments, so one with an unusual name can raise a false alarm.""",
+    EXPLANATION,
     _judge,
     Severity.WARNING,
     [ESCAPES, BASE64],

@@ -11,6 +11,19 @@ REPEATS = Threshold("repeats", 3, "How many times the same call must get the sam
 LONGEST_CYCLE = 4
 """The most calls in a cycle."""
 
+EXPLANATION = f"""\
+A warning when the same tool, with the same arguments, gets the same result {REPEATS.default} times with no
+user turn between, alone or in a cycle of up to {LONGEST_CYCLE} calls. Spacing is set aside, as are request
+ids, and the ids and times in a result. Calls written as text, such as `Action:` lines or a code block, count
+too.
+
+The model learns nothing from a repeat, pays for the whole context again, and grows likelier to repeat once
+more.
+
+Polling that makes progress, waiting on something reported as still running, and running a check again after
+an edit are not loops. A tool that does new work each time and always answers alike, such as a key press that
+returns "ok", is a false alarm."""
+
 _BUSY = "running|pending|queued|processing|in[ _-]?progress|starting|building|waiting"
 _WAITING = re.compile(
     rf"""(?:\A\W*|\b(?:status|state|phase)\W{{1,5}})(?:{_BUSY})\b(?!\ \w)
@@ -125,22 +138,4 @@ def _report(step: Step, key: frozenset[int], cycle: list[Exchange], times: int, 
     )
 
 
-RULE = Rule(
-    "tool-loop",
-    "Is the agent repeating itself?",
-    f"""\
-A warning when the same tool, with the same arguments, gets the same result {REPEATS.default} times with no
-user turn between, alone or in a cycle of up to {LONGEST_CYCLE} calls. Spacing is set aside, as are request
-ids, and the ids and times in a result. Calls written as text, such as `Action:` lines or a code block, count
-too.
-
-The model learns nothing from a repeat, pays for the whole context again, and grows likelier to repeat once
-more.
-
-Polling that makes progress, waiting on something reported as still running, and running a check again after
-an edit are not loops. A tool that does new work each time and always answers alike, such as a key press that
-returns "ok", is a false alarm.""",
-    _judge,
-    Severity.WARNING,
-    [REPEATS],
-)
+RULE = Rule("tool-loop", "Is the agent repeating itself?", EXPLANATION, _judge, Severity.WARNING, [REPEATS])

@@ -16,6 +16,19 @@ from ctxtrace.tokens.families import family_of
 
 SAME_LENGTH = Threshold("same_length", 3, "How many results of one tool, stopping at one length, show a cut.")
 
+EXPLANATION = """\
+A warning when a result first appears cut off with no notice: JSON, XML, HTML, a Python value, a table row, a
+code block or a sentence that stops in the middle, or text that stops short at a round length or at the same
+length as the tool's other results. Also when a result was cleared to a stub and the model then made the same
+call and got the same result. A cut that says so, and an empty result, are info.
+
+A model takes a cut list for the whole list. Clearing old results is sound, unless the model still needed
+them.
+
+A cut that the call asked for, as with `| head`, is not reported, and plain text cut at an arbitrary place
+mostly cannot be told from whole text. A tool that rightly returns a fragment, with nothing in the call to
+show that, is a false alarm, and so is whole text whose length is round by chance."""
+
 _EMPTY = ("", "[]", "{}", "null", "None", '""')
 _SHORTEST_CAP = 200
 """The fewest characters that a tool is taken to cut at. Shorter results are often of one length anyway."""
@@ -161,18 +174,7 @@ def _report_refetch(step: Step, result: Block, notes: RuleResults) -> None:
 RULE = Rule(
     "tool-result-complete",
     "Did every tool result arrive whole?",
-    """\
-A warning when a result first appears cut off with no notice: JSON, XML, HTML, a Python value, a table row, a
-code block or a sentence that stops in the middle, or text that stops short at a round length or at the same
-length as the tool's other results. Also when a result was cleared to a stub and the model then made the same
-call and got the same result. A cut that says so, and an empty result, are info.
-
-A model takes a cut list for the whole list. Clearing old results is sound, unless the model still needed
-them.
-
-A cut that the call asked for, as with `| head`, is not reported, and plain text cut at an arbitrary place
-mostly cannot be told from whole text. A tool that rightly returns a fragment, with nothing in the call to
-show that, is a false alarm, and so is whole text whose length is round by chance.""",
+    EXPLANATION,
     _judge,
     Severity.WARNING,
     [SAME_LENGTH],
