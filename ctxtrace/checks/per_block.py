@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 
 from ctxtrace.model import Block, Step
 
+_Key = TypeVar("_Key", bound=Hashable)
 _Fault = TypeVar("_Fault")
 _Tally = TypeVar("_Tally")
 
@@ -48,17 +49,17 @@ class Group(Generic[_Fault]):
 
 
 def faults_by_key(
-    lane: Sequence[Step], inspect: Callable[[Block, Step], Iterable[tuple[Hashable, _Fault]]]
-) -> dict[Hashable, Group[_Fault]]:
+    lane: Sequence[Step], inspect: Callable[[Block, Step], Iterable[tuple[_Key, _Fault]]]
+) -> dict[_Key, Group[_Fault]]:
     """Find the faults in a lane's blocks and the steps at which they are present, grouped by key.
 
     `inspect` yields a key and a fault for each fault of a block. It is called once for each distinct block
     that is not opaque, at the block's first step. It gets a tool result whole, even if tags cut that up.
     """
-    groups: dict[Hashable, Group[_Fault]] = {}
-    keys_by_block: dict[Hashable, list[Hashable]] = {}
+    groups: dict[_Key, Group[_Fault]] = {}
+    keys_by_block: dict[Hashable, list[_Key]] = {}
 
-    def add(keys_present: set[Hashable], block: Block, step: Step) -> None:
+    def add(keys_present: set[_Key], block: Block, step: Step) -> None:
         block = block.as_given
         identity = block.key or block
         if identity not in keys_by_block:

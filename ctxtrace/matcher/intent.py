@@ -143,11 +143,7 @@ def is_substantive(message: str, *, after: str | None = None) -> bool:
     ("My sister lives in Osaka").
     """
     start = fold(message[:_MESSAGE_START])
-    work = [
-        sentence
-        for sentence in sentences(start)
-        if not states_constraint(sentence) or _ASKING.match(sentence)
-    ]
+    work = [each for each in sentences(start) if not states_constraint(each) or _ASKING.match(each)]
     if not is_request(message) or weight(key_terms(_FILLER.sub(" ", " ".join(work)))) < _TASK_CONTENT:
         return False
     if after is None or _ASKING.search(" ".join(work)):

@@ -27,7 +27,7 @@ from ctxtrace.analysis.diff.fresh import fresh_values
 from ctxtrace.analysis.diff.keys import Keys
 from ctxtrace.analysis.diff.looked_past import count_looked_past
 from ctxtrace.analysis.diff.only import compared_sources as compared_sources
-from ctxtrace.analysis.diff.pairing import StepPair, pair_steps, pair_traces
+from ctxtrace.analysis.diff.pairing import StepPair, TraceIds, pair_steps, pair_traces
 from ctxtrace.analysis.diff.parameters import ParameterChange, parameter_changes
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.model import Source, Step, Trace
@@ -52,7 +52,7 @@ class TracePair:
     changes: list[Change] = field(default_factory=list)
 
     @property
-    def ids(self) -> list[str | None]:
+    def ids(self) -> TraceIds:
         return [trace.id if trace else None for trace in (self.before, self.after)]
 
 

@@ -8,7 +8,7 @@ from ctxtrace.analysis.diff.align import Aligner, Difference, Kind
 from ctxtrace.analysis.diff.incremental import LanePair
 from ctxtrace.analysis.diff.keys import Keys
 from ctxtrace.analysis.diff.only import Only, is_compared, out_of_step
-from ctxtrace.analysis.diff.pairing import StepPair, step_numbers, steps_on
+from ctxtrace.analysis.diff.pairing import StepPair, TraceIds, step_numbers, steps_on
 from ctxtrace.analysis.diff.recurring import Repeats
 from ctxtrace.model import TURNS, Section, Source, Step
 from ctxtrace.text.volatile import Volatile
@@ -25,8 +25,7 @@ class Change:
     source: Source
     section: str
     token_delta: int
-    traces: list[str | None]
-    """The ids of the two traces. None for a missing one."""
+    traces: TraceIds
     steps: list[list[int | None]] = field(default_factory=list)
     """The two step numbers of each pair that has this change. None for a missing step."""
     before: Section | None = field(default=None, repr=False)
@@ -45,9 +44,7 @@ class Change:
     """Hides the values that the comparison ignored in this section."""
 
 
-def collect_changes(
-    pairs: Sequence[StepPair], traces: list[str | None], keys: Keys, only: Only
-) -> list[Change]:
+def collect_changes(pairs: Sequence[StepPair], traces: TraceIds, keys: Keys, only: Only) -> list[Change]:
     """All the changes in one pair of traces, in the order of the pairs of steps that first show them."""
     repeats = Repeats(keys)
     placed = list(_paired_changes(pairs, traces, keys, only, repeats))
@@ -56,7 +53,7 @@ def collect_changes(
 
 
 def _paired_changes(
-    pairs: Sequence[StepPair], traces: list[str | None], keys: Keys, only: Only, repeats: Repeats
+    pairs: Sequence[StepPair], traces: TraceIds, keys: Keys, only: Only, repeats: Repeats
 ) -> Iterator[tuple[int, Change]]:
     """Yields each change between paired steps once, with the index of the first pair that shows it.
 
@@ -111,7 +108,7 @@ def _redescribe_move(change: Change, difference: Difference, before: Step, after
 
 
 def _lone_changes(
-    pairs: Sequence[StepPair], traces: list[str | None], keys: Keys, only: Only, touched: set[int | None]
+    pairs: Sequence[StepPair], traces: TraceIds, keys: Keys, only: Only, touched: set[int | None]
 ) -> Iterator[tuple[int, Change]]:
     """Yields the changes for steps without a partner, each with the index of its first pair.
 
@@ -150,9 +147,7 @@ def _keys_seen(pairs: Sequence[StepPair], side: int, keys: Keys) -> set[int]:
     return set[int]().union(*(keys.of(step.to_scan) for step in steps_on(pairs, side)))
 
 
-def section_change(
-    difference: Difference, before: Step | None, after: Step, traces: list[str | None]
-) -> Change:
+def section_change(difference: Difference, before: Step | None, after: Step, traces: TraceIds) -> Change:
     """Builds the change for one difference. Its `steps` are left for the caller to fill in."""
     kind, i, j = difference
     old, new = _section(before, i), _section(after, j)
@@ -194,7 +189,7 @@ def _section(step: Step | None, index: int | None) -> Section | None:
     return Section(step.source_at(index), block.name, block.text, step.sizes[block], block)
 
 
-def _lone_change(step: Step, kind: Kind, traces: list[str | None], brought: list[int], only: Only) -> Change:
+def _lone_change(step: Step, kind: Kind, traces: TraceIds, brought: list[int], only: Only) -> Change:
     """The change for a step or a trace without a partner.
 
     It shows the largest of the blocks whose indexes are in `brought`, or else the step's last block.

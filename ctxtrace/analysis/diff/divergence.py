@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Literal
 
 from ctxtrace.analysis.diff.changes import Change
 from ctxtrace.analysis.diff.keys import Keys
 from ctxtrace.analysis.diff.missing import MissingText, missing_texts, same_in_substance
-from ctxtrace.analysis.diff.pairing import StepPair, step_numbers
+from ctxtrace.analysis.diff.pairing import StepPair, TraceIds, step_numbers
 from ctxtrace.caching import cache_scope
 from ctxtrace.model import Block, Source, Step
 
@@ -35,25 +36,21 @@ class Point:
 class Divergence:
     """Where two runs diverge."""
 
-    traces: list[str | None]
-    """The ids of the two traces."""
+    traces: TraceIds
     points: list[Point]
     """One to three, in call order."""
 
 
 @cache_scope()
 def parting_of(
-    pairs: Sequence[StepPair], traces: list[str | None], changes: Sequence[Change], keys: Keys
+    pairs: Sequence[StepPair], traces: TraceIds, changes: Sequence[Change], keys: Keys
 ) -> Divergence:
     """Finds where two runs first differ in context, reply and tool call. `changes` must not be empty."""
     # Prefer a change between paired steps: an extra side call explains less.
     first_change = min(changes, key=lambda change: change.lone_step is not None)
     first_pair = next(pair for pair in pairs if step_numbers(pair) == first_change.steps[0])
-    points = {first_pair: Point(*first_pair, ["context"])}
-    for first, pair, acts in _first_differing_replies(pairs, keys):
-        point = points.setdefault(pair, Point(*pair))
-        point.firsts.append(first)
-        point.acts = acts
+    points = {(point.before, point.after): point for point in _first_differing_replies(pairs, keys)}
+    points.setdefault(first_pair, Point(*first_pair)).firsts.insert(0, "context")
     ordered, listed = [points[pair] for pair in pairs if pair in points], set[str]()
     for point in ordered:
         numbers = step_numbers((point.before, point.after))
@@ -65,9 +62,7 @@ def parting_of(
     return Divergence(traces, ordered)
 
 
-def _first_differing_replies(
-    pairs: Sequence[StepPair], keys: Keys
-) -> Iterator[tuple[First, StepPair, tuple[list[Block], list[Block]]]]:
+def _first_differing_replies(pairs: Sequence[StepPair], keys: Keys) -> Iterator[Point]:
     """Yields the first pair whose replies say different things, and the first whose tool calls differ.
 
     A live model words each reply anew, so the search goes on after a different reply. A different call
@@ -83,11 +78,11 @@ def _first_differing_replies(
             continue
         calls = [sorted(keys[block] for block in act if block.source is Source.TOOL_CALLS) for act in (a, b)]
         if calls[0] != calls[1]:
-            yield "call", (before, after), (a, b)
+            yield Point(before, after, ["call"], (a, b))
             return
         if not (has_differed or calls[0]) and not same_in_substance(keys.text_of(a), keys.text_of(b)):
             has_differed = True
-            yield "reply", (before, after), (a, b)
+            yield Point(before, after, ["reply"], (a, b))
 
 
 def _reply_of(step: Step, following: Step | None) -> list[Block]:
@@ -101,10 +96,6 @@ def _reply_of(step: Step, following: Step | None) -> list[Block]:
 
 def _last_turn(step: Step) -> list[Block]:
     """The model's latest turn in a context. Empty if none of it is new at this step."""
-    turn: list[Block] = []
-    for block in reversed(step.blocks):
-        if block.role == "assistant":
-            turn.append(block)
-        elif turn:
-            break
+    stretches = groupby(reversed(step.blocks), key=lambda block: block.role)
+    turn = next((list(blocks) for role, blocks in stretches if role == "assistant"), [])
     return turn[::-1] if not set(turn).isdisjoint(step.entered) else []

@@ -8,6 +8,8 @@ from ctxtrace.model import Block, Source, Step
 from ctxtrace.providers.tool_schemas import is_definition, plain_definition
 from ctxtrace.text.volatile import Volatile
 
+BlockTest = Callable[[Block], bool]
+
 
 class Keys(dict[Block, int]):
     """Maps each block to its key for comparison. A key is worked out when it is first asked for."""
@@ -38,9 +40,7 @@ class Keys(dict[Block, int]):
         """The blocks' texts joined by newlines, with every timestamp and id hidden unless exact."""
         return self.volatile("\n".join(block.text for block in blocks))
 
-    def digests(
-        self, steps: Iterable[Step], wanted: Callable[[Block], bool] | None = None
-    ) -> dict[Step, int]:
+    def digests(self, steps: Iterable[Step], wanted: BlockTest | None = None) -> dict[Step, int]:
         """A hash for each step, equal for steps whose `wanted` blocks have the same keys in the same order.
 
         Give the steps in call order: then a step that only grew costs only the blocks that it added.

@@ -36,9 +36,5 @@ def count_looked_past(pairs: Sequence[StepPair], changes: Sequence[Change], keys
 def _compared_blocks(steps: Sequence[Step], only: Only) -> dict[int, Block]:
     """The compared blocks of these steps, by their exact keys."""
     given = set(steps)
-    return {
-        block.key: block
-        for step in steps
-        for block in (step.entered if step.previous in given else step.blocks)
-        if is_compared(block, only)
-    }
+    unread = (step.entered if step.previous in given else step.blocks for step in steps)
+    return {block.key: block for blocks in unread for block in blocks if is_compared(block, only)}

@@ -1,25 +1,22 @@
 """Pairs calls that are not part of a conversation. They may come in any order, so only words count."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
-from ctxtrace.analysis.diff.keys import Keys
-from ctxtrace.model import SETUP, Block, Source, Step
+from ctxtrace.analysis.diff.keys import BlockTest, Keys
+from ctxtrace.model import SETUP, Source, Step
 from ctxtrace.text.sequences import shingles
 
 _MIN_LIKENESS = 0.5
 """The share of two steps' unique words that they must have in common to be paired."""
-_BlockTest = Callable[[Block], bool]
-_CLUES: tuple[_BlockTest, ...] = (
+_CLUES: tuple[BlockTest, ...] = (
     lambda block: block.source is Source.USER,
     lambda block: block.source not in SETUP,  # for one request, put to several documents
 )
 """Which blocks to compare, tried in order: the requests, then everything but the setup."""
 
 
-def pair_stateless(
-    a: Sequence[Step], b: Sequence[Step], paired: Mapping[Step, Step], keys: Keys
-) -> dict[Step, Step]:
+def pair_stateless(a: list[Step], b: list[Step], paired: dict[Step, Step], keys: Keys) -> dict[Step, Step]:
     """New pairs among the stateless steps of two lanes. Steps that are in `paired` are left alone."""
     xs, ys = _stateless(a), _stateless(b)
     taken, new_pairs = {*paired, *paired.values()}, {}
@@ -53,7 +50,7 @@ def _continues(step: Step) -> bool:
     return request not in step.left and any(block.role == "assistant" for block in step.blocks)
 
 
-def _unique_words(steps: Sequence[Step], is_clue: _BlockTest, keys: Keys) -> dict[Step, set[int]]:
+def _unique_words(steps: Sequence[Step], is_clue: BlockTest, keys: Keys) -> dict[Step, set[int]]:
     """Each step's words that none of the others has. This leaves out the template that they share."""
     words_by_step = {step: shingles(keys.text_of(filter(is_clue, step.blocks))) for step in steps}
     uses = Counter(word for words in words_by_step.values() for word in words)

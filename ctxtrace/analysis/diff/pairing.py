@@ -11,6 +11,8 @@ from ctxtrace.model import SETUP, Block, Step, Trace
 from ctxtrace.text.sequences import gaps, likeness, matches, most_alike, shingles
 
 T = TypeVar("T", Trace, Step, str)
+TraceIds = list[str | None]
+"""The ids of two paired traces. None stands for a missing one."""
 StepPair = tuple[Step | None, Step | None]
 """A step of the first side and its partner in the second. None means that there is no partner."""
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from ctxtrace.analysis.diff.pairing import StepPair
+from ctxtrace.analysis.diff.pairing import StepPair, TraceIds
 from ctxtrace.model import Json, Step
 from ctxtrace.pieces.slots import PARAMETERS
 from ctxtrace.providers import keys
@@ -22,13 +22,12 @@ class ParameterChange:
     name: str
     before: Json
     after: Json
-    traces: list[str | None]
-    """The ids of the two traces."""
+    traces: TraceIds
     steps: list[list[int | None]] = field(default_factory=list)
     """The two step numbers of each pair of steps that has this change."""
 
 
-def parameter_changes(pairs: Sequence[StepPair], traces: list[str | None]) -> list[ParameterChange]:
+def parameter_changes(pairs: Sequence[StepPair], traces: TraceIds) -> list[ParameterChange]:
     """The changed parameters in one pair of traces. One that repeats over many steps is given once."""
     changes: dict[str, ParameterChange] = {}
     for before, after in pairs:

@@ -69,11 +69,8 @@ class Repeats:
         if new.data is not None or (new.source in TURNS and new.source is not Source.USER):
             return None
         a, b = (_SENTENCES.findall(self._keys.volatile_for(block)(block.text)) for block in (old, new))
-        edits = tuple(
-            ("".join(a[old_gap.start : old_gap.stop]), "".join(b[new_gap.start : new_gap.stop]))
-            for old_gap, new_gap in gaps(matches(a, b), len(a), len(b))
-            if old_gap or new_gap
-        )
+        changed = [(x, y) for x, y in gaps(matches(a, b), len(a), len(b)) if x or y]
+        edits = tuple(("".join(a[x.start : x.stop]), "".join(b[y.start : y.stop])) for x, y in changed)
         return hash((new.kind, new.name, edits)) if edits else None
 
 

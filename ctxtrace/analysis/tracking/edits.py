@@ -35,10 +35,9 @@ def edit_of(old: Block, step: Step) -> tuple[Block, str] | None:
     if old.key not in left_keys(step) or not (old.is_request or old.source is Source.SYSTEM):
         return None
     old_sentences, old_words = set(sentences(old.text)), set(words_of(old.text))
+    needed = _MIN_SHARED_WORDS * len(old_words)
     for block in step.entered:
         is_alike = (block.source, block.role) == (old.source, old.role)
-        if is_alike and len(old_words.intersection(words_of(block.text))) >= _MIN_SHARED_WORDS * len(
-            old_words
-        ):
+        if is_alike and len(old_words.intersection(words_of(block.text))) >= needed:
             return block, "\n".join(new for new in sentences(block.text) if new not in old_sentences)
     return None

@@ -20,7 +20,7 @@ class Layout:
         """The conversation: every block that is not in `setup`."""
         self.has_summary = False
         self._edges = [0]
-        """The tokens before each block of `talk`, and then the total."""
+        """The tokens before each block of `conversation`, and then the total."""
         self._indexes: dict[int, int] = {}
         self._requests: list[Block] = []
 
@@ -47,11 +47,8 @@ class Layout:
     def reply_before(self, request: Block) -> str:
         """The text of the reply just before a request; empty if the block before it is no reply."""
         index = self._indexes.get(request.key, 0)
-        return (
-            self.conversation[index - 1].text
-            if index and self.conversation[index - 1].role == "assistant"
-            else ""
-        )
+        before = self.conversation[index - 1] if index else None
+        return before.text if before and before.role == "assistant" else ""
 
     def burial(self, locator: Locator, depth: int, middle: float) -> tuple[int, int] | None:
         """The tokens before and after a buried statement. None if it is not buried.
@@ -59,17 +56,15 @@ class Layout:
         A kept statement is buried if the system prompt does not repeat it, and every mention lies in the
         share `middle` of the conversation with more than `depth` tokens on each side.
         """
-        edges, total = self._edges, self._edges[-1]
+        blocks, edges, total = self.conversation, self._edges, self._edges[-1]
         if total <= 2 * depth or not locator.best_block or locator.best_block.key not in self._indexes:
             return None
         margin, best = max(depth, (1 - middle) / 2 * total), self._indexes[locator.best_block.key]
         first_deep, last_deep = bisect_right(edges, margin), bisect_left(edges, total - margin) - 1
         depths = None
         # Besides the best block, only those near either end can change the answer.
-        for index in chain(
-            [best], range(min(first_deep, len(self.conversation))), range(last_deep, len(self.conversation))
-        ):
-            text, match = self.conversation[index].text, locator.match_in(self.conversation[index])
+        for index in chain([best], range(min(first_deep, len(blocks))), range(last_deep, len(blocks))):
+            text, match = blocks[index].text, locator.match_in(blocks[index])
             if match.kept:
                 size = edges[index + 1] - edges[index]
                 offsets = [max(0, find(match.quote)) for find in (text.find, text.rfind)]

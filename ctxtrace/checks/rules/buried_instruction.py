@@ -51,69 +51,57 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
         for lane, from_settings in lanes_with(trace, notes.config.constraints):
             _judge_passages(lane, notes)
             if from_settings or any(step.declared.constraints for step in lane):
-                judge = _ConstraintJudge(Declared(lane, from_settings), notes)
-                for step in lane:
-                    judge.advance(step)
+                _judge_constraints(lane, Declared(lane, from_settings), notes)
 
 
-class _ConstraintJudge:
-    """Judges where the declared constraints of one lane stand, step by step."""
+def _judge_constraints(lane: Sequence[Step], declared: Declared, notes: RuleResults) -> None:
+    """Report the declared constraints that are in a step's context, but buried or late in the prompt."""
+    layout, subject = Layout(), cache(statement_subject)
+    first_reported: dict[tuple[Tracker, str], int] = {}  # a step number, by constraint and kind of fault
+    late_in_prompt: dict[Tracker, str] = {}  # the results of `_late_in_prompt`, while the context only grows
 
-    def __init__(self, declared: Declared, notes: RuleResults) -> None:
-        self.declared, self.notes = declared, notes
-        self.layout = Layout()
-        self.first_reported: dict[tuple[Tracker, str], int] = {}
-        """By constraint and kind of fault, the step at which it was first reported."""
-        self.late_in_prompt: dict[Tracker, str] = {}
-        """The results of `_late_in_prompt`, kept for as long as the context only grows."""
-        self.subject = cache(statement_subject)
-
-    def advance(self, step: Step) -> None:
-        """Report the constraints that are in this step's context, but buried or late in the prompt."""
-        notes = self.notes
-        self.declared.advance(step)
-        self.layout.advance(step)
-        if step.appended is None:
-            self.late_in_prompt.clear()
-        buried, late = {}, {}
-        for tracker in self.declared.trackers.values():
-            if not tracker.locator.match.kept:
-                continue
-            notes.passed(step)
-            if depths := self.layout.burial(tracker.locator, notes.limit(DEPTH), notes.limit(MIDDLE)):
-                if why := withheld(step):
-                    notes.unknown(step, why)
-                elif not self.declared.revision_of(tracker):
-                    buried[tracker] = "buried, with {:,} tokens before and {:,} after".format(*depths)
-            if tracker not in self.late_in_prompt:
-                self.late_in_prompt[tracker] = _late_in_prompt(tracker.locator, step, notes)
-            if place := self.late_in_prompt[tracker]:
-                late[tracker] = place
-        self._report(step, buried, *_BURIED)
-        self._report(step, late, *_LATE)
-
-    def _report(
-        self, step: Step, places: dict[Tracker, str], kind: str, severity: Severity, hint: str
-    ) -> None:
+    def report(step: Step, places: dict[Tracker, str], kind: str, severity: Severity, hint: str) -> None:
         """Report badly placed constraints. Those that were first reported at one step make one finding."""
         groups: dict[int, list[Tracker]] = {}
         for tracker in places:
-            since = self.first_reported.setdefault((tracker, kind), step.number)
+            since = first_reported.setdefault((tracker, kind), step.number)
             groups.setdefault(since, []).append(tracker)
         for since, trackers in groups.items():
             first, count = trackers[0], len(trackers)
             opening = f"{count} declared constraints are" if count > 1 else "A declared constraint is"
-            self.notes.found(
+            notes.found(
                 step,
                 since,
                 severity,
-                [About(kind, self.subject(each.record, step.trace), each.record.text) for each in trackers],
+                [About(kind, subject(each.record, step.trace), each.record.text) for each in trackers],
                 section=first.locator.section_name,
                 message=f"{opening} {places[first]}.",
                 evidence=first_lines([f'"{excerpt(tracker.record.text)}"' for tracker in trackers]),
                 hint=hint,
                 quotes=[first.record.text],
             )
+
+    for step in lane:
+        declared.advance(step)
+        layout.advance(step)
+        if step.appended is None:
+            late_in_prompt.clear()
+        buried, late = {}, {}
+        for tracker in declared.trackers.values():
+            if not tracker.locator.match.kept:
+                continue
+            notes.passed(step)
+            if depths := layout.burial(tracker.locator, notes.limit(DEPTH), notes.limit(MIDDLE)):
+                if why := withheld(step):
+                    notes.unknown(step, why)
+                elif not declared.revision_of(tracker):
+                    buried[tracker] = "buried, with {:,} tokens before and {:,} after".format(*depths)
+            if tracker not in late_in_prompt:
+                late_in_prompt[tracker] = _late_in_prompt(tracker.locator, step, notes)
+            if place := late_in_prompt[tracker]:
+                late[tracker] = place
+        report(step, buried, *_BURIED)
+        report(step, late, *_LATE)
 
 
 def _late_in_prompt(locator: Locator, step: Step, notes: RuleResults) -> str:

@@ -77,9 +77,8 @@ def _judge_constraints(lane: Sequence[Step], constraints: Constraints, notes: Ru
         for tracker in (*declared, *constraints.missing.values()):
             if (now := tracker.record.now) and now.state is Status.UNKNOWN:
                 notes.unknown(step, now.why)
-        losses = [loss for loss in losses if loss.still_broken()][-MAX_SOUGHT:] + _new_losses(
-            step, constraints
-        )
+        lasting = [loss for loss in losses if loss.still_broken()]
+        losses = lasting[-MAX_SOUGHT:] + _new_losses(step, constraints)
         for loss in losses:
             first = loss.trackers[0]
             severity = Severity.ERROR if first.record.declared else Severity.WARNING

@@ -143,16 +143,13 @@ class _GoalJudge:
             message = f"The {role} was lost in {observation.why}, and nothing restates it."
         else:
             message = f"The {role} is not in the context."
+        kind = "never sent" if declared and not observation.why else "lost"
         nearest = f' (nearest: "{excerpt(observation.left)}")' if observation.left else ""
         self.notes.found(
             step,
             (tracker, tracker.broken_at),
             Severity.ERROR if declared else Severity.WARNING,
-            [
-                About(
-                    "never sent" if declared and not observation.why else "lost", self._subject(tracker, step)
-                )
-            ],
+            [About(kind, self._subject(tracker, step))],
             section=tracker.locator.section_name,
             message=message,
             evidence=f'"{excerpt(tracker.record.text)}"{nearest}',

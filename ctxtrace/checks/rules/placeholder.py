@@ -173,13 +173,9 @@ def _unfilled(text: str) -> dict[str, str]:
 def _is_code(name: str, left: str, right: str) -> bool:
     """Whether a slot is part of code, a formula or a path. `left` and `right` are the rest of its line."""
     word = re.sub(r"</?[\w-]+>", " ", f"{left.rpartition(' ')[2]}\0{right.partition(' ')[0]}")
-    return bool(
-        _GLUED.search(left[-20:])
-        or _IN_PATH.search(word.partition("\0")[0])
-        or _IN_PATH.match(word, word.index("\0"))
-        or _SHELL_VARIABLE.match(name)
-        or _CODE_LINE.search(f"{left}\0{right}")
-    )
+    is_syntax = _GLUED.search(left[-20:]) or _SHELL_VARIABLE.match(name)
+    is_in_path = _IN_PATH.search(word.partition("\0")[0]) or _IN_PATH.match(word, word.index("\0"))
+    return bool(is_syntax or is_in_path or _CODE_LINE.search(f"{left}\0{right}"))
 
 
 def _is_example(sentence: str, before: str, left: str, right: str) -> bool:
@@ -194,14 +190,11 @@ def _is_example(sentence: str, before: str, left: str, right: str) -> bool:
     if any("\0" in quote and len(quote) > len('"\0"') for quote in _QUOTED.findall(f"{left}\0{right}")):
         return True
     *earlier, paragraph = re.split(r"\n\s*\n", before)
-    lines_above = paragraph.splitlines()[:-1] if left else paragraph.splitlines()
+    above = paragraph.splitlines()[:-1] if left else paragraph.splitlines()
     if earlier:
-        lines_above += earlier[-1].splitlines()[-1:]
-    return any(
-        _SHOWS_FORM.search(_SENTENCE_END.split(line)[-1])
-        for line in lines_above
-        if line.rstrip(" *\r").endswith((":", "：")) or line.startswith("#")
-    )
+        above += earlier[-1].splitlines()[-1:]
+    leads = (line for line in above if line.rstrip(" *\r").endswith((":", "：")) or line.startswith("#"))
+    return any(_SHOWS_FORM.search(_SENTENCE_END.split(line)[-1]) for line in leads)
 
 
 RULE = Rule("placeholder", "Was a template variable left unfilled?", EXPLANATION, _judge, Severity.WARNING)

@@ -4,8 +4,7 @@ Credentials are masked before a trace is stored, so this looks for the masks, su
 """
 
 import re
-from collections.abc import Hashable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 from ctxtrace.analysis.tool_results import path_of
 from ctxtrace.checks.per_block import Group, faults_by_key
@@ -44,28 +43,20 @@ _LEAD_CHARS = 80
 """How much of the text before a mask those patterns read."""
 
 
-class _Credential(NamedTuple):
-    """One masked credential in a block."""
-
-    label: str
-    """The mask after its name, as in `DB_PASSWORD=[masked:password]`."""
-    mask: str
-
-
 def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
     for lane in lanes_of(traces):
         notes.passed(*lane)
         # One finding for each block that first shows a credential. Later copies belong to that finding.
-        leaks: dict[Block, list[Group[_Credential]]] = {}
-        for group in faults_by_key(lane, _credentials).values():
-            leaks.setdefault(group.first[0], []).append(group)
+        leaks: dict[Block, dict[str, Group[str]]] = {}
+        for label, group in faults_by_key(lane, _credentials).items():
+            leaks.setdefault(group.first[0], {})[label] = group
         for block, groups in leaks.items():
-            count, listed = len(groups), [group.first[1] for group in groups[:MOST_LISTED]]
+            count, listed = len(groups), list(groups)[:MOST_LISTED]
             amount = "a credential" if count == 1 else f"{count:,} credentials"
             more = f" and {count - MOST_LISTED:,} more" if count > MOST_LISTED else ""
             message = f"The model was shown {amount} in {_place(block)}."
             arrivals = _arrivals(groups)
-            steps = {step for group in groups for step in group.steps}
+            steps = {step for group in groups.values() for step in group.steps}
             for step in sorted(steps, key=lambda step: step.number):
                 notes.found(
                     step,
@@ -73,36 +64,34 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
                     Severity.WARNING,
                     arrivals.get(step, ()),
                     message=message,
-                    evidence=", ".join(credential.label for credential in listed) + more,
+                    evidence=", ".join(listed) + more,
                     hint="Only the trace is masked. Rotate what is real, and filter it out before the call.",
                     blocks=[block],
-                    quotes=[credential.mask for credential in listed],
+                    quotes=[groups[label].first[1] for label in listed],
                 )
 
 
-def _arrivals(groups: list[Group[_Credential]]) -> dict[Step, list[About]]:
+def _arrivals(groups: dict[str, Group[str]]) -> dict[Step, list[About]]:
     """By step, an `About` for each place that brings a credential in. The model's echo of one is left out."""
     arrivals: dict[Step, list[About]] = {}
-    for group in groups:
+    for label, group in groups.items():
         for step, faults in group.arrivals.items():
-            for block, credential in faults:
+            for block, _ in faults:
                 is_echo = block.role == "assistant" or block.source is Source.SUMMARY
                 if block is group.first[0] or not is_echo:
-                    subject = f"{credential.label} in {origin_of(block)}"
-                    arrivals.setdefault(step, []).append(About("shown", subject))
+                    arrivals.setdefault(step, []).append(About("shown", f"{label} in {origin_of(block)}"))
     return arrivals
 
 
-def _credentials(block: Block, _: Step) -> Iterator[tuple[Hashable, _Credential]]:
-    """The masks in a block that stand for real credentials, each keyed by its label."""
+def _credentials(block: Block, _: Step) -> Iterator[tuple[str, str]]:
+    """The masks of a block's real credentials, each keyed by a label like `DB_PASSWORD=[masked:password]`."""
     for mark in MARKER.finditer(block.text):
         kind, before = mark["kind"], block.text[max(0, mark.start() - _LEAD_CHARS) : mark.start()]
         if kind in (CREDENTIAL_FIELD, REDACTED, SAMPLE) or _SIGNED_LINK.search(before):
             continue
         if kind in _GUESSED and (_SAMPLE_FILE.search(path_of(block)) or _SAMPLE_LEAD.search(before)):
             continue
-        label = _lead(kind, before) + mark[0]
-        yield label, _Credential(label, mark[0])
+        yield _lead(kind, before) + mark[0], mark[0]
 
 
 def _lead(kind: str, before: str) -> str:

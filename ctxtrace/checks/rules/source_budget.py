@@ -44,11 +44,10 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
             for source, budget in budgets.items():
                 _judge_source(step, source, budget, largest, notes)
             if Source.RETRIEVAL in step.sources and Source.RETRIEVAL not in budgets:
+                notes.passed(step)
                 if step.total >= notes.limit(CONTEXT):
                     default = Budget(notes.limit(RETRIEVAL), is_share=True)
                     _judge_source(step, Source.RETRIEVAL, default, largest, notes)
-                else:
-                    notes.passed(step)
 
 
 def _judge_source(step: Step, source: Source, budget: Budget, largest: _Largest, notes: RuleResults) -> None:

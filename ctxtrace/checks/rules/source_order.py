@@ -26,6 +26,7 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
     if not order:
         return
     for lane in lanes_of(traces):
+        notes.passed(*lane)
         swap = None
         for step in lane:
             # Appending replies and results cannot change the order.
@@ -38,8 +39,6 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
                 _report(step, *swap, notes)
             elif step.withheld or is_uncut:
                 notes.unknown(step, "part of the context cannot be read")
-            else:
-                notes.passed(step)
 
 
 def _is_reply_or_result(block: Block) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
@@ -88,11 +88,9 @@ def _judge_nulls(lane: Sequence[Step], notes: RuleResults) -> None:
     for results in by_tool.values():
         for block, path, evidence in _odd_nulls(results):
             odd.setdefault(block, []).append((path, evidence))
-    groups = (
-        faults_by_key(lane, lambda block, _: [(block.name, odd[block])] if block in odd else [])
-        if odd
-        else {}
-    )
+    if not odd:
+        return
+    groups = faults_by_key(lane, lambda block, _: [(block.name, odd[block])] if block in odd else [])
     for key, group in groups.items():
         block, first_nulls = group.first
         path, evidence = first_nulls[-1]
@@ -160,7 +158,7 @@ def _judge_zones(lane: Sequence[Step], notes: RuleResults) -> None:
         )
 
 
-def _between_zones(by_zone: dict[Hashable, Group[str]]) -> Iterator[_Clash]:
+def _between_zones(by_zone: dict[_Zone, Group[str]]) -> Iterator[_Clash]:
     """A clash for each two zones, if a tool gave either. "EST" and "-05:00" may agree, so they have none."""
     for (zone, group), (other_zone, other) in combinations(by_zone.items(), 2):
         times = [group.first, other.first]

@@ -102,7 +102,7 @@ class _Reader:
                 subagents = [self._read_subagent(ref, embedded, path) for ref in refs]
                 if replaces:
                     thread = Thread(self.builder, tools=tools)
-                    thread.add(*self._context_after_summary(opening, results, subagents))
+                    thread.add(*self._new_context(opening, results, subagents))
                 else:
                     thread.add(*self._result_messages(message, results))
         for subagent in embedded.values():
@@ -130,10 +130,8 @@ class _Reader:
 
         Both are None if the file has been read already, is outside the log's folder, or holds no trajectory.
         """
-        if not reference:
-            return None, None
-        path = (origin.parent / reference).resolve() if origin else None
-        if path in self._opened:
+        path = (origin.parent / reference).resolve() if origin and reference else None
+        if not reference or path in self._opened:
             return None, None
         is_inside = path and self._folder and path.is_relative_to(self._folder)
         if path and is_inside and (trajectory := _trajectory_at(path, self.builder.run.gaps)):
@@ -169,9 +167,7 @@ class _Reader:
         answered = [{"role": "tool", "tool_call_id": id, "content": answers[id] or ""} for id in answers]
         return answered + observations
 
-    def _context_after_summary(
-        self, opening: list[Json], results: list[Json], subagents: list[Json]
-    ) -> list[Json]:
+    def _new_context(self, opening: list[Json], results: list[Json], subagents: list[Json]) -> list[Json]:
         """The messages that start the new context, after a step that replaces the old one."""
         if summaries := [result["content"] for result in results if result.get("content")]:
             prompt = [message for message in opening if message["role"] == "system"]

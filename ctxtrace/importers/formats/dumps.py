@@ -36,12 +36,9 @@ def runs(log: Log) -> Iterator[Run]:
             id = log.stem if record["trace_id"] in (None, "") else str(record["trace_id"])
             if id not in builders:
                 builders[id] = RunBuilder(id, FORMAT, exact=True, group=group)
-            builders[id].add_call(
-                _parts_by_name(record["parts"]),
-                response_in(record.get("response")),
-                time=first(record, "ts timestamp time"),
-                options=Options(**{name: record.get(name) for name in _OPTIONS}),
-            )
+            parts, response = _parts_by_name(record["parts"]), response_in(record.get("response"))
+            options = Options(**{name: record.get(name) for name in _OPTIONS})
+            builders[id].add_call(parts, response, time=first(record, "ts timestamp time"), options=options)
     for builder in builders.values():
         builder.sort_by_time()
         yield builder.run

@@ -16,11 +16,9 @@ FORMAT = "tau-bench"
 def recognises(record: Json) -> bool:
     """Whether a record is a tau-bench result, a tau2-bench file or one tau2-bench simulation."""
     match record:
-        case (
-            {"task_id": _, "reward": _, "traj": list()}
-            | {"info": {"agent_info": _}, "simulations": list()}
-            | {"task_id": _, "termination_reason": _, "messages": list()}
-        ):
+        case {"task_id": _, "reward": _, "traj": list()} | {"info": {"agent_info": _}, "simulations": list()}:
+            return True
+        case {"task_id": _, "termination_reason": _, "messages": list()}:
             return True
     return False
 

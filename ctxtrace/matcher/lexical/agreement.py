@@ -113,9 +113,8 @@ def agree(claim: Clause, clause: Clause) -> bool:
 
     "No emojis" agrees with "never use emojis". "Emojis are fine" does not.
     """
-    if not all(_keeps_quantity(old, claim, clause) for old in claim.quantities) or _has_changed_figure(
-        claim, clause
-    ):
+    keeps_quantities = all(_keeps_quantity(old, claim, clause) for old in claim.quantities)
+    if not keeps_quantities or _has_changed_figure(claim, clause):
         return False
     if claim.bounded:
         return clause.bounded or clause.stance is not Stance.BAN
@@ -182,16 +181,12 @@ def _needed_with_quantity(claim: Clause, clause: Clause, is_terser: bool) -> flo
     A distinctive limit needs no shared terms: "max $500" keeps "spend at most $500".
     """
     units = {each.unit for each in clause.quantities}
-    is_distinctive = any(
-        each.value > SMALL_NUMBER or (each.unit and each.unit in units) for each in claim.quantities
-    )
-    if (
-        claim.bounded
-        and clause.bounded
-        and (is_distinctive or (is_terser and clause.label <= claim.terms | _SIZE))
-    ):
+    named_units = units - {""}
+    is_distinctive = any(old.value > SMALL_NUMBER or old.unit in named_units for old in claim.quantities)
+    has_no_other_subject = is_terser and clause.label <= claim.terms | _SIZE
+    if claim.bounded and clause.bounded and (is_distinctive or has_no_other_subject):
         return 0
-    if is_terser and is_distinctive and units - {""} and claim.terms & clause.terms:
+    if is_terser and is_distinctive and named_units and claim.terms & clause.terms:
         return 0
     if clause.marked:
         return WITH_QUANTITY
@@ -207,10 +202,7 @@ def needed_to_differ(claim: Clause, clause: Clause) -> float:
     Infinite if it cannot be one: "booked the hotel" does not alter "never book a hotel".
     """
     pairs = [(old, new) for old in claim.quantities for new in clause.quantities]
-    comparable = (
-        old.unit == new.unit or rivals(old, new) or _differs_in_unit(old, new) for old, new in pairs
-    )
-    if claim.quantities and not any(comparable):
+    if claim.quantities and not any(_may_replace(old, new) for old, new in pairs):
         is_label = not (clause.marked or any(new.unit for _, new in pairs))  # as in "order 42"
         return ALONE if pairs and claim.terms and not is_label else inf
     if claim.bounded and clause.bounded:
@@ -222,9 +214,10 @@ def needed_to_differ(claim: Clause, clause: Clause) -> float:
     return ALONE
 
 
-def _differs_in_unit(old: Quantity, new: Quantity) -> bool:
-    """Whether `new` is the same figure in another currency, or with no unit: $500 and €500."""
-    return old.value == new.value and (old.comparable(new) or {old.unit, new.unit} <= set(CURRENCIES))
+def _may_replace(old: Quantity, new: Quantity) -> bool:
+    """Whether `new` has the unit of `old`, is its rival, or is its figure in another currency or no unit."""
+    same_figure = old.value == new.value and (old.comparable(new) or {old.unit, new.unit} <= set(CURRENCIES))
+    return old.unit == new.unit or same_figure or rivals(old, new)
 
 
 def rivals(old: Quantity, new: Quantity) -> bool:

@@ -210,9 +210,8 @@ def _stance(marks: list[re.Match[str]], text: str) -> Stance:
     kinds = [mark.lastgroup for mark in marks]
     denials = [mark for mark in marks if mark.lastgroup == "negation"]
     between = text[denials[0].end() : denials[1].start()].strip() if len(denials) == 2 else None
-    is_emphatic = (
-        between == "" and denials[1][0][0] == "不" != denials[0][0][0]
-    )  # 略去不写 is one ban, said twice
+    # 略去不写 is one ban, said twice.
+    is_emphatic = between == "" and denials[1][0][0] == "不" != denials[0][0][0]
     is_double_negative = (between in ("", "be") and not is_emphatic) or (between and denials[1][0] == "non")
     if is_double_negative or ("vital" in kinds and not denials):
         return Stance.DEMAND  # "never skip", "nothing non-refundable"

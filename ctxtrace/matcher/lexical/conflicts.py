@@ -109,10 +109,9 @@ def _instruction(clause: Clause, scope: frozenset[str], sentence: str) -> Instru
 
     "Never use emojis" gives one. A permission, a gate or a clause with two figures does not.
     """
+    terms = (clause.terms | scope) - _VAGUE_TERMS
     # Pairs of Chinese characters would make word order count.
-    subject = frozenset(
-        term for term in (clause.terms | scope) - _VAGUE_TERMS if term.isascii() or len(term) == 1
-    )
+    subject = frozenset(term for term in terms if term.isascii() or len(term) == 1)
     if clause.stance not in (Stance.PLAIN, Stance.DEMAND, Stance.BAN) or clause.quantities[1:]:
         return None
     if not clause.quantities:

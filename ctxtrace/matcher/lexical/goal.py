@@ -43,9 +43,9 @@ class Goal:
                 text_sentences = sentences(text)
                 hits = [*(asked & terms_in(sentence) for sentence in text_sentences), frozenset()]
                 for sentence, (here, following) in zip(text_sentences, pairwise(hits), strict=True):
-                    match = (
-                        Match(State.LOST, weight(here | following) / full_weight, sentence) if here else best
-                    )
+                    if not here:
+                        continue
+                    match = Match(State.LOST, weight(here | following) / full_weight, sentence)
                     if match > best and not (is_brief and swapped(self.text, sentence, numbers=True)):
                         best = match
         return best._replace(state=State.REWORDED) if best.share >= least else best
@@ -58,9 +58,8 @@ def _asks(request: str) -> list[frozenset[str]]:
     Its constraints are left out, unless it has nothing else.
     """
     own_sentences = sentences(own_words(request, typed=True)) or sentences(request)
-    asked = [_topic(sentence) for sentence in own_sentences if not states_constraint(sentence)] or list(
-        map(_topic, own_sentences)
-    )
+    tasks = [sentence for sentence in own_sentences if not states_constraint(sentence)]
+    asked = list(map(_topic, tasks or own_sentences))
     full = [terms for terms in asked if weight(terms) >= _FULL_SENTENCE]
     return list(filter(None, [frozenset().union(*asked), *full[:1], *full[-1:]]))
 

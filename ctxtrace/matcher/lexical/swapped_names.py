@@ -66,10 +66,8 @@ def swapped(statement: str, sentence: str, *, numbers: bool, clause: str = "") -
         if old_names and old_names.isdisjoint(_names_in(group, new)) and _names_in(group, clause or new):
             return True
     new_leads = {lead.lower() for lead, name in _NAMED.findall(sentence) if name.lower() not in old}
-    return any(
-        lead.lower() in new_leads and name.lower() not in new and (numbers or not name.isdigit())
-        for lead, name in _NAMED.findall(statement)
-    )
+    gone = ((lead, name) for lead, name in _NAMED.findall(statement) if name.lower() not in new)
+    return any(lead.lower() in new_leads and (numbers or not name.isdigit()) for lead, name in gone)
 
 
 @scoped_cache(maxsize=1 << 12)

@@ -6,6 +6,8 @@ A break is the first difference from the previous step's prompt.
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from rapidfuzz.distance import Prefix
+
 from ctxtrace.analysis.events import Kind, events_at
 from ctxtrace.analysis.metrics.cache import SHORTEST_CACHED, Break, reuse_at
 from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, Threshold, lanes_of, place_of, title_of
@@ -43,29 +45,23 @@ class _Reason(NamedTuple):
     """Why the cache broke. Breaks with an equal reason make one finding."""
 
     kind: str
-    severity: Severity
     change: str
     """The clause that opens the message."""
     hint: str
+    severity: Severity = Severity.INFO
     has_subject: bool = False
     """Whether the changed block is part of the identity. Which one a trim or a shuffle hits varies by run."""
 
 
 _SLIDING = _Reason(
     "sliding window",
-    Severity.WARNING,
     "The front of the history is trimmed on call after call",
     "Trim more at a time and less often, so that the calls in between share a prefix.",
+    Severity.WARNING,
 )
-_TRIM = _Reason(
-    "trim", Severity.INFO, "The history was trimmed", "That is the price of a trim, so trim seldom."
-)
-_COMPACTION = _Reason(
-    "compaction", Severity.INFO, "The history was compacted", "That is the price of a compaction."
-)
-_MODEL = _Reason(
-    "change of model", Severity.INFO, "The model changed", "Each model has its own cache, so switch seldom."
-)
+_TRIM = _Reason("trim", "The history was trimmed", "That is the price of a trim, so trim seldom.")
+_COMPACTION = _Reason("compaction", "The history was compacted", "That is the price of a compaction.")
+_MODEL = _Reason("change of model", "The model changed", "Each model has its own cache, so switch seldom.")
 
 
 def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
@@ -110,14 +106,14 @@ def _reason(step: Step, broke: Break, min_tokens: int) -> _Reason:
         kind, hint = _KINDS_AND_HINTS[cause]
         has_subject = cause is not Cause.TOOL_ORDER
         place = f" in {place_of(broke.was)}" if has_subject else ""
-        return _Reason(kind, Severity.WARNING, f"{cause.capitalize()}{place} changed", hint, has_subject)
+        return _Reason(kind, f"{cause.capitalize()}{place} changed", hint, Severity.WARNING, has_subject)
     events = {event.kind for event in events_at(step)}
     if Kind.COMPACTION in events:
         return _COMPACTION
     if Kind.FRONT_TRIMMED in events and broke.was.source in TURNS:
         return _TRIM
     hint = "If that happens often, put what changes after what stays, or make the edits in batches."
-    return _Reason("edit", Severity.INFO, f"{title_of(broke.was)} changed", hint, has_subject=True)
+    return _Reason("edit", f"{title_of(broke.was)} changed", hint, has_subject=True)
 
 
 def _report(step: Step, broke: Break, reason: _Reason, notes: RuleResults) -> None:
@@ -137,8 +133,6 @@ def _report(step: Step, broke: Break, reason: _Reason, notes: RuleResults) -> No
 
 def _differing_words(broke: Break) -> list[str]:
     """The new text and the old, around the first character that differs. Empty for a change of model."""
-    from rapidfuzz.distance import Prefix
-
     if not (broke.now and broke.was):
         return []
     same = Prefix.similarity(broke.now.text, broke.was.text)

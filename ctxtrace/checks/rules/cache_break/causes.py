@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from enum import StrEnum
 from itertools import takewhile
 
+from rapidfuzz.distance import Postfix, Prefix
+
 from ctxtrace.analysis.metrics.cache import Break, is_same, scaled
 from ctxtrace.model import Block, Source, Step
 from ctxtrace.text.volatile import Volatile
@@ -45,8 +47,6 @@ def needless_cause(step: Step, broke: Break, min_tokens: int) -> Cause | None:
 
     It counts only if `min_tokens` lie between it and the first real change, and so could have been reused.
     """
-    from rapidfuzz.distance import Prefix
-
     if not (step.previous and broke.was and broke.now):
         return None
     old, new = step.previous.blocks[broke.at :], step.blocks[broke.at :]
@@ -77,8 +77,6 @@ def _explain_change(was: Block, now: Block, same: int) -> tuple[Cause | None, in
 
     With it comes about where in the new text the first real difference is: at its end if there is none.
     """
-    from rapidfuzz.distance import Postfix, Prefix
-
     # The patterns are slow, so they only read the stretch that differs.
     start = max(0, same - _MARGIN)
     tail = max(0, Postfix.similarity(was.text[same:], now.text[same:]) - _MARGIN)

@@ -60,6 +60,7 @@ def _judge(traces: Sequence[Trace], results: RuleResults) -> None:
     """Reports the repeats at every step of every lane."""
     for lane in lanes_of(traces):
         tally, passages = _Tally(set()), Passages(results.limit(OVERLAP))
+        results.passed(*lane)
         for step in lane:
             if step.appended is None:
                 tally = _Tally(tally.exchanges.asked_again)
@@ -67,8 +68,6 @@ def _judge(traces: Sequence[Trace], results: RuleResults) -> None:
             passages.advance(step)
             if step.withheld:
                 results.unknown(step, "part of the context cannot be read")
-            else:
-                results.passed(step)
             _report_all(step, tally, passages, results)
 
 
@@ -83,7 +82,6 @@ def _report_all(step: Step, tally: _Tally, passages: Passages, results: RuleResu
             kind,
             Severity.INFO if kind == "results" else Severity.WARNING,
             [About(kind, subject) for subject in subjects],
-            section=copy.name,
             message=message,
             evidence=evidence or excerpt(copy.text),
             hint=_HINTS[kind],

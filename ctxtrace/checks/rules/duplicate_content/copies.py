@@ -174,8 +174,6 @@ class Passages:
         """Indexes a passage, and records it as a duplicate if it overlaps an earlier one enough."""
         own_ngrams = ngrams_in(block)
         self._present[block.key] = block, own_ngrams
-        if not own_ngrams:
-            return
         holders = {
             ngram: [key for key in self._holders[ngram] if key in self._present and key != block.key]
             for ngram in own_ngrams

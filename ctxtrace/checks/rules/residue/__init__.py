@@ -42,11 +42,10 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
     steps = [step for trace in traces for step in trace.steps]
     several_tasks = len({step.declared.task for step in steps} - {None}) > 1
     restarts: dict[Step | None, Block | None] = {}
+    notes.passed(*steps)
     for step in sorted(steps, key=lambda step: step.call.time):
         if any(block.source is Source.HISTORY for block in step.withheld):
             notes.unknown(step, "Part of the history is not in the trace.")
-        else:
-            notes.passed(step)
         if step.declared.task is None:
             may_differ = step.appended is None or any(new.source is Source.SYSTEM for new in step.appended)
             restarts[step] = _after_restart(step) if may_differ else restarts.get(step.previous)

@@ -50,18 +50,14 @@ def broken_form(text: str) -> str | None:
     if body.startswith("```json") and body.endswith("```") and body.count("```") == 2:
         body = body[3:-3].rstrip(".… \r\n")  # the fence may have been put around it after the cut
     if _is_cut_json(body) or _is_cut_string(body):
-        form = "its JSON"
-    elif _is_cut_python(body):
-        form = "a Python value"
-    elif _is_cut_markup(body):
-        form = "its XML or HTML"
-    elif _is_cut_table(text):
-        form = "a row"
-    elif _is_cut_fence(body):
-        form = "a code block"
-    else:
-        return None
-    return f"stops in the middle of {form}"
+        return "stops in the middle of its JSON"
+    if _is_cut_python(body):
+        return "stops in the middle of a Python value"
+    if _is_cut_markup(body):
+        return "stops in the middle of its XML or HTML"
+    if _is_cut_table(text):
+        return "stops in the middle of a row"
+    return "stops in the middle of a code block" if _is_cut_fence(body) else None
 
 
 def round_length(text: str, vocabulary: str) -> str | None:
