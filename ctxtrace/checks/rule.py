@@ -22,8 +22,9 @@ A rule is a module in `checks/rules/` that defines a `RULE` and is listed in `ch
                         hint="Keep only what this task needs.",
                     )
 
+    QUESTION = "Is memory short?"
     EXPLANATION = "A warning when memory takes over 5,000 tokens."
-    RULE = Rule("long-memory", "Is memory short?", EXPLANATION, _judge, Severity.WARNING, [LONGEST])
+    RULE = Rule("long-memory", QUESTION, EXPLANATION, _judge, Severity.WARNING, [LONGEST])
 
 A step repeats almost all of the one before, so a rule that reads blocks should not read them all at every
 step. `per_block.py` has two walks that read only what is new.

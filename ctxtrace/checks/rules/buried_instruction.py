@@ -28,6 +28,7 @@ MIDDLE = Threshold("middle", 0.6, "The middle share of a conversation or a list,
 PROMPT = Threshold("prompt_tokens", 2000, "The size from which a system prompt is long.")
 TAIL = Threshold("tail", 0.2, "The share of a long system prompt that is its end.")
 
+QUESTION = "Is a constraint or the best passage buried?"
 EXPLANATION = """\
 Finds a declared constraint whose only mention is in the middle 60% of the conversation, with over 2,000
 tokens on each side (a warning). As info, it finds a declared constraint that first comes in the last fifth of
@@ -159,10 +160,5 @@ def _misplaced(ranking: list[Scored], middle: float) -> Description | None:
 
 
 RULE = Rule(
-    "buried-instruction",
-    "Is a constraint or the best passage buried?",
-    EXPLANATION,
-    _judge,
-    Severity.WARNING,
-    (DEPTH, MIDDLE, PROMPT, TAIL),
+    "buried-instruction", QUESTION, EXPLANATION, _judge, Severity.WARNING, (DEPTH, MIDDLE, PROMPT, TAIL)
 )

@@ -9,6 +9,7 @@ from ctxtrace.checks.rule import MOST_LISTED, About, Rule, RuleResults, Severity
 from ctxtrace.matcher.lexical.conflicts import Instruction, clash, instructions_in
 from ctxtrace.model import Block, Source, Step, Trace
 
+QUESTION = "Do the standing instructions agree?"
 EXPLANATION = """\
 Info when two instructions in the system prompt, memory or profile have the same subject, and one bans what
 the other demands, or they give different figures for it.
@@ -81,6 +82,4 @@ def _quoted(instruction: Instruction, block: Block) -> str:
     return f'"{excerpt(instruction.sentence, 100)}" ({block.source})'
 
 
-RULE = Rule(
-    "conflicting-instructions", "Do the standing instructions agree?", EXPLANATION, _judge, Severity.INFO
-)
+RULE = Rule("conflicting-instructions", QUESTION, EXPLANATION, _judge, Severity.INFO)

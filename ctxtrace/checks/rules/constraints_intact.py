@@ -16,6 +16,7 @@ from ctxtrace.matcher.lexical.constraint import Constraint
 from ctxtrace.model import Block, Source, Step, Trace
 from ctxtrace.text.sentences import sentences
 
+QUESTION = "Are the constraints intact?"
 EXPLANATION = """\
 Follows each constraint from step to step: those declared with `constraints=` or in the settings (which bind
 the main lane only), and sentences from the user, the system prompt or a project's instructions that bind
@@ -185,4 +186,4 @@ def _about_prompt(prompt: Block, step: Step) -> About:
     return About("system prompt lost", sentence_subject(opening, step), opening)
 
 
-RULE = Rule("constraints-intact", "Are the constraints intact?", EXPLANATION, _judge, Severity.ERROR)
+RULE = Rule("constraints-intact", QUESTION, EXPLANATION, _judge, Severity.ERROR)

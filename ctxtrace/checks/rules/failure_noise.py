@@ -15,6 +15,7 @@ FAILURES = Threshold("failures", 3, "How many failed calls in the context make a
 SHARE = Threshold("share", 0.2, "The share of the conversation's tokens from which a pile is a warning.")
 IN_A_ROW = Threshold("in_a_row", 3, "How many calls that fail in a row are a warning.")
 
+QUESTION = "Are failed calls piling up?"
 EXPLANATION = f"""\
 A warning when {IN_A_ROW.default} calls in a row failed, or when {FAILURES.default} or more failed calls and
 their errors hold {SHARE.default:.0%} of the conversation's tokens. Below that, {FAILURES.default} or more are
@@ -117,11 +118,4 @@ def _report(step: Step, pile: _Pile, severity: Severity, notes: RuleResults) -> 
     )
 
 
-RULE = Rule(
-    "failure-noise",
-    "Are failed calls piling up?",
-    EXPLANATION,
-    _judge,
-    Severity.WARNING,
-    [FAILURES, SHARE, IN_A_ROW],
-)
+RULE = Rule("failure-noise", QUESTION, EXPLANATION, _judge, Severity.WARNING, [FAILURES, SHARE, IN_A_ROW])

@@ -13,6 +13,7 @@ from ctxtrace.model import SETUP, Block, Source, Step, Trace
 DEPTH = Threshold("depth", 2000, "The tokens that lie on each side of a buried goal.")
 MIDDLE = Threshold("middle", 0.6, "The middle share of the conversation, in which a goal is buried.")
 
+QUESTION = "Is the goal still in view?"
 EXPLANATION = """\
 Follows the goal from step to step: the one declared with `goal=`, or else the person's opening request and
 their latest substantive one. Tool output, harness reminders, summaries and "go on" are not requests. It is an
@@ -186,6 +187,4 @@ class _GoalJudge:
             )
 
 
-RULE = Rule(
-    "goal-visible", "Is the goal still in view?", EXPLANATION, _judge, Severity.ERROR, (DEPTH, MIDDLE)
-)
+RULE = Rule("goal-visible", QUESTION, EXPLANATION, _judge, Severity.ERROR, (DEPTH, MIDDLE))

@@ -11,6 +11,7 @@ from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, excerpt, la
 from ctxtrace.model import SETUP, Block, Source, Step, Trace
 from ctxtrace.sections.split import spans_of, with_ends
 
+QUESTION = "Did the model make up a tool's output?"
 EXPLANATION = """\
 A warning when an agent calls its tools through text, a reply goes on to write the output itself
 (`Observation:`, `<tool_output>`, `观察：`), and that text is in the next context. Where replies were not
@@ -124,6 +125,4 @@ def _report(step: Step, written: list[Block], notes: RuleResults) -> None:
     )
 
 
-RULE = Rule(
-    "invented-result", "Did the model make up a tool's output?", EXPLANATION, _judge, Severity.WARNING
-)
+RULE = Rule("invented-result", QUESTION, EXPLANATION, _judge, Severity.WARNING)

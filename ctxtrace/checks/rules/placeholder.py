@@ -13,6 +13,7 @@ from ctxtrace.checks.per_block import faults_by_key
 from ctxtrace.checks.rule import MOST_LISTED, About, Rule, RuleResults, Severity, excerpt, lanes_of
 from ctxtrace.model import Block, Source, Step, Trace
 
+QUESTION = "Was a template variable left unfilled?"
 EXPLANATION = """\
 A warning when `{{name}}`, `${name}` or `{name}` stands in the prose of a system prompt, a profile, a memory
 or a request, or stands alone where passages or history should be. Those of one prompt are one finding.
@@ -197,4 +198,4 @@ def _is_example(sentence: str, before: str, left: str, right: str) -> bool:
     return any(_SHOWS_FORM.search(_SENTENCE_END.split(line)[-1]) for line in leads)
 
 
-RULE = Rule("placeholder", "Was a template variable left unfilled?", EXPLANATION, _judge, Severity.WARNING)
+RULE = Rule("placeholder", QUESTION, EXPLANATION, _judge, Severity.WARNING)

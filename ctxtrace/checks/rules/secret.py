@@ -14,6 +14,7 @@ from ctxtrace.model import Block, Source, Step, Trace
 from ctxtrace.pieces.privacy.masking import CREDENTIAL_FIELD, MARKER, REDACTED
 from ctxtrace.pieces.privacy.secrets.samples import SAMPLE
 
+QUESTION = "Was the model shown a credential?"
 EXPLANATION = """\
 A warning when the context held a key of known shape, a password in a URL, or a real-looking value under a
 name such as `DB_PASSWORD`. These are masked before a trace is stored, so the finding gives the name and the
@@ -111,4 +112,4 @@ def _place(block: Block) -> str:
     return f"{place_of(block)} for {excerpt(path, 60, end=True)}" if path else place_of(block)
 
 
-RULE = Rule("secret", "Was the model shown a credential?", EXPLANATION, _judge, Severity.WARNING)
+RULE = Rule("secret", QUESTION, EXPLANATION, _judge, Severity.WARNING)

@@ -8,6 +8,7 @@ from ctxtrace.model import Block, Lack, Source, Step, Trace
 RETRIEVAL = Threshold("share", 0.6, "The share of the context that retrieval may hold, if it has no budget.")
 CONTEXT = Threshold("tokens", 2000, "The size of context from which that share applies.")
 
+QUESTION = "Does each source keep to its budget?"
 EXPLANATION = f"""\
 An error when a source is over its entry in the `budgets` setting, in tokens or as a share of the context. If
 retrieval has no budget, a warning when it holds over {RETRIEVAL.default:.0%} of a context of
@@ -107,11 +108,5 @@ def _largest_section(step: Step, source: Source) -> tuple[str, list[Block]]:
 
 
 RULE = Rule(
-    "source-budget",
-    "Does each source keep to its budget?",
-    EXPLANATION,
-    _judge,
-    Severity.ERROR,
-    [RETRIEVAL, CONTEXT],
-    needs_text=False,
+    "source-budget", QUESTION, EXPLANATION, _judge, Severity.ERROR, [RETRIEVAL, CONTEXT], needs_text=False
 )

@@ -7,6 +7,7 @@ from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, excerpt, la
 from ctxtrace.model import TURNS, Block, Source, Step, Trace
 from ctxtrace.sections.named_parts import holds_request
 
+QUESTION = "Are the sources assembled in the order that was set?"
 EXPLANATION = """\
 An error when all of one source stands ahead of another that the `order` setting puts first, such as retrieval
 ahead of history. Sources that `order` leaves out may stand anywhere, and without `order` the rule is skipped.
@@ -101,11 +102,4 @@ def _report(step: Step, first: _Placed, second: _Placed, notes: RuleResults) -> 
     )
 
 
-RULE = Rule(
-    "source-order",
-    "Are the sources assembled in the order that was set?",
-    EXPLANATION,
-    _judge,
-    Severity.ERROR,
-    needs_text=False,
-)
+RULE = Rule("source-order", QUESTION, EXPLANATION, _judge, Severity.ERROR, needs_text=False)

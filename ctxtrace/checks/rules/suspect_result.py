@@ -15,6 +15,7 @@ from ctxtrace.checks.subjects import origin_of, tool_of, without_ids
 from ctxtrace.model import Block, Json, Source, Step, Trace
 from ctxtrace.values.walk import leaves, parsed
 
+QUESTION = "Does a tool's data look wrong?"
 EXPLANATION = """\
 Info when a field is null that the same tool fills at least twice as often. Also when one context holds times
 in different zones, times with and without a zone, or times from two tools with no zone stated anywhere.
@@ -205,4 +206,4 @@ def _times_by_zone(block: Block, step: Step) -> Iterator[tuple[_Zone, str]]:
     yield from zones.items()
 
 
-RULE = Rule("suspect-result", "Does a tool's data look wrong?", EXPLANATION, _judge, Severity.INFO)
+RULE = Rule("suspect-result", QUESTION, EXPLANATION, _judge, Severity.INFO)

@@ -10,6 +10,7 @@ from ctxtrace.providers.tool_schemas import OUTPUT_SCHEMA, is_deferred, is_defin
 TOKENS = Threshold("tokens", 500, "The most tokens that one tool's definition should take.")
 STEPS = Threshold("steps", 10, "How many steps a tool must be offered in before it counts as never called.")
 
+QUESTION = "Do the tool definitions earn their place?"
 EXPLANATION = f"""\
 Info when a tool's definition takes over {TOKENS.default} tokens, and when tools are offered in
 {STEPS.default} or more steps and never called, with the tokens that they cost in all.
@@ -110,12 +111,4 @@ def _report(
         )
 
 
-RULE = Rule(
-    "tool-bloat",
-    "Do the tool definitions earn their place?",
-    EXPLANATION,
-    _judge,
-    Severity.INFO,
-    [TOKENS, STEPS],
-    needs_text=False,
-)
+RULE = Rule("tool-bloat", QUESTION, EXPLANATION, _judge, Severity.INFO, [TOKENS, STEPS], needs_text=False)

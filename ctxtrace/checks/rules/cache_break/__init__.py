@@ -18,6 +18,7 @@ from ctxtrace.model import TURNS, Step, Trace
 TOKENS = Threshold("tokens", SHORTEST_CACHED, "The tokens that a change must cost to be reported.")
 TRIMS = Threshold("trims", 3, "How many calls out of ten must trim the front for a warning.")
 
+QUESTION = "Does a needless change defeat the prompt cache?"
 EXPLANATION = f"""\
 A warning when {TOKENS.default:,} tokens or more that could have been reused stand after a needless change: a
 clock or an id, tools or keys in a new order, or the front of the history trimmed on {TRIMS.default} calls out
@@ -140,11 +141,4 @@ def _differing_words(broke: Break) -> list[str]:
     return [broke.now.text[start:end], broke.was.text[start:end]]
 
 
-RULE = Rule(
-    "cache-break",
-    "Does a needless change defeat the prompt cache?",
-    EXPLANATION,
-    _judge,
-    Severity.WARNING,
-    [TOKENS, TRIMS],
-)
+RULE = Rule("cache-break", QUESTION, EXPLANATION, _judge, Severity.WARNING, [TOKENS, TRIMS])

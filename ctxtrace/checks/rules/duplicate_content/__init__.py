@@ -11,6 +11,7 @@ from ctxtrace.model import Block, Source, Step, Trace
 OVERLAP = Threshold("share", 0.7, "The share of the shorter passage that two must have in common.")
 RESULT = Threshold("tokens", 200, "The size from which a repeated tool result is reported.")
 
+QUESTION = "Is anything in the context twice?"
 EXPLANATION = f"""\
 A warning when the system prompt that opens the context stands in it again, when a request and its reply are
 repeated, or when two retrieved passages share {OVERLAP.default:.0%} of the shorter one's wording. A repeated
@@ -110,11 +111,4 @@ def _report_all(step: Step, tally: _Tally, passages: Passages, results: RuleResu
         report("passages", copies.first, f"{what} another, at {copies.tokens:,} tokens.", evidence)
 
 
-RULE = Rule(
-    "duplicate-content",
-    "Is anything in the context twice?",
-    EXPLANATION,
-    _judge,
-    Severity.WARNING,
-    [OVERLAP, RESULT],
-)
+RULE = Rule("duplicate-content", QUESTION, EXPLANATION, _judge, Severity.WARNING, [OVERLAP, RESULT])

@@ -16,6 +16,7 @@ STALE = Threshold(
     "share", 0.5, "The share of the conversation over which results for another request are info."
 )
 
+QUESTION = "Is anything left over from another task?"
 EXPLANATION = """\
 A warning when a step of one `task=` holds an exchange, a reply or a tool call that arose under another, in
 this trace or in another that is checked with it. System prompt, tools, summary, memory, profile and retrieval
@@ -142,6 +143,4 @@ def _judge_stale_results(lane: list[Step], notes: RuleResults) -> None:
             )
 
 
-RULE = Rule(
-    "residue", "Is anything left over from another task?", EXPLANATION, _judge, Severity.WARNING, [STALE]
-)
+RULE = Rule("residue", QUESTION, EXPLANATION, _judge, Severity.WARNING, [STALE])

@@ -13,6 +13,7 @@ from ctxtrace.tokens.families import family_of
 ESCAPES = Threshold("escapes", 20, "How many escapes a text must hold, as well as being a tenth escapes.")
 BASE64 = Threshold("base64_length", 1000, "The characters of base64 from which it warns.")
 
+QUESTION = "Did the application mangle any text?"
 EXPLANATION = f"""\
 A warning, once for each tool or source and with its cost in tokens, for a Python repr or `[object Object]` as
 a whole value, JSON encoded twice, {ESCAPES.default} or more `\\uXXXX` escapes that make up a tenth of a text,
@@ -81,11 +82,4 @@ def _cost(group: Group[Mangled]) -> str:
     return f"{cost} {others:,} more like it {verb}." if others else cost
 
 
-RULE = Rule(
-    "serialization",
-    "Did the application mangle any text?",
-    EXPLANATION,
-    _judge,
-    Severity.WARNING,
-    [ESCAPES, BASE64],
-)
+RULE = Rule("serialization", QUESTION, EXPLANATION, _judge, Severity.WARNING, [ESCAPES, BASE64])

@@ -11,6 +11,7 @@ REPEATS = Threshold("repeats", 3, "How many times the same call must get the sam
 LONGEST_CYCLE = 4
 """The most calls in a cycle."""
 
+QUESTION = "Is the agent repeating itself?"
 EXPLANATION = f"""\
 A warning when the same tool, with the same arguments, gets the same result {REPEATS.default} times with no
 user turn between, alone or in a cycle of up to {LONGEST_CYCLE} calls. Spacing is set aside, as are request
@@ -138,4 +139,4 @@ def _report(step: Step, key: frozenset[int], cycle: list[Exchange], times: int, 
     )
 
 
-RULE = Rule("tool-loop", "Is the agent repeating itself?", EXPLANATION, _judge, Severity.WARNING, [REPEATS])
+RULE = Rule("tool-loop", QUESTION, EXPLANATION, _judge, Severity.WARNING, [REPEATS])

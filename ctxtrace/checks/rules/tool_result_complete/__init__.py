@@ -16,6 +16,7 @@ from ctxtrace.tokens.families import family_of
 
 SAME_LENGTH = Threshold("same_length", 3, "How many results of one tool, stopping at one length, show a cut.")
 
+QUESTION = "Did every tool result arrive whole?"
 EXPLANATION = """\
 A warning when a result first appears cut off with no notice: JSON, XML, HTML, a Python value, a table row, a
 code block or a sentence that stops in the middle, or text that stops short at a round length or at the same
@@ -171,11 +172,4 @@ def _report_refetch(step: Step, result: Block, notes: RuleResults) -> None:
     )
 
 
-RULE = Rule(
-    "tool-result-complete",
-    "Did every tool result arrive whole?",
-    EXPLANATION,
-    _judge,
-    Severity.WARNING,
-    [SAME_LENGTH],
-)
+RULE = Rule("tool-result-complete", QUESTION, EXPLANATION, _judge, Severity.WARNING, [SAME_LENGTH])
