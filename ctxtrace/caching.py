@@ -18,6 +18,7 @@ LONGEST_KEPT = 300
 
 _open_caches: ContextVar[dict[object, Any] | None] = ContextVar("open_caches", default=None)
 """The cache of each function in the open scope. None if no scope is open."""
+_text_caches: list["_ShortTexts"] = []
 
 
 @contextmanager
@@ -60,12 +61,19 @@ def text_cache(maxsize: int) -> Callable[[Callable[[AnyStr], _Result]], Callable
     return lambda function: _ShortTexts(function, maxsize).__getitem__
 
 
+def clear_text_caches() -> None:
+    """Empties every `text_cache`, for a long job that will not meet the same sentences again."""
+    for cache in _text_caches:
+        cache.clear()
+
+
 class _ShortTexts(dict[Any, Any]):
     """A function's results by text, emptied when full. A dict, so that a hit runs no Python code."""
 
     def __init__(self, function: Callable[[Any], Any], maxsize: int) -> None:
         self._function, self._maxsize = function, maxsize
         self._for_long_text = scoped_cache(maxsize)(function)
+        _text_caches.append(self)
 
     def __missing__(self, text: str | bytes) -> Any:
         if len(text) > LONGEST_KEPT:

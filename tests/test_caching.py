@@ -4,7 +4,7 @@ import pytest
 
 import ctxtrace
 from ctxtrace.analysis.blame import blame
-from ctxtrace.caching import LONGEST_KEPT, cache_scope, scoped_cache, text_cache
+from ctxtrace.caching import LONGEST_KEPT, cache_scope, clear_text_caches, scoped_cache, text_cache
 from ctxtrace.checks.explain import histories_of
 from ctxtrace.model import Block, Step, Trace
 from ctxtrace.report import html
@@ -110,3 +110,10 @@ def test_a_text_cache_is_bounded_and_keeps_a_long_text_only_in_a_scope():
     letters("b")
     letters("c")
     assert letters(short) is not of_short
+
+
+def test_text_caches_can_be_emptied():
+    letters = text_cache(maxsize=2)(list)
+    first = letters("a")
+    clear_text_caches()
+    assert letters("a") is not first

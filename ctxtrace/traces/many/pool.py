@@ -15,7 +15,7 @@ from logging.handlers import BufferingHandler
 from typing import TypeVar
 
 from ctxtrace import settings
-from ctxtrace.caching import cache_scope
+from ctxtrace.caching import cache_scope, clear_text_caches
 from ctxtrace.errors import CtxtraceError
 
 _Job = TypeVar("_Job")
@@ -117,14 +117,15 @@ def _run_batch(
 
 
 def _tidy(weight: int) -> None:
-    """Counts `weight` more bytes as done, and collects garbage after every `_TIDY_EVERY`.
+    """Counts `weight` more bytes as done, and frees memory after every `_TIDY_EVERY`.
 
-    Python's collector goes by the number of objects, so the text of finished traces would pile up.
+    The collector and the caches go by the number of objects, so the text of finished traces would pile up.
     """
     global _bytes_since_tidy
     _bytes_since_tidy += weight
     if _bytes_since_tidy >= _TIDY_EVERY:
         _bytes_since_tidy = 0
+        clear_text_caches()
         gc.collect()
 
 
