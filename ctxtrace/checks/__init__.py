@@ -6,6 +6,7 @@ from functools import cached_property
 from importlib import import_module
 
 from ctxtrace import settings
+from ctxtrace.caching import cache_scope
 from ctxtrace.checks.config import config_of
 from ctxtrace.checks.rule import CheckConfig, Finding, Rule, RuleResults, Severity, Verdict
 from ctxtrace.model import Lack, Step, Trace
@@ -109,6 +110,7 @@ def check(trace: Trace | Ref) -> Health:
     return check_together([as_trace(trace)])[0]
 
 
+@cache_scope()
 def check_together(
     traces: Sequence[Trace], config: CheckConfig | None = None, rules: Iterable[str] = RULES
 ) -> list[Health]:
