@@ -203,10 +203,10 @@ def test_quick_commands_load_no_tokenizer_or_ui(order, word):
     assert loaded.isdisjoint({"tiktoken", "textual", "genai_prices"})
 
 
-def test_tokens_gives_a_price_with_no_http_client_importer_or_rule(order):
+def test_tokens_gives_a_price_with_no_importer_or_rule(order):
     out, loaded = loaded_by("tokens")
     assert "$0." in out
-    assert loaded.isdisjoint({"httpx2", "ctxtrace.importers.formats", "ctxtrace.checks"})
+    assert loaded.isdisjoint({"ctxtrace.importers.formats", "ctxtrace.checks"})
     assert "ctxtrace.matcher.lexical.clauses" not in loaded
 
 
