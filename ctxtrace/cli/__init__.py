@@ -3,7 +3,6 @@
 import gc
 import logging
 import sys
-from typing import NoReturn
 
 from ctxtrace.errors import CtxtraceError
 
@@ -14,10 +13,6 @@ def main() -> None:
     from ctxtrace.cli.commands import app
     from ctxtrace.cli.output import StderrHandler, note
 
-    def give_up(cause: object) -> NoReturn:
-        note(str(cause))
-        sys.exit(2)
-
     logger = logging.getLogger("ctxtrace")
     logger.handlers = [StderrHandler()]
     logger.setLevel(logging.INFO if sys.stderr.isatty() else logging.WARNING)
@@ -25,6 +20,8 @@ def main() -> None:
         # Windows shells leave wildcards to the program. Those after `run` are for the program that it starts.
         app(prog_name="ctxtrace", windows_expand_args=sys.argv[1:2] != ["run"])
     except (CtxtraceError, OSError) as error:
-        give_up(error)
+        note(str(error))
+        sys.exit(2)
     except RecursionError:
-        give_up("the trace holds a value that is nested too deeply to read.")
+        note("the trace holds a value that is nested too deeply to read.")
+        sys.exit(2)

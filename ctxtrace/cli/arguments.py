@@ -1,7 +1,8 @@
 """The arguments and options that several commands share, and the steps that a `REF` argument selects."""
 
 from enum import StrEnum
-from typing import Annotated
+from functools import partial
+from typing import Annotated, Any
 
 import typer
 
@@ -26,15 +27,32 @@ class GateFormat(StrEnum):
 
 
 REF_HELP = "A file, a folder, a trace id or its start, or - for standard input; REF@7 is step 7."
-_OPTIONAL_REF_HELP = f"{REF_HELP} Left out: the newest trace."
-Ref = Annotated[str | None, typer.Argument(metavar="REF", help=_OPTIONAL_REF_HELP)]
-Refs = Annotated[list[str] | None, typer.Argument(metavar="REF", help=_OPTIONAL_REF_HELP)]
-TextOrJson = Annotated[
-    Format, typer.Option("--format", case_sensitive=False, help="For people or for programs.")
-]
-ForCi = Annotated[
-    GateFormat, typer.Option("--format", case_sensitive=False, help="For people, programs or a CI system.")
-]
+OPTIONAL_REF_HELP = f"{REF_HELP} Left out: the newest trace."
+Ref = Annotated[str | None, typer.Argument(metavar="REF", help=OPTIONAL_REF_HELP)]
+
+_format = partial(typer.Option, "--format", case_sensitive=False)
+TextOrJson = Annotated[Format, _format(help="For people or for programs.")]
+ForCi = Annotated[GateFormat, _format(help="For people, programs or a CI system.")]
+
+
+def argument(metavar: str, help: str) -> Any:
+    """A positional argument that is None when it is left out. Use it as a parameter's default."""
+    return typer.Argument(None, metavar=metavar, help=help)
+
+
+def option(metavar: str, help: str, *names: str, minimum: int | None = None) -> Any:
+    """An option that takes a value and is None when it is left out. `names` replace its usual flag."""
+    return typer.Option(None, *names, metavar=metavar, help=help, min=minimum)
+
+
+def choice(default: StrEnum | None, help: str) -> Any:
+    """An option that takes a member of its parameter's enum, in any case."""
+    return typer.Option(default, case_sensitive=False, help=help)
+
+
+def flag(name: str, help: str) -> Any:
+    """An option that takes no value and is False when it is left out."""
+    return typer.Option(False, name, help=help)
 
 
 def selected_steps(ref: str | None) -> list[tuple[Trace, list[Step]]]:

@@ -47,9 +47,8 @@ def parse_time(text: str, flag: str, *, is_end: bool = False) -> float:
             date.fromisoformat(text.strip())  # raises if the text has a time of day
             moment += timedelta(days=1 if is_end else 0)
         return moment.timestamp()
-    raise CtxtraceError(
-        f"{flag} must be a date (2026-03-01), a time (2026-03-01T14:30) or an age (7d), not {text!r}."
-    )
+    forms = "a date (2026-03-01), a time (2026-03-01T14:30) or an age (7d)"
+    raise CtxtraceError(f"{flag} must be {forms}, not {text!r}.")
 
 
 def _age_in_seconds(text: str) -> float | None:

@@ -5,29 +5,14 @@ command's function is its `--help` text.
 """
 
 import warnings
-from typing import Annotated
 
 import typer
 
 from ctxtrace import settings
-from ctxtrace.cli.commands import (
-    blame,
-    check,
-    demo,
-    diff,
-    export,
-    prune,
-    rules,
-    run,
-    show,
-    snapshot,
-    stats,
-    tokens,
-    view,
-    whatif,
-)
 from ctxtrace.cli.commands.list import list_traces
 from ctxtrace.cli.output import note
+
+from . import blame, check, demo, diff, export, prune, rules, run, show, snapshot, stats, tokens, view, whatif
 
 app = typer.Typer(
     add_completion=False,
@@ -49,9 +34,7 @@ def _print_version(wanted: bool) -> None:
 @app.callback()
 def _start(
     context: typer.Context,
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
-    ] = False,
+    version: bool = typer.Option(False, "--version", callback=_print_version, help="Show the version."),
 ) -> None:
     """See what a language model was really shown. New here? Run `ctxtrace demo`.
 
@@ -69,17 +52,14 @@ app.command()(demo.demo)
 app.command(context_settings={"allow_interspersed_args": False})(run.run)
 app.command()(view.view)
 app.command("list")(list_traces)
-for command in (
-    show.show,
-    tokens.tokens,
-    diff.diff,
-    blame.blame,
-    snapshot.snapshot,
-    export.export,
-    check.check,
-    rules.rules,
-    stats.stats,
-    whatif.whatif,
-    prune.prune,
-):
-    app.command()(command)
+app.command()(show.show)
+app.command()(tokens.tokens)
+app.command()(diff.diff)
+app.command()(blame.blame)
+app.command()(snapshot.snapshot)
+app.command()(export.export)
+app.command()(check.check)
+app.command()(rules.rules)
+app.command()(stats.stats)
+app.command()(whatif.whatif)
+app.command()(prune.prune)

@@ -1,7 +1,5 @@
 """`ctxtrace blame`: follows a text through the steps of a run."""
 
-from typing import Annotated
-
 import typer
 
 from ctxtrace.cli.arguments import REF_HELP, Format, TextOrJson, steps_up_to
@@ -9,8 +7,8 @@ from ctxtrace.cli.output import Output, note
 
 
 def blame(
-    ref: Annotated[str, typer.Argument(metavar="REF", help=REF_HELP)],
-    text: Annotated[str, typer.Argument(metavar="TEXT", help="A sentence, a part of one, a word or an id.")],
+    ref: str = typer.Argument(metavar="REF", help=REF_HELP),
+    text: str = typer.Argument(metavar="TEXT", help="A sentence, a part of one, a word or an id."),
     format: TextOrJson = Format.TEXT,
 ) -> None:
     """Tell when a text entered, moved, was reworded and left.

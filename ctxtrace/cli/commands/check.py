@@ -1,12 +1,20 @@
 """`ctxtrace check`: runs the health checks and sets the exit status from their findings."""
 
-from enum import StrEnum
-from typing import Annotated, Any
+# ruff: noqa: B008 - Typer reads each option from its parameter's default
 
-import typer
+from enum import StrEnum
 
 from ctxtrace import settings
-from ctxtrace.cli.arguments import ForCi, GateFormat, Refs, selected_steps
+from ctxtrace.cli.arguments import (
+    OPTIONAL_REF_HELP,
+    ForCi,
+    GateFormat,
+    argument,
+    choice,
+    flag,
+    option,
+    selected_steps,
+)
 from ctxtrace.cli.output import Output, exit_gate
 
 
@@ -17,22 +25,12 @@ class FailOn(StrEnum):
     WARNING = "warning"
 
 
-def _rule_names(help: str) -> Any:
-    """An option that takes rule names."""
-    return typer.Option(metavar="RULES", help=f"{help}, with commas between them.")
-
-
 def check(
-    refs: Refs = None,
-    select: Annotated[list[str] | None, _rule_names("Run only these rules")] = None,
-    ignore: Annotated[list[str] | None, _rule_names("Leave out these rules")] = None,
-    fail_on: Annotated[
-        FailOn, typer.Option(case_sensitive=False, help="The least that exits 1.")
-    ] = FailOn.ERROR,
-    explain: Annotated[
-        bool,
-        typer.Option("--explain", help="Also show the goal and the constraints followed, and all info."),
-    ] = False,
+    refs: list[str] | None = argument("REF", OPTIONAL_REF_HELP),
+    select: list[str] | None = option("RULES", "Run only these rules, with commas between them."),
+    ignore: list[str] | None = option("RULES", "Leave out these rules, with commas between them."),
+    fail_on: FailOn = choice(FailOn.ERROR, "The least that exits 1."),
+    explain: bool = flag("--explain", "Also show the goal and the constraints followed, and all info."),
     format: ForCi = GateFormat.TEXT,
 ) -> None:
     """Run the health checks."""

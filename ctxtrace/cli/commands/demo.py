@@ -1,19 +1,15 @@
 """`ctxtrace demo`: records two example runs, and opens them in the viewer or prints a tour of them."""
 
+# ruff: noqa: B008 - Typer reads each option from its parameter's default
+
 import sys
 from pathlib import Path
-from typing import Annotated
 
-import typer
-
+from ctxtrace.cli.arguments import option
 from ctxtrace.cli.output import Output
 
 
-def demo(
-    keep: Annotated[
-        Path | None, typer.Option(metavar="FOLDER", help="Also save the two traces here.")
-    ] = None,
-) -> None:
+def demo(keep: Path | None = option("FOLDER", "Also save the two traces here.")) -> None:
     """Record a scripted agent twice, and open the runs.
 
     One release is good and the other is not. Needs no key or network; off a terminal, prints a tour.

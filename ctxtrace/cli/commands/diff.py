@@ -1,34 +1,21 @@
 """`ctxtrace diff`: compares two steps, runs or folders and sets the exit status from the result."""
 
-from typing import Annotated
+# ruff: noqa: B008 - Typer reads each option from its parameter's default
 
 import typer
 
-from ctxtrace.cli.arguments import REF_HELP, ForCi, GateFormat
+from ctxtrace.cli.arguments import REF_HELP, ForCi, GateFormat, argument, flag, option
 from ctxtrace.cli.output import Output, exit_gate
 
 
 def diff(
-    a: Annotated[str, typer.Argument(metavar="A", help=REF_HELP)],
-    b: Annotated[
-        str | None, typer.Argument(metavar="B", help="Left out: A is a step, against its previous.")
-    ] = None,
-    exact: Annotated[
-        bool, typer.Option("--exact", help="Fail on another clock, fresh id, model or parameter too.")
-    ] = False,
-    only: Annotated[
-        list[str] | None,
-        typer.Option(metavar="SOURCES", help="Compare only these sources, such as system,tools."),
-    ] = None,
-    max_growth: Annotated[
-        str | None, typer.Option(metavar="PERCENT", help="Fail if the largest context grows by more.")
-    ] = None,
-    max_shift: Annotated[
-        str | None, typer.Option(metavar="POINTS", help="Fail if a source's share moves by more.")
-    ] = None,
-    no_new_findings: Annotated[
-        bool, typer.Option("--no-new-findings", help="Fail if B has an error or a warning that A has not.")
-    ] = False,
+    a: str = typer.Argument(metavar="A", help=REF_HELP),
+    b: str | None = argument("B", "Left out: A is a step, against its previous."),
+    exact: bool = flag("--exact", "Fail on another clock, fresh id, model or parameter too."),
+    only: list[str] | None = option("SOURCES", "Compare only these sources, such as system,tools."),
+    max_growth: str | None = option("PERCENT", "Fail if the largest context grows by more."),
+    max_shift: str | None = option("POINTS", "Fail if a source's share moves by more."),
+    no_new_findings: bool = flag("--no-new-findings", "Fail if B has an error or a warning that A has not."),
     format: ForCi = GateFormat.TEXT,
 ) -> None:
     """Compare two steps, two runs or two folders.

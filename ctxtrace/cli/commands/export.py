@@ -1,12 +1,11 @@
 """`ctxtrace export`: writes traces as an HTML page, JSON or JSON Lines."""
 
+# ruff: noqa: B008 - Typer reads each option from its parameter's default
+
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
 
-import typer
-
-from ctxtrace.cli.arguments import Ref
+from ctxtrace.cli.arguments import Ref, choice, flag, option
 from ctxtrace.cli.output import Output, note
 from ctxtrace.errors import CtxtraceError
 
@@ -25,19 +24,12 @@ _FORMAT_OF_SUFFIX |= {".htm": ExportFormat.HTML, ".ndjson": ExportFormat.JSONL}
 
 def export(
     ref: Ref = None,
-    format: Annotated[
-        ExportFormat | None, typer.Option(case_sensitive=False, help="Left out: the file's suffix, or json.")
-    ] = None,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Left out: standard output.")
-    ] = None,
-    redact: Annotated[
-        list[str] | None,
-        typer.Option(metavar="REGEX", help="Mask this too, beside the `redact` setting. May be repeated."),
-    ] = None,
-    no_content: Annotated[
-        bool, typer.Option("--no-content", help="Write sizes and hashes in place of all text.")
-    ] = False,
+    format: ExportFormat | None = choice(None, "Left out: the file's suffix, or json."),
+    output: Path | None = option("FILE", "Left out: standard output.", "--output", "-o"),
+    redact: list[str] | None = option(
+        "REGEX", "Mask this too, beside the `redact` setting. May be repeated."
+    ),
+    no_content: bool = flag("--no-content", "Write sizes and hashes in place of all text."),
 ) -> None:
     """Write a run as a page to send, or as data.
 

@@ -1,20 +1,17 @@
 """`ctxtrace list`: lists the recorded traces, or a coding agent's own logs."""
 
 from collections.abc import Iterable
-from typing import Annotated
 
-import typer
-
-from ctxtrace.cli.arguments import Format, TextOrJson
+from ctxtrace.cli.arguments import Format, TextOrJson, argument, flag
 from ctxtrace.cli.output import Output, note
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.model import Run
 
 
 def list_traces(
-    ref: Annotated[str | None, typer.Argument(metavar="REF", help="Left out: the trace folder.")] = None,
-    claude_code: Annotated[bool, typer.Option("--claude-code", help="Claude Code's logs instead.")] = False,
-    codex: Annotated[bool, typer.Option("--codex", help="Codex's logs instead.")] = False,
+    ref: str | None = argument("REF", "Left out: the trace folder."),
+    claude_code: bool = flag("--claude-code", "Claude Code's logs instead."),
+    codex: bool = flag("--codex", "Codex's logs instead."),
     format: TextOrJson = Format.TEXT,
 ) -> None:
     """List the traces, newest first."""

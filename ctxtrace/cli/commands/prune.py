@@ -1,26 +1,18 @@
 """`ctxtrace prune`: removes old traces from a folder."""
 
-from typing import Annotated
-
 import typer
 
-from ctxtrace.cli.arguments import Format, TextOrJson
+from ctxtrace.cli.arguments import Format, TextOrJson, argument, flag, option
 from ctxtrace.cli.output import Output
 from ctxtrace.cli.quantities import parse_age, parse_size
 from ctxtrace.errors import CtxtraceError
 
 
 def prune(
-    folder: Annotated[
-        str | None, typer.Argument(metavar="FOLDER", help="Left out: the trace folder.")
-    ] = None,
-    older_than: Annotated[
-        str | None, typer.Option(metavar="AGE", help="Remove runs last written this long ago, such as 30d.")
-    ] = None,
-    max_size: Annotated[
-        str | None, typer.Option(metavar="SIZE", help="Remove the oldest until the rest fit, such as 500MB.")
-    ] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would be removed.")] = False,
+    folder: str | None = argument("FOLDER", "Left out: the trace folder."),
+    older_than: str | None = option("AGE", "Remove runs last written this long ago, such as 30d."),
+    max_size: str | None = option("SIZE", "Remove the oldest until the rest fit, such as 500MB."),
+    dry_run: bool = flag("--dry-run", "Only list what would be removed."),
     format: TextOrJson = Format.TEXT,
 ) -> None:
     """Remove old traces.

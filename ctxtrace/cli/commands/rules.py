@@ -1,16 +1,11 @@
 """`ctxtrace rules`: lists the health rules, or explains one."""
 
-from typing import Annotated
-
-import typer
-
-from ctxtrace.cli.arguments import Format, TextOrJson
+from ctxtrace.cli.arguments import Format, TextOrJson, argument
 from ctxtrace.cli.output import Output
 
 
 def rules(
-    name: Annotated[str | None, typer.Argument(metavar="NAME", help="Left out: every rule.")] = None,
-    format: TextOrJson = Format.TEXT,
+    name: str | None = argument("NAME", "Left out: every rule."), format: TextOrJson = Format.TEXT
 ) -> None:
     """List the health rules, or explain one."""
     from ctxtrace.checks import RULES

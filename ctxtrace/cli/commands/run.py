@@ -1,16 +1,15 @@
 """The `run` command."""
 
+# ruff: noqa: B008 - Typer reads each option from its parameter's default
+
 from contextlib import suppress
-from typing import Annotated
 
 import typer
 
 from ctxtrace.cli.output import note
 
 
-def run(
-    command: Annotated[list[str], typer.Argument(metavar="COMMAND", help="Such as: -- python app.py")],
-) -> None:
+def run(command: list[str] = typer.Argument(metavar="COMMAND", help="Such as: -- python app.py")) -> None:
     """Record a Python program without editing it.
 
     Records its Python children too, and ends with its exit status.

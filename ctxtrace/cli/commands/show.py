@@ -1,16 +1,12 @@
 """`ctxtrace show`: prints one step's context."""
 
-from typing import Annotated
-
-import typer
-
-from ctxtrace.cli.arguments import Format, Ref, TextOrJson
+from ctxtrace.cli.arguments import Format, Ref, TextOrJson, flag
 from ctxtrace.cli.output import Output
 
 
 def show(
     ref: Ref = None,
-    raw: Annotated[bool, typer.Option("--raw", help="The request as it was sent, as JSON.")] = False,
+    raw: bool = flag("--raw", "The request as it was sent, as JSON."),
     format: TextOrJson = Format.TEXT,
 ) -> None:
     """Print one context, section by section.

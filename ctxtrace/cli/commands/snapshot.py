@@ -1,24 +1,21 @@
 """`ctxtrace snapshot`: writes a baseline."""
 
+# ruff: noqa: B008 - Typer reads each option from its parameter's default
+
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
+from ctxtrace.cli.arguments import argument
 from ctxtrace.cli.output import note
 from ctxtrace.errors import CtxtraceError
 
+_REF_HELP = "A file, a folder, a trace id or its start, or - for standard input. Left out: the newest trace."
+
 
 def snapshot(
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The baseline to write.")],
-    ref: Annotated[
-        str | None,
-        typer.Argument(
-            metavar="REF",
-            help="A file, a folder, a trace id or its start, or - for standard input. "
-            "Left out: the newest trace.",
-        ),
-    ] = None,
+    output: Path = typer.Option(..., "--output", "-o", metavar="FILE", help="The baseline to write."),
+    ref: str | None = argument("REF", _REF_HELP),
 ) -> None:
     """Write a baseline to commit and to diff later runs with."""
     from ctxtrace.report.style import counted

@@ -1,32 +1,23 @@
 """`ctxtrace stats`: groups many runs and compares the groups."""
 
-from typing import Annotated, Any
+# ruff: noqa: B008 - Typer reads each option from its parameter's default
 
 import typer
 
-from ctxtrace.cli.arguments import Format, TextOrJson
+from ctxtrace.cli.arguments import Format, TextOrJson, argument, option
 from ctxtrace.cli.output import Output, note, wipe_progress
 from ctxtrace.cli.quantities import parse_time
 from ctxtrace.errors import CtxtraceError
 
-
-def _when(help: str) -> Any:
-    """An option that takes a point in time."""
-    return typer.Option(metavar="WHEN", help=f"{help}: a date, a date and time, or an age such as 7d.")
+_WHEN = "a date, a date and time, or an age such as 7d"
 
 
 def stats(
-    by: Annotated[str, typer.Option(metavar="KEY", help="A meta key, model or day.")],
-    refs: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="REF", help="Files, folders or trace ids. Left out: the trace folder."),
-    ] = None,
-    where: Annotated[
-        list[str] | None,
-        typer.Option(metavar="KEY=VALUE", help="Only runs with this label. Can be repeated."),
-    ] = None,
-    since: Annotated[str | None, _when("Only runs that ended since")] = None,
-    until: Annotated[str | None, _when("Only runs that ended by")] = None,
+    by: str = typer.Option(metavar="KEY", help="A meta key, model or day."),
+    refs: list[str] | None = argument("REF", "Files, folders or trace ids. Left out: the trace folder."),
+    where: list[str] | None = option("KEY=VALUE", "Only runs with this label. Can be repeated."),
+    since: str | None = option("WHEN", f"Only runs that ended since: {_WHEN}."),
+    until: str | None = option("WHEN", f"Only runs that ended by: {_WHEN}."),
     format: TextOrJson = Format.TEXT,
 ) -> None:
     """Compare many runs by release, model or day."""

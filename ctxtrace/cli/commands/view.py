@@ -3,20 +3,15 @@
 import logging
 import os
 import sys
-from typing import Annotated
 
-import typer
-
-from ctxtrace.cli.arguments import REF_HELP
+from ctxtrace.cli.arguments import REF_HELP, argument
 from ctxtrace.cli.output import wipe_progress
 from ctxtrace.errors import CtxtraceError
 
 
 def view(
-    ref: Annotated[
-        str | None, typer.Argument(metavar="REF", help=f"{REF_HELP} Left out: every trace.")
-    ] = None,
-    other: Annotated[str | None, typer.Argument(metavar="REF", help="Compare the first with this.")] = None,
+    ref: str | None = argument("REF", f"{REF_HELP} Left out: every trace."),
+    other: str | None = argument("REF", "Compare the first with this."),
 ) -> None:
     """Replay traces in the terminal, or compare two.
 

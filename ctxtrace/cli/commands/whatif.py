@@ -1,28 +1,18 @@
 """`ctxtrace whatif`: simulates a run under another policy for trimming its context."""
 
-from typing import Annotated, Any
-
-import typer
-
-from ctxtrace.cli.arguments import Format, Ref, TextOrJson, steps_up_to
+from ctxtrace.cli.arguments import Format, Ref, TextOrJson, option, steps_up_to
 from ctxtrace.cli.output import Output, exit_gate
 from ctxtrace.errors import CtxtraceError
 
 
-def _count(metavar: str, minimum: int, help: str) -> Any:
-    """An option that takes a whole number of at least `minimum`."""
-    return typer.Option(metavar=metavar, min=minimum, help=help)
-
-
 def whatif(
     ref: Ref = None,
-    keep_turns: Annotated[
-        int | None,
-        _count("N", 1, "Send only the last N turns. A turn is a reply, its request and its results."),
-    ] = None,
-    keep_results: Annotated[int | None, _count("N", 0, "Clear all tool results but the last N.")] = None,
-    cap_results: Annotated[int | None, _count("TOKENS", 1, "Cut each tool result to this length.")] = None,
-    top_k: Annotated[int | None, _count("K", 0, "Keep the best K passages of each list.")] = None,
+    keep_turns: int | None = option(
+        "N", "Send only the last N turns. A turn is a reply, its request and its results.", minimum=1
+    ),
+    keep_results: int | None = option("N", "Clear all tool results but the last N.", minimum=0),
+    cap_results: int | None = option("TOKENS", "Cut each tool result to this length.", minimum=1),
+    top_k: int | None = option("K", "Keep the best K passages of each list.", minimum=0),
     format: TextOrJson = Format.TEXT,
 ) -> None:
     """Replay a run under another context policy.
