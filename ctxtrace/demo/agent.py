@@ -2,8 +2,8 @@
 
 import json
 import re
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from ctxtrace.demo import world
 from ctxtrace.demo.script import TASKS, Task, answer
@@ -15,8 +15,7 @@ _REQUESTS_BEFORE_SUMMARY = 2
 """When one more request arrives, a summary replaces the history."""
 
 
-@dataclass(frozen=True)
-class Release:
+class Release(NamedTuple):
     """One version of the agent: the choices that it makes in assembling a context."""
 
     name: str

@@ -5,7 +5,7 @@ import math
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ctxtrace.demo.world import VENUES
 from ctxtrace.model import Json
@@ -14,8 +14,7 @@ Move = Callable[[str], str | tuple[str, dict[str, Json]]]
 """One scripted reply. Given a context as text, it returns words, or a tool's name and arguments."""
 
 
-@dataclass(frozen=True)
-class Task:
+class Task(NamedTuple):
     """One customer's conversation."""
 
     name: str
@@ -49,6 +48,7 @@ def _best_venue(context: str) -> Json:
 _CANCEL = "Cancel booking 7731, the dinner on 3 April."
 _OFFSITE = "Book a two-day offsite near Lisbon for twelve people in May."
 _BUDGET = "The total must stay under 5,000 euros."
+_QUESTION = "Four venues can host twelve for two days. Is there anything that the place should have?"
 _BOOKED = "{name} is booked for 14 and 15 May, at {total_eur:,} euros."
 
 TASKS = (
@@ -72,9 +72,7 @@ TASKS = (
         {
             f"{_OFFSITE} {_BUDGET}": [
                 lambda _: ("search_venues", {"near": "Lisbon", "guests": 12, "days": 2}),
-                lambda _: (
-                    "Four venues can host twelve for two days. Is there anything that the place should have?"
-                ),
+                lambda _: _QUESTION,
             ],
             "We would like a sea view, and a workshop room with daylight.": [
                 lambda _: ("free_dates", {"month": "May", "guests": 12}),

@@ -74,22 +74,16 @@ class Tools:
         return {"booking": "8120", "venue": venue, "start": start, "total_eur": total}
 
 
-def _schema(name: str, description: str, **arguments: str) -> Json:
-    """A tool's definition. Each keyword names an argument and gives its JSON type."""
-    properties = {argument: {"type": kind} for argument, kind in arguments.items()}
+def _schema(name: str, description: str, **arguments: type) -> Json:
+    """A tool's definition. Each keyword names an argument and gives its type."""
+    properties = {key: {"type": "integer" if kind is int else "string"} for key, kind in arguments.items()}
     parameters = {"type": "object", "properties": properties}
     return {"name": name, "description": description, "parameters": parameters}
 
 
 TOOLS = [
-    _schema(
-        "search_venues",
-        "Find venues, with their total price.",
-        near="string",
-        guests="integer",
-        days="integer",
-    ),
-    _schema("free_dates", "List the dates on which each venue is free.", month="string", guests="integer"),
-    _schema("book_venue", "Book a venue from a date.", venue="string", start="string"),
-    _schema("cancel_booking", "Cancel a booking and refund its deposit.", booking="string"),
+    _schema("search_venues", "Find venues, with their total price.", near=str, guests=int, days=int),
+    _schema("free_dates", "List the dates on which each venue is free.", month=str, guests=int),
+    _schema("book_venue", "Book a venue from a date.", venue=str, start=str),
+    _schema("cancel_booking", "Cancel a booking and refund its deposit.", booking=str),
 ]

@@ -7,6 +7,7 @@ from rich.text import Text
 from ctxtrace.analysis.blame import Blame, Moment, TextHistory
 from ctxtrace.model import Json
 from ctxtrace.report.style import fit, hanging, source_label
+from ctxtrace.values.grouping import grouped
 
 _KIND_COLOURS = {
     "written": "magenta",
@@ -48,21 +49,15 @@ def blame_lines(result: Blame, width: int) -> Iterator[Text]:
             yield Text("The nearest:", "dim")
         for quote in result.nearest:
             yield from _quoted(quote, 2, width)
-    for number, life in enumerate(result.lives):
-        if number:
-            yield Text()
-        yield from _life_lines(life, width)
+    lines = [line for life in result.lives for line in _life_lines(life, width)]
+    yield from lines[:-1]  # without the last blank line
 
 
 def _life_lines(life: TextHistory, width: int) -> Iterator[Text]:
-    """What happened to the text in one trace, with a paragraph for each lane."""
-    lanes: dict[str, list[Moment]] = {}
-    for moment in life.moments:
-        lanes.setdefault(moment.step.lane, []).append(moment)
+    """What happened to the text in one trace, with a paragraph and a blank line for each lane."""
+    lanes = grouped((moment.step.lane, moment) for moment in life.moments)
     digits = len(str(life.moments[-1].step.number))
-    for number, (lane, moments) in enumerate(lanes.items()):
-        if number:
-            yield Text()
+    for lane, moments in lanes.items():
         name = fit(life.trace.id, width // 2)
         yield Text.assemble((name, "bold"), (f"  {fit(f'lane {lane}', width // 2 - 2)}", "dim"))
         last_quote = ""
@@ -73,6 +68,7 @@ def _life_lines(life: TextHistory, width: int) -> Iterator[Text]:
             yield from hanging(Text("  "), f"Still there at step {last.number}.", width, "dim")
         elif moments[-1].kind == "left":
             yield from hanging(Text("  "), "It does not come back.", width, "dim")
+        yield Text()
 
 
 def moment_lines(moment: Moment, digits: int, width: int, last_quote: str = "") -> Iterator[Text]:

@@ -10,6 +10,7 @@ from ctxtrace.checks import check
 from ctxtrace.model import Json, Section, Step, Trace
 from ctxtrace.report.style import escape_json
 from ctxtrace.report.tokens import step_json
+from ctxtrace.values.text import as_json
 from ctxtrace.workflows.export import Selection, single_trace
 
 COLUMNS = (
@@ -60,11 +61,8 @@ def compact_json(value: Json) -> str:
 
 def labels_of(trace: Trace) -> dict[str, str]:
     """The trace's `meta` without its nulls. Values become strings, so a label has one type in all traces."""
-    return {
-        key: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        for key, value in trace.run.meta.items()
-        if value is not None
-    }
+    meta = {key: value for key, value in trace.run.meta.items() if value is not None}
+    return {key: value if isinstance(value, str) else as_json(value) for key, value in meta.items()}
 
 
 def time_of(step: Step) -> str | None:
@@ -109,4 +107,4 @@ def _step_columns(step: Step) -> dict[str, Json]:
 
 def _json_line(row: Json) -> str:
     """A row as a line. Lone surrogates are replaced: data engines refuse a file for one, even escaped."""
-    return escape_json(_LONE_SURROGATE.sub("\ufffd", json.dumps(row, ensure_ascii=False))) + "\n"
+    return escape_json(_LONE_SURROGATE.sub("\ufffd", as_json(row))) + "\n"

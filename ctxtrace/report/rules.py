@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import asdict
 
 from rich.text import Text
 
@@ -13,9 +14,7 @@ from ctxtrace.report.style import hanging, wrap, wrapped
 
 def rule_json(rule: Rule) -> Json:
     """A rule's question, explanation and options, as JSON."""
-    options = [
-        {"name": each.name, "default": each.default, "meaning": each.meaning} for each in rule.thresholds
-    ]
+    options = list(map(asdict, rule.thresholds))
     return {"name": rule.name, "question": rule.question, "explanation": rule.explanation, "options": options}
 
 

@@ -88,6 +88,17 @@ def hanging(head: Text, text: str, width: int, style: str = "") -> Iterator[Text
         head = Text(" " * head.cell_len)
 
 
+def flowed(entries: Iterable[Text], width: int) -> Iterator[Text]:
+    """The entries of a legend, two spaces apart, on as many lines as they need."""
+    line = Text()
+    for entry in entries:
+        if line and line.cell_len + 2 + entry.cell_len > width:
+            yield line
+            line = Text()
+        line = Text("  ").join([line, entry]) if line else entry
+    yield line
+
+
 def spaced(paragraphs: Iterable[Iterable[Text]]) -> Iterator[Text]:
     """The lines of each paragraph, then a blank line. An empty paragraph gives nothing."""
     for paragraph in paragraphs:
@@ -146,16 +157,13 @@ def step_span(first: int, last: int) -> str:
     return f"step {first}" if first == last else f"steps {first}-{last}"
 
 
-def table(
-    head: Sequence[str], rows: Iterable[Sequence[Text | str]], right: Iterable[int] = ()
-) -> Iterator[Text]:
+def table(head: Sequence[str], rows: Iterable[Sequence[Text | str]], right: Sequence[int]) -> Iterator[Text]:
     """A table with a dim header. Cells must be `visible` already. `right` lists the right-aligned columns."""
     lines = [[Text(title, "dim") for title in head], *([Text.assemble(cell) for cell in row] for row in rows)]
     widths = [max(cell.cell_len for cell in column) for column in zip(*lines, strict=True)]
-    right_aligned = set(right)
     for cells in lines:
         for column, (cell, width) in enumerate(zip(cells, widths, strict=True)):
-            cell.align("right" if column in right_aligned else "left", width)
+            cell.align("right" if column in right else "left", width)
         line = Text("  ").join(cells)
         line.rstrip()
         yield line

@@ -1,9 +1,9 @@
 """The report of `list`: a row for each run, made without interpreting its text."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from rich.text import Text
 
@@ -17,8 +17,7 @@ from ctxtrace.values.text import text_of
 _COLUMNS = ("trace", "steps", "model", "last call", "format", "meta")
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(NamedTuple):
     """The few facts about a run that a list shows, so that the run itself need not stay in memory."""
 
     id: str

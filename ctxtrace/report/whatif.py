@@ -8,7 +8,7 @@ from ctxtrace.model import Json, Source, Step
 from ctxtrace.report.check import finding_lines, finding_summary, tally
 from ctxtrace.report.curve import Curve, swatch
 from ctxtrace.report.events import origin_lines
-from ctxtrace.report.style import counted, fit, hanging, spaced, table, title_line, wrapped
+from ctxtrace.report.style import counted, fit, flowed, hanging, spaced, table, title_line, wrapped
 from ctxtrace.report.tokens.cost import dollars, unpriced_note
 from ctxtrace.workflows.whatif import Trial
 from ctxtrace.workflows.whatif.policy import TrimPolicy
@@ -138,25 +138,21 @@ def _heading(simulation: Simulation, policy: TrimPolicy, width: int) -> Iterator
         yield from hanging(Text(flag.ljust(max(map(len, flags.values())) + 2)), text, width, "dim")
 
 
-def _curves(
-    before: list[Step], after: list[Step], lane_note: str, width: int, colour: bool
-) -> Iterator[Text]:
-    """A lane's curve as recorded and under the policy, on one scale, and their legend."""
+def _curves(before: list[Step], after: list[Step], note: str, width: int, colour: bool) -> Iterator[Text]:
+    """A lane's curve as recorded and under the policy, on one scale, and their legend.
+
+    `note` follows the title of each curve.
+    """
     top = max(step.total for step in (*before, *after))
     for title, steps in (("Recorded", before), ("Under the policy", after)):
         curve = Curve(steps, width)
         limit = top if all(step.total < top for step in steps) else 0  # puts the lower curve on that scale
         limit_note = "  ┄ marks the other peak" if limit else ""
-        yield Text.assemble((title, "bold"), (lane_note + limit_note, "dim"))
+        yield Text.assemble((title, "bold"), (note + limit_note, "dim"))
         yield from (*curve.bars(_CURVE_HEIGHT, colour, limit), *curve.axis({}))
     present = {source for step in (*before, *after) for source in step.sources}
-    line = Text()
-    for key in (swatch(source, colour) for source in Source if source in present):
-        if line.cell_len + key.cell_len > width:
-            yield line
-            line = Text()
-        line.append(key).append("  ")
-    yield line
+    for line in flowed((swatch(source, colour) for source in Source if source in present), width):
+        yield line.append("  ")
 
 
 def _figures(simulation: Simulation, width: int) -> Iterator[Text]:

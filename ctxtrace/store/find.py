@@ -48,9 +48,8 @@ def files_named(name: str, index: dict[str, list[Path]]) -> tuple[str, list[Path
     ids = [prefix] if prefix in index else sorted(id for id in index if id.startswith(prefix))
     ids = ids or sorted(id for id in index if id.casefold().startswith(prefix.casefold()))
     if not ids:
-        raise CtxtraceError(
-            f"{name!r} is not a file, a folder or the id of a trace in {folder}.{suggestion(prefix, index)}"
-        )
+        advice = suggestion(prefix, index)
+        raise CtxtraceError(f"{name!r} is not a file, a folder or the id of a trace in {folder}.{advice}")
     if len(ids) > 1:
         listed = ", ".join(ids[:_MAX_LISTED_IDS]) + (", ..." if len(ids) > _MAX_LISTED_IDS else "")
         raise CtxtraceError(f"{name!r} begins {len(ids)} trace ids: {listed}. Give more of the id.")

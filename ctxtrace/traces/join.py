@@ -15,10 +15,12 @@ nearest wins among equals.
 from collections import deque
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from ctxtrace.model import Call, Origin, Run
 from ctxtrace.traces import same_conversation
 from ctxtrace.traces.same_conversation import CallOutline, OutlineReader, continues
+from ctxtrace.values.grouping import grouped
 
 LOOK_BACK = 100
 """How many of its id's latest calls are searched for the one that a call continues."""
@@ -29,13 +31,10 @@ def join_parts(written: Iterable[Run]) -> list[Run]:
 
     Of the runs that share an id, the newest keeps it and the one before becomes `ID~1`.
     """
-    by_id: dict[str, list[Run]] = {}
     parts = sorted(written, key=_start_order)
-    for part in parts:
-        by_id.setdefault(part.id, []).append(part)
     all_runs = []
-    for id, same_id in by_id.items():
-        runs = [_merged(group) for group in _grouped(same_id) if group[0].calls]
+    for id, same_id in grouped((part.id, part) for part in parts).items():
+        runs = [_merged(group) for group in _split_by_run(same_id) if group[0].calls]
         for age, run in enumerate(reversed(runs)):
             run.id = f"{id}~{age}" if age else id
         all_runs += runs
@@ -85,15 +84,12 @@ class _Groups:
             self._group_of.update(dict.fromkeys(smaller, larger))
             self.count -= 1
 
-    def listed(self) -> list[list[Run]]:
-        """The groups, and the parts in each, in the order that the parts were given."""
-        groups: dict[int, list[Run]] = {}
-        for part, group in self._group_of.items():
-            groups.setdefault(id(group), []).append(part)
-        return list(groups.values())
+    def key_of(self, part: Run) -> int:
+        """A number that the parts of one group share, until the next `join`."""
+        return id(self._group_of[part])
 
 
-def _grouped(parts: list[Run]) -> list[list[Run]]:
+def _split_by_run(parts: list[Run]) -> list[list[Run]]:
     """Splits the parts of one id into groups, one for each run."""
     if len(parts) == 1:
         return [parts]
@@ -104,7 +100,7 @@ def _grouped(parts: list[Run]) -> list[list[Run]]:
         if groups.count == 1:
             break
         joiner.add(part, call)
-    return groups.listed()
+    return list(grouped((groups.key_of(part), part) for part in parts).values())
 
 
 def _join_related_processes(parts: list[Run], groups: _Groups) -> None:
@@ -124,11 +120,8 @@ def _calls_to_compare(parts: list[Run], groups: _Groups) -> Iterator[tuple[Run, 
     The middle of one group's long stretch is out of any other's reach. Imported logs are left out.
     """
     calls = [(part, call) for part in parts if part.origin == Origin() for call in part.calls]
-    stretches: list[list[tuple[Run, Call]]] = []
-    for part, call in sorted(calls, key=lambda pair: pair[1].time):
-        if not stretches or not groups.together(part, stretches[-1][0][0]):
-            stretches.append([])
-        stretches[-1].append((part, call))
+    calls.sort(key=lambda pair: pair[1].time)
+    stretches = [list(stretch) for _, stretch in groupby(calls, lambda pair: groups.key_of(pair[0]))]
     if len(stretches) > 1:
         for stretch in stretches:
             yield from stretch[:LOOK_BACK] + stretch[LOOK_BACK:][-LOOK_BACK:]

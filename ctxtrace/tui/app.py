@@ -8,7 +8,7 @@ from functools import partial
 from typing import ClassVar
 
 from textual.app import App, SystemCommand
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.screen import Screen
 
 from ctxtrace.errors import CtxtraceError
@@ -27,7 +27,7 @@ class Viewer(App[None]):
     CSS_PATH = "viewer.tcss"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (150, "-wide")]  # noqa: RUF012 - not a ClassVar in Textual
     VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]  # noqa: RUF012
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         Binding("escape", "back", "Back", tooltip="Back"),
         Binding("question_mark", "help", "Keys", tooltip="Show the keys"),
         Binding("ctrl+p", "command_palette", show=False, tooltip="Find a command by name"),

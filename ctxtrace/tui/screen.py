@@ -49,7 +49,7 @@ def key_descriptions(bindings: Iterable[BindingType]) -> Iterator[tuple[str, str
 class Help(ModalScreen[None]):
     """The box that `?` opens, which lists keys and what they do."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,question_mark,q,enter", "dismiss")]
+    BINDINGS: ClassVar = [Binding("escape,question_mark,q,enter", "dismiss")]
 
     def __init__(self, groups: KeyGroups) -> None:
         super().__init__()

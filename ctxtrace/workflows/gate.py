@@ -5,21 +5,14 @@ docs/ci.md describes the limits.
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
 from ctxtrace import settings
-from ctxtrace.analysis.diff import (
-    Comparable,
-    Diff,
-    Side,
-    TracePair,
-    compare,
-    compared_sources,
-    keys_for,
-    side_of,
-)
+from ctxtrace.analysis.diff import Comparable, Diff, Side, TracePair, compare, keys_for, side_of
+from ctxtrace.analysis.diff.only import compared_sources
 from ctxtrace.analysis.metrics.sums import Amounts, amounts_of
 from ctxtrace.checks import CHECKLIST, RULES, Health, check_together
 from ctxtrace.checks.config import config_of
@@ -175,9 +168,7 @@ def gate(
     if as_stored or (limits.no_new_findings and any(map(_is_baseline, sides))):
         from ctxtrace.workflows.baseline import as_baseline
 
-        sides = [
-            side if isinstance(side, Step) or _is_baseline(side) else as_baseline(side) for side in sides
-        ]
+        sides = [one if isinstance(one, Step) or _is_baseline(one) else as_baseline(one) for one in sides]
     return Gate(compare(sides[0], sides[1], keys, limits.only or None), limits, gaps)
 
 
@@ -208,10 +199,7 @@ def _percent(given: float | str | None, name: str) -> float | None:
     """Parses a percentage such as 10 or "10%". None stays None. `name` is the option, for the error."""
     if given is None:
         return None
-    try:
-        number = float(str(given).strip().rstrip("%％"))
-    except ValueError:
-        number = math.nan
-    if not 0 <= number < math.inf:
-        raise CtxtraceError(f"{name} must be a percentage, such as 10 or 10%, not {given!r}.")
-    return number
+    with suppress(ValueError):
+        if 0 <= (number := float(str(given).strip().rstrip("%％"))) < math.inf:
+            return number
+    raise CtxtraceError(f"{name} must be a percentage, such as 10 or 10%, not {given!r}.")

@@ -34,7 +34,8 @@ def place_of_row(row: Row, trace: Trace, step: Step) -> Place:
     first, _, observation = row.worst
     if not (observation.state is Status.VERBATIM and row.followed.at(step)):
         step = trace.steps[first - 1]
-    return _find_quote([observation.left, row.followed.text], step, observation.section) or Place(step.number)
+    quotes = [observation.left, row.followed.text]
+    return _find_quote(quotes, step, observation.section, holders=()) or Place(step.number)
 
 
 def place_of_finding(finding: Finding, trace: Trace) -> Place:
@@ -66,9 +67,7 @@ def _among(blocks: Iterable[Block], wanted: Sequence[Block]) -> list[Block]:
     return [block for block in blocks if block in known or block.whole in known]
 
 
-def _find_quote(
-    quotes: Sequence[str], step: Step, section: str, holders: Sequence[Block] = ()
-) -> Place | None:
+def _find_quote(quotes: Sequence[str], step: Step, section: str, holders: Sequence[Block]) -> Place | None:
     """The first place that holds one of the quotes, at this step or else the previous one. None if none does.
 
     At each step it tries the `holders`, then the blocks of the named section, then all blocks.

@@ -12,7 +12,8 @@ from ctxtrace.analysis.tracking.history import BROKEN, History, Span, Status
 from ctxtrace.checks import Health
 from ctxtrace.checks.explain import histories_of
 from ctxtrace.model import Json, Step
-from ctxtrace.report.style import fit, step_span, wrap, wrapped
+from ctxtrace.report.style import fit, flowed, step_span, wrap, wrapped
+from ctxtrace.values.grouping import grouped
 
 STATUS_LOOKS = {
     Status.VERBATIM: ("=", "green"),
@@ -43,9 +44,7 @@ class Row(NamedTuple):
 
 def rows_by_lane(health: Health, steps: Sequence[Step]) -> Iterator[tuple[str, list[int], list[Row]]]:
     """Yield (lane, the numbers of its steps among `steps`, its sorted rows) for each lane that has rows."""
-    numbers: dict[str, list[int]] = {}
-    for step in steps:
-        numbers.setdefault(step.lane, []).append(step.number)
+    numbers = grouped((step.lane, step.number) for step in steps)
     lanes: dict[str, list[Row]] = {}
     for followed in histories_of(health):
         if spans := list(followed.spans(numbers.get(followed.lane, ()))):
@@ -107,9 +106,8 @@ def followed_lines(health: Health, steps: Sequence[Step], width: int) -> Iterato
 def status_strip(row: Row, numbers: Sequence[int], cells: int) -> Text:
     """A row's status over the steps `numbers` as `cells` marks. A mark for several steps shows the worst."""
     states: list[Status | None] = [None] * cells
-    for first, last, reading in sorted(
-        row.spans, key=lambda span: -_WORST_FIRST.index(span.observation.state)
-    ):
+    worst_last = sorted(row.spans, key=lambda span: -_WORST_FIRST.index(span.observation.state))
+    for first, last, reading in worst_last:
         start, end = (bisect_left(numbers, number) * cells // len(numbers) for number in (first, last))
         states[start : end + 1] = [reading.state] * (end + 1 - start)
     return Text.assemble(*(STATUS_LOOKS[state] if state else _NOT_FOLLOWED for state in states))
@@ -117,14 +115,8 @@ def status_strip(row: Row, numbers: Sequence[int], cells: int) -> Text:
 
 def legend(width: int) -> Iterator[Text]:
     """The key to the status marks, on as many lines as it needs."""
-    line = Text()
-    for name, look in (*STATUS_LOOKS.items(), ("not followed", _NOT_FOLLOWED)):
-        entry = Text.assemble(look, (f" {name}", "dim"))
-        if line and line.cell_len + 2 + entry.cell_len > width:
-            yield line
-            line = Text()
-        line = Text("  ").join([line, entry]) if line else entry
-    yield line
+    looks = (*STATUS_LOOKS.items(), ("not followed", _NOT_FOLLOWED))
+    return flowed((Text.assemble(look, (f" {name}", "dim")) for name, look in looks), width)
 
 
 def _row_lines(row: Row, marks: Text, width: int) -> Iterator[Text]:

@@ -7,17 +7,9 @@ from pathlib import Path
 from rich.text import Text
 
 from ctxtrace.model import Trace
+from ctxtrace.report import diff
 from ctxtrace.report.check import Results, alarms_in, check_tally, finding_lines, gaps_of
 from ctxtrace.report.ci import WIDTH, unstyled
-from ctxtrace.report.diff import (
-    breach_lines,
-    change_counts,
-    change_group_lines,
-    group_repeats,
-    looked_past_note,
-    parameter_lines,
-    scope_phrase,
-)
 from ctxtrace.report.style import fit, inert, visible
 from ctxtrace.workflows.gate import Gate
 
@@ -36,19 +28,19 @@ def gate_annotations(gate: Gate) -> str:
     lines = _gap_annotations(gate.gaps)
     for breach in gate.breaches:
         trace = breach.pair.before or breach.pair.after
-        lines.append(_annotation("error", trace, breach.limit, breach_lines(breach, WIDTH)))
+        lines.append(_annotation("error", trace, breach.limit, diff.breach_lines(breach, WIDTH)))
     if gate.limits.forbids_changes:
         traces = {tuple(pair.ids): pair.before or pair.after for pair in gate.diff.pairs}
-        for group in group_repeats(gate.diff.changes):
+        for group in diff.group_repeats(gate.diff.changes):
             trace, title = traces[tuple(group[0].traces)], f"{group[0].kind} {group[0].source}"
-            lines.append(_annotation("error", trace, title, change_group_lines(group, gate.diff, WIDTH)))
+            lines.append(_annotation("error", trace, title, diff.group_lines(group, gate.diff, WIDTH)))
     if gate.diff.parameters:
         level = "error" if gate.fails_on_parameters else "warning"
-        lines.append(_annotation(level, None, "changed parameters", parameter_lines(gate, WIDTH)))
-    closing = change_counts(gate) if gate.diff.changes else f"No differences{scope_phrase(gate)}"
+        lines.append(_annotation(level, None, "changed parameters", diff.parameter_lines(gate, WIDTH)))
+    closing = diff.change_counts(gate) if gate.diff.changes else f"No differences{diff.scope_phrase(gate)}"
     if gate.gaps:
         closing += ", but the input is incomplete"
-    if note := looked_past_note(gate):
+    if note := diff.looked_past_note(gate):
         closing += f". {note}"
     return "\n".join([*lines, closing])
 

@@ -6,14 +6,13 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from rich.text import Text
 
-from ctxtrace.analysis.diff import Change
-from ctxtrace.analysis.diff.parameters import ParameterChange
 from ctxtrace.checks import CHECKLIST
-from ctxtrace.checks.rule import Finding, Severity, Verdict
+from ctxtrace.checks.rule import Severity, Verdict
 from ctxtrace.report.check import Results, finding_lines, gaps_of
 from ctxtrace.report.ci import WIDTH, unstyled
-from ctxtrace.report.diff import breach_lines, change_group_lines, looked_past_note, parameter_lines
+from ctxtrace.report.diff import breach_lines, group_lines, looked_past_note, parameter_lines
 from ctxtrace.report.style import counted, fit, inert
+from ctxtrace.values.grouping import grouped
 from ctxtrace.workflows.gate import Gate
 
 _NOT_XML = re.compile("[\ufffe\uffff]")
@@ -26,9 +25,7 @@ def check_junit(results: Results, failing: Collection[Severity]) -> str:
     for health, steps in results:
         suite = Element("testsuite", name=fit(health.trace.id, 200))
         suites.append(suite)
-        by_rule: dict[str, list[Finding]] = {}
-        for finding in health.findings_at(steps):
-            by_rule.setdefault(finding.rule, []).append(finding)
+        by_rule = grouped((finding.rule, finding) for finding in health.findings_at(steps))
         for rule, verdict in health.verdicts_at(steps).items():
             if verdict is Verdict.SKIP and rule not in CHECKLIST:
                 continue
@@ -48,12 +45,8 @@ def check_junit(results: Results, failing: Collection[Severity]) -> str:
 def gate_junit(gate: Gate) -> str:
     """One suite with a case for each pair of traces, which fails if the gate forbids what differs in it."""
     suite = Element("testsuite", name="ctxtrace diff")
-    parameters: dict[tuple[str | None, ...], list[ParameterChange]] = {}
-    for parameter in gate.diff.parameters:
-        parameters.setdefault(tuple(parameter.traces), []).append(parameter)
-    by_pair: dict[tuple[str | None, ...], list[Change]] = {}
-    for change in gate.diff.changes:
-        by_pair.setdefault(tuple(change.traces), []).append(change)
+    parameters = grouped((tuple(change.traces), change) for change in gate.diff.parameters)
+    by_pair = grouped((tuple(change.traces), change) for change in gate.diff.changes)
     for pair in gate.diff.pairs:
         name = " → ".join(fit(id, 200) for id in dict.fromkeys(pair.ids) if id is not None)
         case = SubElement(suite, "testcase", classname="ctxtrace diff", name=name)
@@ -62,7 +55,7 @@ def gate_junit(gate: Gate) -> str:
         reasons = [counted(len(changes), "change")] if changes else []
         reasons += [breach.limit for breach in breaches]
         paragraphs = [breach_lines(breach, WIDTH) for breach in breaches]
-        paragraphs += [change_group_lines([change], gate.diff, WIDTH) for change in changes]
+        paragraphs += [group_lines([change], gate.diff, WIDTH) for change in changes]
         if changed := parameters.get(tuple(pair.ids)):
             paragraphs.append(parameter_lines(gate, WIDTH, changed))
             if gate.fails_on_parameters:

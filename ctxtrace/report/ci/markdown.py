@@ -10,19 +10,9 @@ from rich.text import Text
 
 from ctxtrace.checks import CHECKLIST
 from ctxtrace.checks.rule import Verdict
+from ctxtrace.report import diff
 from ctxtrace.report.check import Results, alarms_in, all_findings, finding_lines, gap_lines, gaps_of, tally
 from ctxtrace.report.ci import WIDTH, unstyled
-from ctxtrace.report.diff import (
-    breach_lines,
-    change_counts,
-    change_group_lines,
-    divergence_lines,
-    group_repeats,
-    looked_past_note,
-    parameter_lines,
-    scope_phrase,
-    side_names,
-)
 from ctxtrace.report.diff.summary import name_traces, summary_of, verdict_changes
 from ctxtrace.report.style import counted, fit, inert
 from ctxtrace.workflows.gate import Gate
@@ -68,11 +58,11 @@ def check_markdown(results: Results) -> str:
 
 def gate_markdown(gate: Gate) -> str:
     """A title, the summary table, the changed verdicts, and the details of whatever fails the gate."""
-    before, after = map(_code, side_names(gate, 60))
-    heading = [_title(gate), f"{before} → {after}", looked_past_note(gate)]
+    before, after = map(_code, diff.side_names(gate, 60))
+    heading = [_title(gate), f"{before} → {after}", diff.looked_past_note(gate)]
     asides = _gap_blocks(gate.gaps)
     if gate.diff.parameters:
-        asides.append(_fenced(parameter_lines(gate, WIDTH)))
+        asides.append(_fenced(diff.parameter_lines(gate, WIDTH)))
     if not (gate.diff.changes or gate.breaches):
         return _page(heading, asides)
     head, rows = summary_of(*gate.amounts)
@@ -84,20 +74,19 @@ def gate_markdown(gate: Gate) -> str:
             for rule, old, new, traces in verdict_changes(gate)[:_MAX_ROWS]
         ),
     ]
-    details = asides + [_fenced(breach_lines(breach, WIDTH)) for breach in gate.breaches]
-    if divergence := divergence_lines(gate, WIDTH):
+    details = asides + [_fenced(diff.breach_lines(breach, WIDTH)) for breach in gate.breaches]
+    if divergence := diff.divergence_lines(gate, WIDTH):
         details.append(_fenced(divergence))
     if gate.failed:
-        groups = group_repeats(gate.diff.changes)
-        details += [_fenced(change_group_lines(group, gate.diff, WIDTH), "diff") for group in groups]
+        groups = diff.group_repeats(gate.diff.changes)
+        details += [_fenced(diff.group_lines(group, gate.diff, WIDTH), "diff") for group in groups]
     return _page(opening, details)
 
 
 def _title(gate: Gate) -> str:
     """The heading of a diff: whether the gate passes, the count of changes, and why it fails."""
-    parts = [
-        change_counts(gate) if gate.diff.changes or gate.breaches else f"no differences{scope_phrase(gate)}"
-    ]
+    has_differences = gate.diff.changes or gate.breaches
+    parts = [diff.change_counts(gate) if has_differences else f"no differences{diff.scope_phrase(gate)}"]
     if gate.breaches:
         parts.append("; fails " + ", ".join(dict.fromkeys(breach.limit for breach in gate.breaches)))
     elif gate.ok and gate.diff.changes:

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
 from rich.text import Text
@@ -16,6 +16,7 @@ from ctxtrace.report.diff.edits import edit_lines, text_lines
 from ctxtrace.report.diff.summary import signed, summary_lines
 from ctxtrace.report.show import SHORT_FINGERPRINT
 from ctxtrace.report.style import consecutive_ranges, counted, fit, hanging, plural, source_label, spaced
+from ctxtrace.values.grouping import grouped
 from ctxtrace.workflows.gate import Breach, Gate
 
 _KIND_COLOURS = {"added": "green", "removed": "red", "edited": "yellow", "moved": "cyan"}
@@ -46,7 +47,7 @@ def gate_lines(gate: Gate, width: int, colour: bool = False) -> Iterator[Text]:
     yield from opening_lines(gate, width)
     if gate.failed:
         for changes in group_repeats(gate.diff.changes):
-            yield from (Text(), *change_group_lines(changes, gate.diff, width, colour))
+            yield from (Text(), *group_lines(changes, gate.diff, width, colour))
     elif gate.ok and gate.diff.changes:
         yield Text("✓ Within the limits.", "green")
     for breach in gate.breaches:
@@ -92,13 +93,10 @@ def looked_past_note(gate: Gate) -> str:
     return f"Looked past {counted(number, 'value')}, such as a clock or a fresh id (see --exact)."
 
 
-def parameter_lines(
-    gate: Gate, width: int, changes: Sequence[ParameterChange] | None = None
-) -> Iterator[Text]:
+def parameter_lines(gate: Gate, width: int, changes: Sequence[ParameterChange] = ()) -> Iterator[Text]:
     """A line for each changed model or parameter, or for those given. Repeats across traces share a line."""
     repeats: dict[str, list[ParameterChange]] = {}
-    changes = gate.diff.parameters if changes is None else changes
-    for change in changes:
+    for change in changes or gate.diff.parameters:
         text = f"{fit(change.name, 60)}: {_parameter_value(change.before)} → {_parameter_value(change.after)}"
         repeats.setdefault(text, []).append(change)
     head = Text("✗ changed ", "bold red") if gate.fails_on_parameters else Text("changed ", "bold yellow")
@@ -151,15 +149,11 @@ def change_counts(gate: Gate) -> str:
 
 def group_repeats(changes: Sequence[Change]) -> list[list[Change]]:
     """Group the changes that are the same in several traces, such as one edit to a shared prompt."""
-    repeats: dict[Hashable, list[Change]] = {}
-    for number, change in enumerate(changes):
-        repeats.setdefault(change.identity or number, []).append(change)
+    repeats = grouped((change.identity or number, change) for number, change in enumerate(changes))
     return list(repeats.values())
 
 
-def change_group_lines(
-    group: Sequence[Change], diff: Diff, width: int, colour: bool = False
-) -> Iterator[Text]:
+def group_lines(group: Sequence[Change], diff: Diff, width: int, colour: bool = False) -> Iterator[Text]:
     """The first change of a group from `group_repeats`, with the traces and the steps that have it."""
     change, *others = group
     head, *body = change_lines(change, width, colour)

@@ -49,9 +49,7 @@ def text_lines(sign: str, text: str, width: int, max_lines: int) -> Iterator[Tex
     yield from _signed_lines(sign, Text(visible(unhide(shown))), width, max_lines, len(text) - len(start))
 
 
-def edit_lines(
-    before: Block, after: Block, volatile: Volatile, width: int, colour: bool = True
-) -> Iterator[Text]:
+def edit_lines(before: Block, after: Block, volatile: Volatile, width: int, colour: bool) -> Iterator[Text]:
     """The lines that show how a block was edited. Without `colour`, a row of ^ marks the changed words."""
     for line in _edit_lines(before, after, volatile, width):
         yield line

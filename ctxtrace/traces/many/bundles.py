@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ctxtrace.model import Run
 from ctxtrace.traces.join import join_parts
+from ctxtrace.values.grouping import grouped
 
 
 class FiledRun(NamedTuple):
@@ -35,10 +36,7 @@ def group_files(holdings: Iterable[tuple[Path, Iterable[Hashable]]]) -> list[lis
         parents[file] = file
         for key in keys:
             parents[root_of(file)] = root_of(first_with.setdefault(key, file))
-    bundles: dict[Path, list[Path]] = {}
-    for file in parents:
-        bundles.setdefault(root_of(file), []).append(file)
-    return list(bundles.values())
+    return list(grouped((root_of(file), file) for file in parents).values())
 
 
 def filed_runs(written: Mapping[Path, list[Run]]) -> list[FiledRun]:

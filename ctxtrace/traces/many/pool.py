@@ -19,7 +19,9 @@ from ctxtrace.caching import cache_scope, clear_text_caches
 from ctxtrace.errors import CtxtraceError
 
 _Job = TypeVar("_Job")
-_Result = TypeVar("_Result")
+_Value = TypeVar("_Value")
+Done = tuple[_Value, list[str]]
+"""A job's result, and the warnings that the job logged."""
 
 _BYTES_PER_WORKER = 3 << 20
 """Bytes that take about as long to analyse as a worker takes to start."""
@@ -65,13 +67,9 @@ class Workers(AbstractContextManager["Workers"]):
         if isinstance(error, BrokenExecutor):
             raise CtxtraceError("a worker process was killed, perhaps for lack of memory.") from None
 
-    def map(
-        self, work: Callable[[_Job], _Result], jobs: Iterable[tuple[_Job, int]]
-    ) -> Iterator[tuple[_Result, list[str]]]:
-        """Runs `work` on each job. Takes each job with its size in bytes; yields each result with its
-        warnings.
-        """
-        waiting: deque[Future[list[tuple[_Result, list[str]]]]] = deque()
+    def map(self, work: Callable[[_Job], _Value], jobs: Iterable[tuple[_Job, int]]) -> Iterator[Done[_Value]]:
+        """Runs `work` on each job. Takes each job with its size in bytes."""
+        waiting: deque[Future[list[Done[_Value]]]] = deque()
         for batch, weight in _batches(jobs):
             if self._pool is None:
                 yield from _run_batch(work, batch, weight)
@@ -97,9 +95,7 @@ def _batches(jobs: Iterable[tuple[_Job, int]]) -> Iterator[tuple[list[_Job], int
         yield batch, total
 
 
-def _run_batch(
-    work: Callable[[_Job], _Result], batch: list[_Job], weight: int
-) -> list[tuple[_Result, list[str]]]:
+def _run_batch(work: Callable[[_Job], _Value], batch: list[_Job], weight: int) -> list[Done[_Value]]:
     """Runs the jobs of a batch, and collects the warnings of each instead of printing them."""
     logger, results = logging.getLogger("ctxtrace"), []
     before = logger.handlers, logger.propagate

@@ -15,6 +15,7 @@ from ctxtrace.store import find
 from ctxtrace.store.opening import Unreadable, lines_at
 from ctxtrace.traces.load import split_step, warn_of_gaps
 from ctxtrace.traces.many.bundles import filed_runs
+from ctxtrace.values.grouping import grouped
 
 _FILE_WEIGHT = 8 << 10
 """The fixed cost of reading a file, however small, as a number of bytes of text."""
@@ -98,10 +99,8 @@ def read_together(files: dict[Path, Wanted], skipped: list[str]) -> Iterator[tup
     asked for by id is missing, unless a skipped file may explain that.
     """
     filed = filed_runs({file: _parts_in(file, wanted, skipped) for file, wanted in files.items()})
-    namesakes: dict[str, list[Path]] = {}
+    namesakes = grouped((each.id, file) for each in filed for file in each.files)
     runs_per_file = Counter(file for each in filed for file in each.files)
-    for each in filed:
-        namesakes.setdefault(each.id, []).extend(each.files)
     wanted_ids = {id for wanted in files.values() for id in wanted.only or ()}
     if not skipped and (missing := wanted_ids - {each.run.id for each in filed}):
         raise CtxtraceError(f"there is no run {min(missing)}: that id has {len(filed)} with steps.")

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal
 
 from ctxtrace.analysis.diff.divergence import Divergence
@@ -32,7 +32,7 @@ class Comparison(View):
     """Two curves, a list of paired steps, and the changes of the chosen pair."""
 
     TITLE = "Comparison"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         Binding("up,k,left,h", "step(-1)", show=False, tooltip="The previous pair of steps"),
         Binding("down,j,right,l", "step(1)", "Step", key_display="↑↓", tooltip="The next pair of steps"),
         Binding("K", "text(-1)", show=False, tooltip="Scroll the text up"),
@@ -60,7 +60,7 @@ class Comparison(View):
     def compose(self) -> ComposeResult:
         """Stack the title, the two curves, the list beside the changes, and the footer."""
         yield from (self._title, Horizontal(*self._curves, id="curves"))
-        yield from (Horizontal(self._list, self._pager, id="sides"), Footer())
+        yield from (Horizontal(self._list, self._pager, id="sides"), Footer("footer"))
 
     def on_mount(self) -> None:
         """Fill the title and the list. Start on the summary, or on the pair if two steps were compared."""
@@ -171,9 +171,8 @@ def _heading_lines(aligned: ComparisonData, pair: Pair, width: int) -> Iterator[
     """A line about each of the pair's steps, and how the runs part if they do so at this pair."""
     for label, step in (("A", pair.before), ("B", pair.after)):
         if step:
-            yield Text(
-                fit(f"{label} {fit(step.trace.id, 24)}@{step.number} · {step_facts(step)}", width), "dim"
-            )
+            facts = f"{label} {fit(step.trace.id, 24)}@{step.number} · {step_facts(step)}"
+            yield Text(fit(facts, width), "dim")
     for parting in aligned.gate.diff.partings:
         if points := [point for point in parting.points if (point.before, point.after) == pair[:2]]:
             yield from (Text(), *parting_lines(Divergence(parting.traces, points), width))

@@ -5,7 +5,7 @@ from functools import partial
 from typing import ClassVar
 
 from rich.text import Text
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 
 from ctxtrace.analysis.diff import Change, step_changes
 from ctxtrace.model import Step
@@ -21,9 +21,7 @@ from ctxtrace.tui.work import start_job
 class ChangesPane(Picker):
     """Lists a step's changes. Opening one goes to its section."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("s", "split", "Split", tooltip="Changes unified, or side by side")
-    ]
+    BINDINGS: ClassVar = [Binding("s", "split", "Split", tooltip="Changes unified, or side by side")]
 
     def __init__(self) -> None:
         super().__init__("changes")

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 
 from ctxtrace.analysis.diff import step_changes
@@ -37,7 +37,7 @@ _FULLNESS_WIDTH = 14
 class ContextPane(Vertical):
     """A map of one step's context, over the list of its sections and the text of the chosen entry."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         Binding("o", "regroup", show=False, tooltip="Sections by source, or in order"),
         Binding("r", "reply", show=False, tooltip="The reply"),
         Binding("R", "request", show=False, tooltip="The request as sent"),
@@ -180,10 +180,8 @@ def _heading_lines(data: ReplayData, outline: Outline, entry: Entry, width: int)
         note = "partial" if step.reply.partial else "not input"
         yield section_heading(Source.OVERHEAD, entry.name, note, width, "reply")
     elif isinstance(entry, int):
-        block = step.blocks[entry]
-        yield section_heading(
-            outline.sources[entry], block.name, counted(outline.tokens[entry], "token"), width
-        )
+        block, tokens = step.blocks[entry], counted(outline.tokens[entry], "token")
+        yield section_heading(outline.sources[entry], block.name, tokens, width)
         if overlap := data.overlaps.get(step, {}).get(block.key):
             yield from note_lines(overlap_note(overlap), width)
     else:

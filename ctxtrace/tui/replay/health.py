@@ -66,10 +66,8 @@ def _tracked_lines(row: Row, numbers: Sequence[int], step: Step, width: int) -> 
     A second line shows what is left of it, or the words that superseded it.
     """
     cells = min(len(numbers), max(8, width // 3))
-    marks, current = (
-        status_strip(row, numbers, cells),
-        bisect_left(numbers, step.number) * cells // len(numbers),
-    )
+    marks = status_strip(row, numbers, cells)
+    current = bisect_left(numbers, step.number) * cells // len(numbers)
     marks.stylize("reverse", current, current + 1)
     observation = row.followed.at(step)
     state = Text.assemble((observation.state, STATUS_LOOKS[observation.state][1])) if observation else Text()

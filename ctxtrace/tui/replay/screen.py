@@ -5,7 +5,6 @@ from collections.abc import Collection, Sequence
 from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import BindingType
 from textual.widgets import ContentSwitcher
 
 from ctxtrace.checks.rule import Finding
@@ -40,20 +39,14 @@ class Replay(View):
 
     TITLE = "Replay"
     AUTO_FOCUS = "Sections"
-    BINDINGS: ClassVar[list[BindingType]] = bindings.KEYS
-    PARTS: ClassVar = {
-        "Lists": (Pager, Picker),
-        "Context": (Sections, ContextPane),
-        "Changes": (ChangesPane,),
-    }
+    BINDINGS: ClassVar = bindings.KEYS
+    PARTS: ClassVar = {"Lists": [Pager, Picker], "Context": [Sections, ContextPane], "Changes": [ChangesPane]}
 
     def __init__(self, data: ReplayData, number: int = 1) -> None:
         super().__init__()
         self._playhead, self._pane = Playhead(data, number), bars.PANES[0]
-        self._timeline, self._context_pane = (
-            Timeline(lambda step: self._go(Place(step.number))),
-            ContextPane(),
-        )
+        self._timeline = Timeline(lambda step: self._go(Place(step.number)))
+        self._context_pane = ContextPane()
         self._changes, self._search = ChangesPane(), SearchPane(lambda: self.action_pane("search"))
         self._title, self._checklist, self._tabs = map(Canvas, ("title", "checklist", "tabs"))
         pickers = (self._changes, Picker("health"), Picker("lanes"), self._search)
@@ -67,7 +60,7 @@ class Replay(View):
     def compose(self) -> ComposeResult:
         """Stack the bars and the curve over the panes, of which one is shown at a time."""
         panes = ContentSwitcher(self._context_pane, *self._pickers.values(), initial=self._pane)
-        yield from (self._title, self._timeline, self._checklist, self._tabs, panes, Footer())
+        yield from (self._title, self._timeline, self._checklist, self._tabs, panes, Footer("footer"))
 
     def on_mount(self) -> None:
         """Make the timer for playing, and show the first pane."""

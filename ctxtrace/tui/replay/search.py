@@ -118,9 +118,8 @@ def _blame_items(step: Step, words: str) -> list[Item]:
             shown_at, sought = moment.step.previous or moment.step, words
         place = Place(shown_at.number, moment.block, pattern_of(sought), words)
         items.append(Item(partial(moment_lines, moment, digits), place))
-    for last in life.held_until.values():
-        items.append(fixed(Text(f"  Still there at step {last.number}.", "dim")))
-    return items
+    last_steps = life.held_until.values()
+    return items + [fixed(Text(f"  Still there at step {last.number}.", "dim")) for last in last_steps]
 
 
 def _sentence_around(hit: Hit) -> str:

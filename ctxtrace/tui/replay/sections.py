@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import ClassVar
 
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 
 from ctxtrace.tui.widgets.pager import Pager
 from ctxtrace.tui.widgets.picker import Picker
@@ -12,7 +12,7 @@ from ctxtrace.tui.widgets.picker import Picker
 class Sections(Picker):
     """The list of sections. It has the focus, so it also takes the keys that scroll the reader."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         Binding("enter", "open", "Read", tooltip="Read the section across the pane, or list all of a source"),
         Binding("K", "text(-1)", show=False, tooltip="Scroll the text up"),
         Binding("J", "text(1)", show=False, tooltip="Scroll the text down"),
@@ -38,7 +38,7 @@ class Sections(Picker):
 class Reader(Pager):
     """The text of the chosen entry. It can take the focus only while it fills the pane."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         Binding("home,g", "end(False)", show=False),
         Binding("end,G", "end(True)", show=False),
         Binding("escape,enter", "leave", "Sections"),

@@ -6,7 +6,7 @@ from typing import ClassVar, TypeVar
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 
 from ctxtrace.analysis.diff import diff
 from ctxtrace.checks import check
@@ -36,7 +36,7 @@ class TraceList(View):
     """A table of runs to sort, filter, replay and compare. Their health is checked in the background."""
 
     TITLE = "Traces"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         Binding("space", "mark", "Mark", tooltip="Mark this trace. A second mark compares the two"),
         Binding("d", "compare", "Diff", tooltip="Compare with the marked trace, else with its neighbour"),
         Binding("slash", "filter", "Filter", tooltip="Filter by id, file, model, label or health"),
@@ -46,7 +46,7 @@ class TraceList(View):
         Binding("end,G", "end(True)", show=False, tooltip="The last trace"),
         Binding("escape", "set_filter", "Show all"),
     ]
-    PARTS: ClassVar = {"Lists": (Pager, Picker)}
+    PARTS: ClassVar = {"Lists": [Pager, Picker]}
 
     def __init__(self, runs: Sequence[Run], opened: int | None = None, place: str = "") -> None:
         """`place` says where the runs are from. With `opened`, the newest run opens at that step."""
@@ -61,7 +61,7 @@ class TraceList(View):
 
     def compose(self) -> ComposeResult:
         """Stack the title, the column headings, the list and the footer."""
-        yield from (self._title, self._head, self._list, Footer())
+        yield from (self._title, self._head, self._list, Footer("footer"))
 
     def on_mount(self) -> None:
         """Fill the list. Open the newest run at once if a step was asked for, or if it is the only run."""
@@ -115,11 +115,11 @@ class TraceList(View):
             return
         older, newer = (row.run for row in sorted((self._current, other), key=lambda row: row.entry.time))
         self._marked = None
-        self._open(
-            "Comparing…",
-            lambda: ComparisonData(diff(build_trace(older), build_trace(newer))),
-            lambda aligned: self.app.push_screen(Comparison(aligned)),
-        )
+
+        def analyse() -> ComparisonData:
+            return ComparisonData(diff(build_trace(older), build_trace(newer)))
+
+        self._open("Comparing…", analyse, lambda aligned: self.app.push_screen(Comparison(aligned)))
 
     def action_filter(self) -> None:
         """Ask for words to filter by, and apply them as they are typed."""

@@ -14,9 +14,6 @@ class Footer(Canvas):
     Textual's own footer mounts a widget for each key whenever the focus moves, which is slower than a step.
     """
 
-    def __init__(self) -> None:
-        super().__init__("footer")
-
     def on_mount(self) -> None:
         """Draw the keys, and again whenever the active bindings change."""
         self.screen.bindings_updated_signal.subscribe(self, lambda _: self.show(self._key_line))

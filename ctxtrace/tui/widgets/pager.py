@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.events import Click
 from textual.strip import Strip
 from textual.widget import Widget
@@ -61,7 +61,7 @@ class Pager(Widget, can_focus=True):
     """
 
     ALLOW_SELECT = False
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         Binding("up,k", "move(-1)", show=False, tooltip="Up"),
         Binding("down,j", "move(1)", show=False, tooltip="Down"),
         Binding("pageup,ctrl+u", "page(-1)", show=False, tooltip="A page up"),

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from rich.style import Style
 from rich.text import Text
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.events import Click
 from textual.message import Message
 
@@ -20,7 +20,7 @@ class Picker(Pager):
     """A pager whose cursor moves between the items that have a target. Each choice calls `on_choice`."""
 
     COMPONENT_CLASSES: ClassVar[set[str]] = {"picker--cursor"}
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "open", "Open", tooltip="Open the chosen row")]
+    BINDINGS: ClassVar = [Binding("enter", "open", "Open", tooltip="Open the chosen row")]
 
     @dataclass
     class Opened(Message):

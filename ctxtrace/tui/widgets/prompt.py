@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.screen import ModalScreen
 from textual.widget import Widget
@@ -17,7 +17,7 @@ class Prompt(ModalScreen[str | None]):
     `on_edit` is called with the text each time that it changes.
     """
 
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss")]
+    BINDINGS: ClassVar = [Binding("escape", "dismiss")]
 
     def __init__(self, label: str, value: str, on_edit: Callable[[str], None] = lambda _: None) -> None:
         super().__init__()

@@ -15,7 +15,7 @@ from ctxtrace.model import Json
 from ctxtrace.traces.build import build_trace
 from ctxtrace.traces.load import NothingRecorded
 from ctxtrace.traces.many.bundles import group_files
-from ctxtrace.traces.many.pool import Workers, workers_for
+from ctxtrace.traces.many.pool import Done, Workers, workers_for
 from ctxtrace.traces.many.read import Place, Wanted, ids_in, is_stream, read_together, wanted_by
 from ctxtrace.workflows.stats.figures import Figures, Group, figures_of
 from ctxtrace.workflows.stats.labels import Selection, label_text, labels_of, natural_order
@@ -83,9 +83,7 @@ def stats_of(refs: Sequence[str], choice: Selection) -> Stats:
     return stats
 
 
-def _batches(
-    wanted: dict[Path, Wanted], choice: Selection, pool: Workers
-) -> Iterator[tuple[_Batch, list[str]]]:
+def _batches(wanted: dict[Path, Wanted], choice: Selection, pool: Workers) -> Iterator[Done[_Batch]]:
     """Counts the files in batches, each with the warnings that it gave.
 
     Files that share a trace id form one batch. Streams come first, since only this process can read them.

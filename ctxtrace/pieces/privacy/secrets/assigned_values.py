@@ -142,9 +142,8 @@ def _is_password(assignment: Assignment) -> bool:
     if len(value) < _MIN_WORD_PASSWORD:
         is_text = left.is_setting() or bool(assignment.quote)
         return is_text and len(value) >= _MIN_PASSWORD and heuristics.is_mixed(value)
-    if " " not in value and (
-        heuristics.is_mixed(value) or value.isdigit() or re.search(r"\w[!@#$%^&*]", value)
-    ):
+    is_unlike_words = heuristics.is_mixed(value) or value.isdigit() or re.search(r"\w[!@#$%^&*]", value)
+    if is_unlike_words and " " not in value:
         return True
     return _is_password_of_words(assignment)
 
@@ -159,7 +158,7 @@ def _is_password_of_words(assignment: Assignment) -> bool:
         return False
     if left.is_env_variable and left.is_setting() and value.isalpha() and len(value) >= _MIN_TOKEN:
         return True
-    if heuristics.is_message(value) or not value.isascii() or not re.search(r"[A-Za-z]{2}", value):
+    if heuristics.MESSAGE_WORD.search(value) or not value.isascii() or not re.search(r"[A-Za-z]{2}", value):
         return False
     if " " in value:
         words = len(value.split())

@@ -72,7 +72,7 @@ _SNAKE_CASE = re.compile(r"_*[a-z]+\d{0,2}(?:_[a-z]+\d?)+|_*[A-Z]+\d{0,2}(?:_[A-
 """`db_login` or `S3_LOGIN`."""
 _ARBITRARY_NUMBER = re.compile(r"(?<!\d)(?!(?:16|32|64|128|256|509|512)(?!\d))\d\d")
 """The start of a number of two digits or more that names in code seldom have: `Rain2024`, not `base64`."""
-_MESSAGE_WORD = re.compile(
+MESSAGE_WORD = re.compile(
     r"""(?i)passw|passphrase|\b(?:must|should|please|enter|cannot|not|no|at\ least|too|your|the\ user|if|used
     |require[ds]|optional|invalid|incorrect|wrong|missing|empty|unknown|unset|hidden|masked|encrypted|hashed|expired
     |changed|unchanged|updated|accepted|rejected|denied|failed|passed|valid|enabled|disabled|provided|default
@@ -81,7 +81,10 @@ _MESSAGE_WORD = re.compile(
     |wachtwoord|senha|parola|salasana|heslo|adgangskode|contrasena|passe)\b""",
     re.VERBOSE,
 )
-"""A word that a form, a validator or a log uses about a password, or "password" in another language."""
+"""A word that a form, a validator or a log uses about a password, or "password" in another language.
+
+A value with one, such as `must not be empty` or `incorrect`, speaks of a password rather than being one.
+"""
 
 
 def is_stand_in(value: str) -> bool:
@@ -123,11 +126,6 @@ def is_scrambled(value: str) -> bool:
     symbols = set(value[:_MAX_EXAMINED]) & set("#%^@$*~|")
     is_unlike_code = len(symbols) >= _MIN_SCRAMBLED_SYMBOLS or bool(symbols & set("#^@"))
     return is_unlike_code and " " not in value and is_random(value)
-
-
-def is_message(value: str) -> bool:
-    """Whether these words speak of a password (`must not be empty`, `incorrect`) rather than being one."""
-    return bool(_MESSAGE_WORD.search(value))
 
 
 def is_code(value: str, is_setting: bool) -> bool:
