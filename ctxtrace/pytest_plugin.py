@@ -100,7 +100,7 @@ class _Tally:
         if not self.notes:
             return
         from ctxtrace.report.style import inert
-        from ctxtrace.testing.unused import unused_baselines
+        from ctxtrace.testing.unused_baselines import unused_baselines
 
         if changes := sorted(self.notes["parameters"]):
             terminalreporter.section("ctxtrace: changed models and parameters, which fail no test", "-")

@@ -2,7 +2,7 @@
 
 import re
 
-from ctxtrace.analysis.diff.fresh import fresh_values
+from ctxtrace.analysis.diff.fresh_values import fresh_values
 from ctxtrace.analysis.tracking.history import History
 from ctxtrace.model import Block, Source, Step, Trace
 from ctxtrace.text.folding import fold

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from types import CodeType
 
 from ctxtrace.record import process
-from ctxtrace.record.frames import is_generator, stack
+from ctxtrace.record.generators import is_generator, stack
 from ctxtrace.record.scope import Scope, entered
 from ctxtrace.warn import has_warned, warn_once
 

@@ -11,7 +11,7 @@ from types import FrameType
 
 from ctxtrace.model import Json
 from ctxtrace.record import process
-from ctxtrace.record.frames import stack
+from ctxtrace.record.generators import stack
 from ctxtrace.record.guard import harmless
 from ctxtrace.settings import Settings
 

@@ -11,7 +11,7 @@ from typing import Any, Self, TypeVar, cast
 from ctxtrace.model import Json
 from ctxtrace.record import hooks, lifetime, scope
 from ctxtrace.record.decorator import decorated
-from ctxtrace.record.frames import is_generator
+from ctxtrace.record.generators import is_generator
 from ctxtrace.record.recorder import active_settings
 from ctxtrace.record.scope import Scope
 from ctxtrace.warn import warn_once

@@ -97,11 +97,11 @@ class Writer:
             self._is_mark_pending = False
 
     def _mark_header(self) -> bool:
-        """Overwrites the header's `"lost":0` with 1, which takes no free space on most disks.
+        """Overwrites the header's `"lost":0` with 1, which needs no extra space on most disks.
 
-        Returns whether the file now shows the loss.
+        That tells readers that a call could not be written, as on a full disk. Returns whether it worked.
         """
-        os.close(_create(self.path))
+        os.close(_create(self.path))  # in case not even the header was written
         whole, marked = self._header_line(lost=False), self._header_line(lost=True)
         with suppress(OSError), self.path.open("r+b", buffering=0) as file:
             start = file.read(len(whole))

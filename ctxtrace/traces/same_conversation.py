@@ -139,7 +139,7 @@ class OutlineReader:
         return UserMessage(self._text(request), self._text(reversed(message))), self._text(before)
 
     def _text(self, blocks: Iterable[Block]) -> str:
-        """The words of these blocks, joined. Each block is reduced to words only once."""
+        """The blocks' words in lower case, without punctuation or clocks, and each with spaces around it."""
         texts = []
         for block in blocks:
             if block not in self._words:

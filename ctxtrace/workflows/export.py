@@ -50,7 +50,7 @@ def single_trace(selection: Selection) -> tuple[Trace, Step | None]:
     return trace, steps[0] if len(steps) == 1 else None
 
 
-def refuse_to_overwrite(output: Path, ref: str | None) -> None:
+def refuse_to_overwrite_input(output: Path, ref: str | None) -> None:
     """Raise an error if writing `output` would destroy a trace that `ref` reads."""
     if output.is_file() and _is_input(output, ref):
         raise CtxtraceError(f"{output} is a trace that would be overwritten. Give -o another name.")

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 
 from ctxtrace import settings
 from ctxtrace.analysis.diff import Comparable, Diff, Side, TracePair, compare, keys_for, side_of
-from ctxtrace.analysis.diff.only import compared_sources
+from ctxtrace.analysis.diff.source_filter import compared_sources
 from ctxtrace.analysis.metrics.sums import Amounts, amounts_of
 from ctxtrace.checks import CHECKLIST, RULES, Health, check_together
 from ctxtrace.checks.config import config_of

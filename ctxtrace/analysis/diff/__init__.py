@@ -2,10 +2,10 @@
 
 The stages of a diff, and the modules that do them:
 
-1. Find the volatile values to ignore (`fresh`), and give each block a key that ignores them (`keys`).
+1. Find the volatile values (`fresh_values`), and give each block a key that ignores them (`keys`).
 2. Pair the traces, and then their steps (`pairing`, with `pair_stateless` for independent calls).
 3. Line up the blocks of each pair of steps (`align`), and tell an edit from a removal and an addition
-   (`pair_edited`). `incremental` skips what earlier steps settled, and `only` leaves out unwanted sources.
+   (`pair_edited`). `incremental` skips what earlier steps settled; `source_filter` applies `only`.
 4. Turn the differences into changes (`changes`), one for all the steps that repeat it (`recurring`).
 
 The rest is worked out on demand: changed parameters (`parameters`), the count of ignored values
@@ -23,12 +23,12 @@ from typing import TYPE_CHECKING
 from ctxtrace.analysis.diff.align import Difference
 from ctxtrace.analysis.diff.changes import Change as Change
 from ctxtrace.analysis.diff.changes import collect_changes, section_change
-from ctxtrace.analysis.diff.fresh import fresh_values
+from ctxtrace.analysis.diff.fresh_values import fresh_values
 from ctxtrace.analysis.diff.keys import Keys
 from ctxtrace.analysis.diff.looked_past import count_looked_past
-from ctxtrace.analysis.diff.only import compared_sources as compared_sources
 from ctxtrace.analysis.diff.pairing import StepPair, TraceIds, pair_steps, pair_traces
 from ctxtrace.analysis.diff.parameters import ParameterChange, parameter_changes
+from ctxtrace.analysis.diff.source_filter import compared_sources as compared_sources
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.model import Source, Step, Trace
 from ctxtrace.traces.load import Ref, resolve

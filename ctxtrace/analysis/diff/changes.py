@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from ctxtrace.analysis.diff.align import Aligner, Difference, Kind
 from ctxtrace.analysis.diff.incremental import LanePair
 from ctxtrace.analysis.diff.keys import Keys
-from ctxtrace.analysis.diff.only import Only, is_compared, out_of_step
 from ctxtrace.analysis.diff.pairing import StepPair, TraceIds, step_numbers, steps_on
 from ctxtrace.analysis.diff.recurring import Repeats
+from ctxtrace.analysis.diff.source_filter import Only, is_compared, out_of_step
 from ctxtrace.model import TURNS, Section, Source, Step
 from ctxtrace.text.volatile import Volatile
 

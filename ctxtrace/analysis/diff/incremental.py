@@ -2,7 +2,7 @@
 
 from ctxtrace.analysis.diff.align import Aligner, Difference, Stretch
 from ctxtrace.analysis.diff.keys import Keys
-from ctxtrace.analysis.diff.only import Only, is_compared
+from ctxtrace.analysis.diff.source_filter import Only, is_compared
 from ctxtrace.model import Source, Step
 
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Collection, Iterable
 
-from ctxtrace.analysis.diff.fresh import is_data
+from ctxtrace.analysis.diff.fresh_values import is_data
 from ctxtrace.model import Block, Source, Step
 from ctxtrace.providers.tool_schemas import is_definition, plain_definition
 from ctxtrace.text.volatile import Volatile

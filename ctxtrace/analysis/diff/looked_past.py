@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from ctxtrace.analysis.diff.changes import Change
 from ctxtrace.analysis.diff.keys import Keys
-from ctxtrace.analysis.diff.only import Only, is_compared
 from ctxtrace.analysis.diff.pairing import StepPair
+from ctxtrace.analysis.diff.source_filter import Only, is_compared
 from ctxtrace.model import Block, Step
 
 

@@ -1,7 +1,5 @@
 """`ctxtrace check`: runs the health checks and sets the exit status from their findings."""
 
-# ruff: noqa: B008 - Typer reads each option from its parameter's default
-
 from enum import StrEnum
 
 from ctxtrace import settings

@@ -1,7 +1,5 @@
 """`ctxtrace demo`: records two example runs, and opens them in the viewer or prints a tour of them."""
 
-# ruff: noqa: B008 - Typer reads each option from its parameter's default
-
 import sys
 from pathlib import Path
 

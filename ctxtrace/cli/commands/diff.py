@@ -1,7 +1,5 @@
 """`ctxtrace diff`: compares two steps, runs or folders and sets the exit status from the result."""
 
-# ruff: noqa: B008 - Typer reads each option from its parameter's default
-
 import typer
 
 from ctxtrace.cli.arguments import REF_HELP, ForCi, GateFormat, argument, flag, option

@@ -1,7 +1,5 @@
 """`ctxtrace export`: writes traces as an HTML page, JSON or JSON Lines."""
 
-# ruff: noqa: B008 - Typer reads each option from its parameter's default
-
 from enum import StrEnum
 from pathlib import Path
 
@@ -37,7 +35,7 @@ def export(
     each step and source and for each finding.
     """
     from ctxtrace.report.export import html_chunks, json_chunks, jsonl_chunks
-    from ctxtrace.workflows.export import refuse_to_overwrite, traces_to_export, write_atomically
+    from ctxtrace.workflows.export import refuse_to_overwrite_input, traces_to_export, write_atomically
 
     output = None if str(output) == "-" else output
     if format is None:
@@ -45,7 +43,7 @@ def export(
     if format is None:
         raise CtxtraceError(f"the name {output} tells no format. Give --format html, json or jsonl.")
     if output:
-        refuse_to_overwrite(output, ref)
+        refuse_to_overwrite_input(output, ref)
     render = {"html": html_chunks, "json": json_chunks, "jsonl": jsonl_chunks}[format]
     with traces_to_export(ref, redact or [], no_content) as selection:
         if output:

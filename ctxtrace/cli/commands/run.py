@@ -1,7 +1,5 @@
 """The `run` command."""
 
-# ruff: noqa: B008 - Typer reads each option from its parameter's default
-
 from contextlib import suppress
 
 import typer

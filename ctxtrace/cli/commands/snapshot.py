@@ -1,7 +1,5 @@
 """`ctxtrace snapshot`: writes a baseline."""
 
-# ruff: noqa: B008 - Typer reads each option from its parameter's default
-
 from pathlib import Path
 
 import typer

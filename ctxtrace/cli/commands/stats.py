@@ -1,7 +1,5 @@
 """`ctxtrace stats`: groups many runs and compares the groups."""
 
-# ruff: noqa: B008 - Typer reads each option from its parameter's default
-
 import typer
 
 from ctxtrace.cli.arguments import Format, TextOrJson, argument, option

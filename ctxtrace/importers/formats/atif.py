@@ -172,7 +172,8 @@ class _Reader:
         if summaries := [result["content"] for result in results if result.get("content")]:
             prompt = [message for message in opening if message["role"] == "system"]
             return prompt + [self._as_user(summary, Source.SUMMARY, "summary") for summary in summaries]
-        # Terminus-2 logs only references. It keeps its first message, and the exchange that asked questions.
+        # The Terminus-2 agent logs no summary, only the subagents that it ran to hand over. Its context is
+        # the opening messages, and the exchange of the subagent that asked questions about the work so far.
         questioners = [each for each in subagents if each and _name_of(each).endswith("-questions")]
         return opening + [_message_of(step) for each in questioners for step in each["steps"]]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from ctxtrace.analysis.diff.changes import Change, collect_changes
-from ctxtrace.analysis.diff.fresh import fresh_values
+from ctxtrace.analysis.diff.fresh_values import fresh_values
 from ctxtrace.analysis.diff.keys import Keys
 from ctxtrace.model import Json, Step, Trace
 from ctxtrace.report.diff.invisible import revealed, without_line_endings

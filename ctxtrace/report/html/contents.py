@@ -27,10 +27,13 @@ class Contents:
         self._last_whole: dict[str, str] = {}
         """By section name, the last text that was stored in full."""
         self._section_numbers: dict[tuple[Source, str, int, int], int] = {}
+        """Each section's index in `sections`, by its first four fields."""
         self._numbering: dict[int, Callable[[Block], int]] = {}
-        """A cached `_section_number` for each table of block sizes, by the table's `id`."""
+        """A cached `_section_number` for each model, since sizes differ by model. By `id(step.sizes)`."""
         self._requests: dict[Step, list[int]] = {}
+        """The result of `requests` for each step so far."""
         self._step_number = 0
+        """The step that is being added."""
 
     def context(self, step: Step) -> Json:
         """A step's section numbers, with [start, length] for each stretch copied from the previous step."""

@@ -108,7 +108,7 @@ class Outline:
         return sorted({*few, *(index for index in wanted if self.sources[index] is source)})
 
     def _line(self, entry: Entry, width: int) -> Text:
-        """An entry's row. A section's has its mark of change, its title and its tokens."""
+        """The row for one `Entry`. That of a section, given by its index, has its mark, title and tokens."""
         if isinstance(entry, Source):
             return self._group_line(entry, width)
         if isinstance(entry, str):

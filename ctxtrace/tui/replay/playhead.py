@@ -13,11 +13,14 @@ class Playhead:
     def __init__(self, data: ReplayData, number: int) -> None:
         self.data, self.step = data, data.trace.steps[number - 1]
         self.pinned: Step | None = None
-        self.is_playing = self._has_grown = False
+        """The step that the user chose to compare the others with, in place of the previous step."""
+        self.is_playing = False
+        self._has_grown = False
+        """Whether steps have been written to the trace since it was opened."""
         self._follows_reruns = data.trace.id == base_id(data.trace.run)
         """True if the run was the newest of its id when it was opened: "job", and not "job~1"."""
         self._new_steps = 0
-        """How many steps were added while the replay held still, and have not been reached since."""
+        """How many steps were added while the replay stayed on an earlier one, and are not yet reached."""
         self._notice = ""
         """Says that the run was deleted, or that there is a rerun."""
 

@@ -25,7 +25,8 @@ def change_item(change: Change, width: int, split: bool, target: object = None, 
         text_width = (width - len(" │ ")) // 2 if is_split else width
         heading, *body = change_lines(change, text_width, excerpt=max(4, width // 16))
         if is_split:
-            heading, body = next(change_lines(change, width)), list(_side_by_side(body, text_width))
+            heading = next(change_lines(change, width))  # it spans both columns
+            body = list(_side_by_side(body, text_width))
         if note:
             body.insert(0, Text(f"  {note}", "dim"))
         return [heading, *body, Text()]

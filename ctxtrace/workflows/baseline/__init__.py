@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ctxtrace.analysis.diff import compare, keys_for
-from ctxtrace.analysis.diff.fresh import fresh_values
+from ctxtrace.analysis.diff.fresh_values import fresh_values
 from ctxtrace.analysis.diff.keys import Keys
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.importers.files import is_baseline, runs_at
