@@ -326,13 +326,33 @@ class Section:
 
 @dataclass(frozen=True, slots=True)
 class Usage:
-    """The tokens of a call, as the provider reported them."""
+    """The tokens of one pass of a model over a context, as the provider reported them."""
 
     input: int
     """The whole prompt, cached tokens included."""
     cached: int = 0
     cache_written: int = 0
     output: int = 0
+    """The whole reply, thinking included."""
+    special: Mapping[str, int] = field(default_factory=dict, compare=False)
+    """Those of the tokens that have a price of their own, by a kind in `tokens/prices.py`: `input_audio`."""
+    model: str | None = None
+    """The model that made this pass, if the reply names one for it."""
+
+
+@dataclass(slots=True)
+class Billing:
+    """What a reply says about its bill, besides the usage of its context."""
+
+    rounds: list[Usage] = field(default_factory=list)
+    """All that is billed, if the provider made several passes for one call. Empty if `usage` is all."""
+    web_searches: int = 0
+    file_searches: int = 0
+    tier: str = ""
+    """The service tier, such as `flex`, `priority` or `batch`."""
+    speed: str = ""
+    is_local: bool = False
+    """The reply came from a server that people run themselves, such as Ollama, so no list price applies."""
 
 
 @dataclass(slots=True)
@@ -341,11 +361,20 @@ class Reply:
 
     blocks: list[Block] = field(default_factory=list)
     usage: Usage | None = None
+    """None if the provider did not report the size of this context. `billing` may still have a sum."""
+    billing: Billing = field(default_factory=Billing)
     id: str | None = None
     model: str | None = None
     error: str | None = None
+    error_code: str | None = None
+    """The provider's code for the error, such as `context_length_exceeded`."""
     partial: bool = False
     """A stream that was abandoned or broke off: the blocks and the usage are what had arrived."""
+
+    @property
+    def reported(self) -> Usage | None:
+        """The usage of the context, or else the provider's sum over its rounds."""
+        return self.usage or next(iter(self.billing.rounds), None)
 
 
 @dataclass(eq=False, slots=True, repr=False)

@@ -9,6 +9,7 @@ from ctxtrace.model import Call, Json, Lack, Options, Origin, Outcome, Piece, Pr
 from ctxtrace.pieces.cut import Cutter
 from ctxtrace.pieces.privacy import EncodedPiece, PrivacyFilter
 from ctxtrace.pieces.privacy.masking import masked
+from ctxtrace.providers.blocks import listed
 from ctxtrace.providers.streams import Folded
 from ctxtrace.values.encode import decode, encode
 
@@ -119,7 +120,7 @@ class Thread:
     def add_reply(
         self,
         *messages: Json,
-        usage: Usage | None = None,
+        usage: Usage | dict[str, Json] | None = None,
         time: Json = None,
         error: str | None = None,
         options: Options | None = None,
@@ -142,11 +143,19 @@ class Thread:
             self._digests.update(digest)
 
 
-def response_of(messages: Sequence[Json], usage: Usage | None = None) -> Json:
-    """A response body in the Responses format, for a log that keeps replies in a form of its own."""
+def response_of(messages: Sequence[Json], usage: Usage | dict[str, Json] | None = None) -> Json:
+    """A response body in the Responses format, for a log that keeps replies in a form of its own.
+
+    A dict as `usage` is Anthropic's own counts, which say more about the bill. The body is then Anthropic's.
+    """
+    if isinstance(usage, dict):
+        parts = [part for message in messages for part in listed(message.get("content"))]
+        return {"type": "message", "content": parts, "usage": usage}
     if usage is None:
         return {"output": list(messages), "usage": None}
     cache = {"cached_tokens": usage.cached, "cache_write_tokens": usage.cache_written}
+    if "cache_write_1h" in usage.special:
+        cache["cache_write_1h_tokens"] = usage.special["cache_write_1h"]
     counts = {"input_tokens": usage.input, "input_tokens_details": cache, "output_tokens": usage.output}
     return {"output": list(messages), "usage": counts}
 

@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 
 from ctxtrace.model import Json, Usage
+from ctxtrace.providers.openai_chat import chat_usage
 
 REDACTION_MARKERS = (
     "__REDACTED__",
@@ -13,6 +14,8 @@ REDACTION_MARKERS = (
     "<truncated due to size exceeding limit>",
 )
 """What loggers write in place of content."""
+_WRITTEN_TOKENS = "input_token_details.cache_creation cache_creation_input_tokens"
+_BY_LIFETIME = "input_token_details.ephemeral_{0}_input_tokens cache_creation.ephemeral_{0}_input_tokens"
 _CACHED_TOKENS = """prompt_tokens_details.cached_tokens input_tokens_details.cached_tokens
     input_token_details.cache_read cache_read_input_tokens"""
 _QUERY_STRING = re.compile(r"(?<=[\w/])\?[\w%.-]+=[^\s'\"]*")
@@ -69,12 +72,16 @@ def count(record: Json, names: str) -> int:
 def usage_in(counts: Json) -> Usage | None:
     """The usage in OpenAI's, Anthropic's or LangChain's token counts. None if they count no input."""
     cached = count(counts, _CACHED_TOKENS)
-    written = count(counts, "input_token_details.cache_creation cache_creation_input_tokens")
+    # LangChain gives Anthropic's writes either in total or by lifetime.
+    for_an_hour = count(counts, _BY_LIFETIME.format("1h"))
+    written = count(counts, _WRITTEN_TOKENS) or for_an_hour + count(counts, _BY_LIFETIME.format("5m"))
     # Anthropic's `input_tokens` leaves out the tokens that were read from the cache or written to it.
     beside_input = count(counts, "cache_read_input_tokens") + count(counts, "cache_creation_input_tokens")
     total = count(counts, "prompt_tokens promptTokens") or count(counts, "input_tokens") + beside_input
     output = count(counts, "completion_tokens completionTokens output_tokens")
-    return Usage(total, cached, written, output) if total else None
+    if in_chat_format := chat_usage(counts):  # where thinking may be in the total alone
+        output = in_chat_format.output
+    return Usage(total, cached, written, output, non_empty(cache_write_1h=for_an_hour)) if total else None
 
 
 def error_text(error: Json) -> str | None:

@@ -4,10 +4,14 @@ from base64 import b64decode
 
 from ctxtrace.model import Block, Call, Json, Parameters, Source
 from ctxtrace.providers import blocks
+from ctxtrace.providers.counts import CountNames, figure, usage_of
 from ctxtrace.providers.deltas import Fragments, StreamReader, merge, parsed_arguments
 from ctxtrace.providers.provider import HAS_INPUT, HAS_MESSAGES, Output, Provider, Route
 from ctxtrace.values.encode import decode
 
+_COUNTS = CountNames(
+    "inputTokens", "outputTokens", "cacheReadInputTokens", "cacheWriteInputTokens", includes_cache=False
+)
 EVENTS = frozenset(
     {"messageStart", "contentBlockStart", "contentBlockDelta", "contentBlockStop", "messageStop", "metadata"}
 )
@@ -54,8 +58,10 @@ def _read_tool(value: Json) -> list[Block] | None:
 def _read_output(body: Json) -> Output | None:
     match body:
         case {"output": {"message": message}}:
-            paths = "inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens", "outputTokens"
-            return Output(message, blocks.usage(body.get("usage"), *paths, inclusive=False))
+            counts = body["usage"] if isinstance(body.get("usage"), dict) else {}
+            writes = blocks.objects_in(counts.get("cacheDetails"))
+            for_an_hour = sum(figure(write, "inputTokens") for write in writes if write.get("ttl") == "1h")
+            return Output(message, usage_of(counts, _COUNTS, cache_write_1h=for_an_hour), sums_rounds=True)
     return None
 
 

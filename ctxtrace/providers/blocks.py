@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from hashlib import sha256
 
-from ctxtrace.model import Block, Json, JsonPath, Media, Source, Usage
+from ctxtrace.model import Block, Json, JsonPath, Media, Source
 from ctxtrace.providers import keys
 from ctxtrace.providers.media import description, replace_payloads
 from ctxtrace.values.text import as_json
@@ -21,8 +21,6 @@ _MEDIA_TYPES = {kind: label for label, kinds in _MEDIA.items() for kind in kinds
 _LABEL_KEYS = {"type", "role", "name", *keys.IDS}
 _DEEPEST_TEXT = 6
 """Keys from a piece to its text at the most, as in `content[0].toolResult.content[0].text`."""
-_MOST_TOKENS = 1e12
-"""A usage figure beyond this is nonsense."""
 
 
 def said(role: str, text: str) -> list[Block]:
@@ -143,30 +141,6 @@ def media(role: str, part: Json) -> list[Block]:
         case {"detail": "low"} | {"image_url": {"detail": "low"}}:
             block.low_detail = True
     return [block]
-
-
-def usage(
-    counts: Json, input: str, cached: str, written: str, output: str, *, inclusive: bool
-) -> Usage | None:
-    """Reads a reply's token counts. None if it has none.
-
-    Each figure is named by a dotted path into `counts`, or by several with spaces between them, of which the
-    first that is present is used. `inclusive` says whether the input figure includes the cached tokens.
-    """
-
-    def figure(paths: str) -> int | None:
-        for path in paths.split():
-            value = counts
-            for key in path.split("."):
-                value = value.get(key) if isinstance(value, dict) else None
-            if isinstance(value, int | float) and 0 <= value < _MOST_TOKENS:
-                return int(value)
-        return None
-
-    fresh, read, wrote = figure(input), figure(cached) or 0, figure(written) or 0
-    whole = fresh if inclusive or fresh is None else fresh + read + wrote
-    # A host that does not count sends zeros.
-    return Usage(whole, read, wrote, figure(output) or 0) if whole else None
 
 
 def unmarked(value: Json) -> Json:

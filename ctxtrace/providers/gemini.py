@@ -1,9 +1,11 @@
 """Gemini generateContent, which takes each key in camelCase or in snake_case."""
 
 import re
+from dataclasses import replace
 
-from ctxtrace.model import Block, Call, Json, Parameters
+from ctxtrace.model import Billing, Block, Call, Json, Parameters, Usage
 from ctxtrace.providers import blocks
+from ctxtrace.providers.counts import CountNames, figure, label, usage_of
 from ctxtrace.providers.deltas import (
     StreamReader,
     merge,
@@ -12,6 +14,7 @@ from ctxtrace.providers.deltas import (
 from ctxtrace.providers.provider import HAS_INPUT, Output, Provider, Route
 
 _MODEL_PATH = r"/(?:models|tunedModels|endpoints)/([^:]+):\w+"
+_COUNTS = CountNames("promptTokenCount", "candidatesTokenCount", "cachedContentTokenCount")
 _CHUNK_KEYS = frozenset({"candidates", "usageMetadata", "promptFeedback"})
 _TEXT_PART_KEYS = frozenset({"text", "thought", "thoughtSignature"})
 
@@ -69,8 +72,45 @@ def _read_output(body: Json) -> Output | None:
             message = None
         case _:
             return None
-    paths = "promptTokenCount", "cachedContentTokenCount", "", "candidatesTokenCount"
-    return Output(message, blocks.usage(_camel_case(body.get("usageMetadata")), *paths, inclusive=True))
+    counts = _camel_case(body.get("usageMetadata"))
+    if not isinstance(counts, dict) or not (usage := _usage(counts)):
+        return Output(message, None)
+    tier = label(counts.get("serviceTier") or counts.get("trafficType")).removeprefix("on_demand_")
+    billing = Billing(web_searches=_searches(body), tier=tier)
+    if fetched := figure(counts, "toolUsePromptTokenCount"):  # what Google's own tools added
+        billing.rounds = [usage, Usage(fetched)]
+    return Output(message, usage, billing)
+
+
+def _usage(counts: dict[str, Json]) -> Usage | None:
+    """The usage, with thinking added to the output, and with the tokens of audio and images named."""
+
+    def tokens(key: str, modality: str) -> int:
+        details = (_camel_case(item) for item in blocks.objects_in(counts.get(key)))
+        return sum(figure(item, "tokenCount") for item in details if item.get("modality") == modality)
+
+    cached_audio = tokens("cacheTokensDetails", "AUDIO")
+    usage = usage_of(
+        counts,
+        _COUNTS,
+        input_audio=tokens("promptTokensDetails", "AUDIO") - cached_audio,
+        cache_audio_read=cached_audio,
+        output_audio=tokens("candidatesTokensDetails", "AUDIO"),
+        output_image=tokens("candidatesTokensDetails", "IMAGE"),
+    )
+    return usage and replace(usage, output=usage.output + figure(counts, "thoughtsTokenCount"))
+
+
+def _searches(body: dict[str, Json]) -> int:
+    """The searches that are billed: each query from Gemini 3 on, and one for a grounded reply before that."""
+    queries = set()
+    for candidate in blocks.objects_in(body.get("candidates")):
+        for grounding in blocks.objects_in(_camel_case(candidate).get("groundingMetadata")):
+            queries |= {
+                str(query) for query in blocks.listed(_camel_case(grounding).get("webSearchQueries")) if query
+            }
+    is_older = re.search(r"gemini-[12]\.", str(body.get("modelVersion")))
+    return min(len(queries), 1) if is_older else len(queries)
 
 
 def _unwrapped(response: Json) -> Json:

@@ -1,10 +1,22 @@
 """OpenAI Chat Completions, with what compatible hosts and LangChain add to it."""
 
-from ctxtrace.model import Block, Call, Json, Parameters
+from dataclasses import replace
+
+from ctxtrace.model import Billing, Block, Call, Json, Parameters, Usage
 from ctxtrace.providers import blocks
+from ctxtrace.providers.counts import CountNames, figure, label, usage_of
 from ctxtrace.providers.deltas import StreamReader, merge
 from ctxtrace.providers.provider import HAS_MESSAGES, Output, Provider, Route
 
+_COUNTS = CountNames(
+    "prompt_tokens",
+    "completion_tokens",
+    "prompt_tokens_details.cached_tokens prompt_cache_hit_tokens cached_tokens",
+    "prompt_tokens_details.cache_write_tokens cache_creation_input_tokens",
+)
+_LANGCHAIN_COUNTS = CountNames(
+    "input_tokens", "output_tokens", "input_token_details.cache_read", "input_token_details.cache_creation"
+)
 _JOINED = frozenset(
     "content refusal reasoning reasoning_content arguments input text summary data transcript".split()  # noqa: SIM905
 )
@@ -79,14 +91,45 @@ def _read_output(body: Json) -> Output | None:
         case {"choices": _} | {"usage": {"prompt_tokens": _}}:
             message = None
         case {"type": "ai", "usage_metadata": counts}:  # LangChain's message
-            paths = "input_token_details.cache_read", "input_token_details.cache_creation"
-            return Output(body, blocks.usage(counts, "input_tokens", *paths, "output_tokens", inclusive=True))
+            return Output(body, langchain_usage(counts))
         case _:
             return None
-    cached = "prompt_tokens_details.cached_tokens prompt_cache_hit_tokens cached_tokens"
-    written = "prompt_tokens_details.cache_write_tokens"
-    names = "prompt_tokens", cached, written, "completion_tokens"
-    return Output(message, blocks.usage(body.get("usage"), *names, inclusive=True))
+    counts = body.get("usage")
+    billing = Billing(
+        web_searches=figure(counts, "num_search_queries server_tool_use.web_search_requests"),
+        tier=label(body.get("service_tier")),
+        is_local=body.get("system_fingerprint") == "fp_ollama",
+    )
+    return Output(message, chat_usage(counts), billing)
+
+
+def chat_usage(counts: Json) -> Usage | None:
+    """The usage in a Chat reply's counts. None if they count no input."""
+    usage = usage_of(
+        counts,
+        _COUNTS,
+        input_audio=figure(counts, "prompt_tokens_details.audio_tokens"),
+        output_audio=figure(counts, "completion_tokens_details.audio_tokens"),
+        # As LiteLLM passes Anthropic's figure on.
+        cache_write_1h=figure(
+            counts, "prompt_tokens_details.cache_creation_token_details.ephemeral_1h_input_tokens"
+        ),
+    )
+    if usage is None:
+        return None
+    # xAI and Google's compatible endpoint leave thinking out of `completion_tokens`, but not the total.
+    beyond_input = figure(counts, "total_tokens") - usage.input
+    if beyond_input - usage.output == usage.cached + usage.cache_written:  # a host that adds the cache again
+        return usage
+    return replace(usage, output=max(usage.output, beyond_input))
+
+
+def langchain_usage(counts: Json) -> Usage | None:
+    """The usage in a LangChain message's counts, which give cache writes either in total or by lifetime."""
+    for_an_hour = figure(counts, "input_token_details.ephemeral_1h_input_tokens")
+    by_lifetime = for_an_hour + figure(counts, "input_token_details.ephemeral_5m_input_tokens")
+    usage = usage_of(counts, _LANGCHAIN_COUNTS, cache_write_1h=for_an_hour)
+    return usage and replace(usage, cache_written=usage.cache_written or by_lifetime)
 
 
 class _Stream(StreamReader):

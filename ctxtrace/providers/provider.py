@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from ctxtrace.model import Block, Call, Json, Parameters, Usage
+from ctxtrace.model import Billing, Block, Call, Json, Parameters, Usage
 from ctxtrace.providers.deltas import StreamReader
 
 # A path alone is not enough: an application may have a /responses route of its own, and /invoke also embeds.
@@ -29,6 +29,9 @@ class Output(NamedTuple):
     messages: Json
     """The model's message, or a list of items, in a form that `read_turn` takes."""
     usage: Usage | None
+    billing: Billing | None = None
+    sums_rounds: bool = False
+    """If the provider ran tools of its own for this reply, `usage` is the sum of all its rounds."""
 
 
 class Provider(NamedTuple):

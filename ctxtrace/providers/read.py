@@ -2,7 +2,7 @@
 
 from http import HTTPStatus
 
-from ctxtrace.model import Block, Call, Json, JsonPath, Outcome, Parameters, Reply, Source
+from ctxtrace.model import Billing, Block, Call, Json, JsonPath, Outcome, Parameters, Reply, Source
 from ctxtrace.providers import PROVIDERS, blocks, keys, openai_chat
 from ctxtrace.providers.provider import Output
 from ctxtrace.providers.streams import folded_stream
@@ -117,9 +117,13 @@ def read_reply(outcome: Outcome | None) -> Reply:
     error = outcome.error or _error_in(body)
     if not error and outcome.status and outcome.status >= HTTPStatus.BAD_REQUEST:
         error = f"HTTP {outcome.status}"
-    messages, usage = read_output(body) or (None if error else body, None)
-    said = [block for message in blocks.listed(messages) for block in read_turn(message, "assistant")]
-    reply = Reply(said, usage, error=error or None, partial=partial or outcome.partial)
+    output = read_output(body) or Output(None if error else body, None)
+    said = [block for message in blocks.listed(output.messages) for block in read_turn(message, "assistant")]
+    reply = Reply(said, output.usage, output.billing or Billing(), partial=partial or outcome.partial)
+    if output.sums_rounds and output.usage and any(block.served for block in said):
+        reply.usage, reply.billing.rounds = None, [output.usage]  # a bill, and not the size of one context
+    if error:
+        reply.error, reply.error_code = error, _error_code_in(body)
     match body:
         case {"id": str(reply_id)}:
             reply.id = reply_id
@@ -163,4 +167,13 @@ def _error_in(body: Json) -> str | None:
             return as_json(details)
         case {"message": str(why)} if body.keys() <= {"message", "type", "__type", "code", "param", "object"}:
             return why
+    return None
+
+
+def _error_code_in(body: Json) -> str | None:
+    """The code that a provider gives to an error, or else its type. None if the body has neither."""
+    match body:
+        case {"error": dict(details)} | {"Error": dict(details)} | dict(details):
+            codes = (details.get(key) for key in ("code", "Code", "status", "type", "__type"))
+            return next((code for code in codes if code and isinstance(code, str)), None)
     return None

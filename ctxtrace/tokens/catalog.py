@@ -5,6 +5,7 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from ctxtrace import settings
+from ctxtrace.model import Step
 
 if TYPE_CHECKING:
     from genai_prices.data_snapshot import DataSnapshot
@@ -12,6 +13,12 @@ if TYPE_CHECKING:
 
 _BEDROCK_ID = re.compile(r"([a-z-]+\.){1,2}[a-z]")
 """The start of a model id on Amazon Bedrock, such as "us.anthropic.claude-sonnet-4"."""
+_LOCAL = re.compile(
+    r"""^(?:ollama(?:_chat)?|lm_?studio|(?:hosted_)?vllm|llamafile|mlx-community)/ | ^[/~] | \.gguf$
+    | :(?:latest | [ae]?(?:\d+x)?[\d.]+[bm]\b | (?:.*-)?(?:i?q\d|b?fp?16))""",
+    re.VERBOSE | re.IGNORECASE,
+)
+"""The name of a model that people run themselves: "ollama/qwen3", "deepseek-r1:8b" or "/models/a.gguf"."""
 
 
 class Listing(NamedTuple):
@@ -24,6 +31,36 @@ class Listing(NamedTuple):
 def names_of(model: str) -> list[str]:
     """The names to look a model up by, in lower case: as given, then without a prefix such as `openai/`."""
     return list(dict.fromkeys((model.lower(), model.lower().rpartition("/")[2])))
+
+
+def is_local(model: str) -> bool:
+    """Whether the name shows a model that is run locally, to which no host's listing applies."""
+    return bool(_LOCAL.search(model))
+
+
+def is_free(model: str) -> bool:
+    """Whether the name shows a model that costs nothing a token: a local one, or OpenRouter's `:free`."""
+    return is_local(model) or model.lower().endswith(":free")
+
+
+def model_behind(step: Step, served: str | None = None) -> str | None:
+    """The name by which to look up the prices and the window of a step. None if no model is named.
+
+    A request may name an alias, such as an Azure deployment, so the reply's model comes first (or `served`).
+    The request's name wins if it was declared or has settings, or adds a host: "groq/" or a Bedrock id.
+    """
+    asked, served = step.model, served or step.reply.model
+    if not (asked and served) or asked == served:
+        return asked or served
+    is_own_round = served == step.reply.model
+    is_chosen = is_own_round and (asked == step.declared.model or overrides_of(asked) or is_free(asked))
+    if is_chosen or (served.lower() in asked.lower() and _is_known(asked)):
+        return asked
+    return served if _is_known(served) else asked
+
+
+def _is_known(model: str) -> bool:
+    return bool(is_free(model) or overrides_of(model) or any(map(listings_of, names_of(model))))
 
 
 def overrides_of(model: str) -> dict[str, float]:

@@ -228,6 +228,5 @@ def test_every_real_exchange_opens_with_its_usage(corpus):
         step = recorded(row["request"], model=row["model"], response=row["response"]).steps[0]
         assert step.fingerprint
         if row["input_tokens"] and isinstance(row["response"], dict):
-            assert (step.total, step.reply.usage.cached) == (row["input_tokens"], row["cached_tokens"]), row[
-                "id"
-            ]
+            usage = step.reply.reported
+            assert (usage.input, usage.cached) == (row["input_tokens"], row["cached_tokens"]), row["id"]

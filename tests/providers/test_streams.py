@@ -186,6 +186,5 @@ def test_real_streams(corpus):
             row["id"]
         )
         if row["input_tokens"] and "iterations" not in row["sse"]:
-            assert (reply.usage.input, reply.usage.cached) == (row["input_tokens"], row["cached_tokens"]), (
-                row["id"]
-            )
+            billed = reply.billing.rounds[0] if reply.billing.rounds else reply.usage
+            assert (billed.input, billed.cached) == (row["input_tokens"], row["cached_tokens"]), row["id"]

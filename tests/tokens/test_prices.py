@@ -5,14 +5,16 @@ import pytest
 
 from ctxtrace import configure
 from ctxtrace.analysis.metrics.cost import Bill
-from ctxtrace.model import Usage
+from ctxtrace.model import Billing, Usage
 from ctxtrace.tokens.prices import prices_of
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
 
 
 def per_million(model, time=0):
-    return (prices := prices_of(model, time, 1000)) and [round(price * 1e6, 6) for price in prices[:4]]
+    return (prices := prices_of(model, time, Usage(1000), Billing())) and [
+        round(price * 1e6, 6) for price in prices[:4]
+    ]
 
 
 @pytest.mark.parametrize("prompt", [10_000, 200_000, 200_001])
@@ -34,7 +36,7 @@ def test_a_bill_agrees_with_genai_prices(name, model, provider, when, prompt):
         input_tokens=prompt, cache_read_tokens=6000, cache_write_tokens=1000, output_tokens=300
     )
     theirs = genai_prices.calc_price(usage, model, provider_id=provider, genai_request_timestamp=when)
-    ours = Bill(Usage(prompt, 6000, 1000, 300), prices_of(name, when.timestamp(), prompt))
+    ours = Bill(Usage(prompt, 6000, 1000, 300), prices_of(name, when.timestamp(), Usage(prompt), Billing()))
     assert ours.total == pytest.approx(float(theirs.total_price))
 
 

@@ -96,7 +96,8 @@ def _bands(
         tokens.append((size, scale))
         if (bill := bills[step]) is None:
             continue
-        usage, prices = bill
+        usage, prices, extra = bill
+        costs[Source.UNSEEN] += extra.input + extra.cache_read + extra.cache_write
         # All input pays the full rate. The next two bands correct that for cache writes and reads.
         for reach, rate in (
             (usage.input, prices.input),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ctxtrace.analysis.metrics.cost import bill_at
-from ctxtrace.model import TEXTLESS, Source, Step
+from ctxtrace.model import TEXTLESS, Billing, Source, Step, Usage
 from ctxtrace.tokens.prices import prices_of
 
 
@@ -48,7 +48,11 @@ class Amounts:
         cost = 0.0
         for step, sources in zip(self.steps, self._by_step, strict=True):
             tokens = sum(sources.values())
-            if self.text_only and step.model and (prices := prices_of(step.model, 0, tokens)):
+            if (
+                self.text_only
+                and step.model
+                and (prices := prices_of(step.model, 0, Usage(tokens), Billing()))
+            ):
                 cost += tokens * prices.input
             elif not self.text_only and (bill := bill_at(step)):
                 cost += bill.total

@@ -7,9 +7,9 @@ before its reply.
 from collections.abc import Iterator
 
 from ctxtrace.importers.builder import RunBuilder, Thread, response_of
-from ctxtrace.importers.fields import non_empty, texts_in
+from ctxtrace.importers.fields import first, non_empty, texts_in, usage_in
 from ctxtrace.importers.log import Log
-from ctxtrace.model import Json, Lack, Options, Run, Source, Usage
+from ctxtrace.model import Json, Lack, Options, Run, Source
 
 FORMAT = "mini-swe-agent"
 _TYPED_BY_USER = ("Interrupted by user", "The user added a new task", "Command not executed")
@@ -54,7 +54,7 @@ def _run(record: Json, log: Log) -> Run:
             time = extra.get("timestamp") or message.pop("timestamp", None) or response.get("created")
             items = message["output"] if is_response else [message]
             if is_response or message.get("role") == "assistant":
-                thread.add_reply(*items, usage=_usage(response), time=time, options=options)
+                thread.add_reply(*items, usage=usage_in(first(response, "usage")), time=time, options=options)
             elif message.get("role") == "exit":
                 continue
             else:
@@ -89,15 +89,3 @@ def _calls_a_tool(message: Json) -> bool:
         case {"tool_calls": [_, *_]} | {"object": "response"}:
             return True
     return False
-
-
-def _usage(response: Json) -> Usage:
-    """The usage in a Chat Completions or a Responses body. Zeros if it has none."""
-    counts = response.get("usage") or {}
-    sent, received = ("prompt", "completion") if "prompt_tokens" in counts else ("input", "output")
-    return Usage(
-        counts.get(f"{sent}_tokens", 0),
-        (counts.get(f"{sent}_tokens_details") or {}).get("cached_tokens", 0),
-        counts.get("cache_creation_input_tokens", 0),
-        counts.get(f"{received}_tokens", 0),
-    )

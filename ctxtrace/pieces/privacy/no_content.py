@@ -31,7 +31,7 @@ _STRUCTURE = PARAMETERS | _in_both_cases(
     reasoningContent reasoningText reasoningDetails encryptedContent cachePoint guardContent citationsContent
     source data bytes url detail format mediaType mimeType image imageUrl audio inputAudio video file fileData
     inlineData document finishReason stopReason promptFeedback conversation config effort
-    googleSearch fileSearch codeExecution urlContext"""
+    googleSearch fileSearch codeExecution urlContext serviceTier"""
 )
 """The keys of the providers' own structure. They are kept, and their values are looked into."""
 _APPLICATION_DATA = _in_both_cases(
@@ -42,7 +42,8 @@ _USAGE = _in_both_cases("usage usageMetadata")
 _LIMITS = _in_both_cases("maxOutputTokens maxTokens topP topK budgetTokens")
 """Nested keys whose numbers are kept in a frame, besides the `PARAMETERS`."""
 _LABELS = _in_both_cases(
-    "role type status object outcome finishReason stopReason detail format effort reasoningEffort"
+    """role type status object outcome finishReason stopReason detail format effort reasoningEffort
+    serviceTier trafficType speed ttl modality"""
 )
 """Keys whose text is kept if it is made of `_LABEL_WORDS` alone."""
 _LABEL_WORDS = _in_both_cases(
@@ -52,7 +53,8 @@ _LABEL_WORDS = _in_both_cases(
     thinking redacted reasoning summary compaction item reference namespace additional refusal response chat
     completion completed incomplete failed error success ok deadline exceeded stop end turn length max tokens
     ephemeral default json schema object auto none any low medium high enabled disabled
-    preview png jpeg gif webp pdf"""
+    preview png jpeg gif webp pdf standard flex priority batch fast ultrafast
+    on demand 1h 5m advisor fallback"""
 )
 _TOOL_KEYS = _in_both_cases(
     "function custom toolCalls functionCall functionResponse functionDeclarations toolUse toolSpec"
@@ -168,10 +170,12 @@ def _names_a_tool(value: dict[str, Json], key: str) -> bool:
     )
 
 
-def _of_usage(usage: Json) -> Json:
-    """Usage with its keys and numbers kept. Each string becomes null, unless it is under `type`."""
+def _of_usage(usage: Json, key: str = "") -> Json:
+    """Usage with its keys and numbers kept. A string becomes null, unless it is a label or a model."""
     if isinstance(usage, dict):
-        return {key: of_piece(item, key) if key == "type" else _of_usage(item) for key, item in usage.items()}
+        return {name: _of_usage(item, name) for name, item in usage.items()}
     if isinstance(usage, list):
         return list(map(_of_usage, usage))
-    return None if isinstance(usage, str) else usage
+    if isinstance(usage, str) and key != "model" and not _is_label(key, usage):
+        return None
+    return usage

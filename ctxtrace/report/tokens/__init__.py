@@ -48,7 +48,7 @@ def tokens_json(trace: Trace, steps: Sequence[Step]) -> Json:
 
 def step_json(step: Step) -> dict[str, Json]:
     """A step's token counts and events as JSON. `show` and `export` give these too."""
-    usage = step.reply.usage
+    usage = step.reply.reported
     return {
         "step": step.number,
         "lane": step.lane,

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from rich.text import Text
 
-from ctxtrace.analysis.metrics.cost import Bill, Cost
+from ctxtrace.analysis.metrics.cost import Bill, Cost, cost_sum
 from ctxtrace.analysis.metrics.section_cost import Carried, Load
 from ctxtrace.model import Json, Source, Step
 from ctxtrace.report.style import counted, fit, hanging, source_label, table
@@ -59,7 +59,7 @@ def cost_lines(head: str, steps: Sequence[Step], bills: Bills, width: int) -> It
     priced = {step: bill for step in steps if (bill := bills[step])}
     if (cost := _summed(priced.values())) is None:
         return
-    mark = "" if all(step.reply.usage or step.reply.error for step in priced) else "~"
+    mark = "" if all(step.reply.reported or step.reply.error for step in priced) else "~"
     kinds = [f"{kind.replace('_', ' ')} {dollars(part)}" for kind, part in cost._asdict().items() if part]
     price_lists = " and ".join(dict.fromkeys(bill.prices.set_by for bill in priced.values()))
     text = f"{mark}{dollars(sum(cost))} at prices from {price_lists}"
@@ -107,7 +107,7 @@ def _label(section: Carried, width: int) -> Text:
 def _summed(bills: Iterable[Bill | None]) -> Cost | None:
     """The bills' costs added up part by part, or None if there is no bill."""
     costs = [bill.cost for bill in bills if bill]
-    return Cost(*map(sum, zip(*costs, strict=True))) if costs else None
+    return cost_sum(*costs) if costs else None
 
 
 def _rounded(amount: float) -> float:

@@ -9,10 +9,9 @@ from dataclasses import replace
 from typing import cast
 
 from ctxtrace.analysis.metrics.cache import SHORTEST_CACHED, reuse_at, scaled
-from ctxtrace.analysis.metrics.cost import Bill
+from ctxtrace.analysis.metrics.cost import Bill, bill_at, billed_usage, prices_at, was_refused
 from ctxtrace.analysis.metrics.window import window_at
 from ctxtrace.model import TEXTLESS, Block, Reply, Source, Step, Usage
-from ctxtrace.tokens.prices import prices_of
 from ctxtrace.tokens.sizes import Sizes
 from ctxtrace.traces.token_totals import RunningEstimate
 
@@ -75,20 +74,19 @@ def usages_of(recorded: Sequence[Step], simulated: Sequence[Step]) -> Iterator[t
 
     A lane that reports no usage at all is assumed to use a prompt cache as well as it could.
     """
-    reported = [step.reply.usage for step in recorded if step.reply.usage]
+    reported = [step.reply.reported for step in recorded if step.reply.reported]
     writes_cache = not reported or any(usage.cache_written for usage in reported)
     uses_cache = writes_cache or any(usage.cached for usage in reported)
     unseen_prompt = recorded[0].sources.get(Source.UNSEEN, 0)
     for was, now in zip(recorded, simulated, strict=True):
         old_prefix, new_prefix = (_reusable(step, unseen_prompt) if uses_cache else 0 for step in (was, now))
-        if usage := was.reply.usage:
-            read = min(usage.cached, usage.input)  # a log's figures may not add up
-            usage = replace(usage, cached=read, cache_written=min(usage.cache_written, usage.input - read))
+        if was.reply.reported:
+            usage = billed_usage(was)
             if (was.total, old_prefix) == (now.total, new_prefix):
                 yield usage, usage
             else:
                 yield usage, _adjusted_usage(usage, now.total, old_prefix, new_prefix, writes_cache)
-        elif _was_refused(was):  # so it is not billed
+        elif was_refused(was):  # so it is not billed
             yield Usage(0), Usage(0)
         else:
             output = sum(was.sizes[block] for block in was.reply.blocks)
@@ -120,7 +118,7 @@ def _adjusted_usage(usage: Usage, total: int, old_prefix: int, new_prefix: int, 
     an older call, is still read.
     """
     if total < SHORTEST_CACHED:
-        return Usage(total, output=usage.output)
+        return replace(usage, input=total, cached=0, cache_written=0)
     if new_prefix > old_prefix:
         read = max(usage.cached, new_prefix - max(0, old_prefix - usage.cached))
     else:
@@ -128,7 +126,7 @@ def _adjusted_usage(usage: Usage, total: int, old_prefix: int, new_prefix: int, 
     read = min(read, total)
     never_cached = usage.input - usage.cached - usage.cache_written
     written = max(0, total - read - never_cached) if writes_cache else 0
-    return Usage(total, read, written, usage.output)
+    return replace(usage, input=total, cached=read, cache_written=written)
 
 
 def _assumed_usage(total: int, prefix: int, writes_cache: bool, output: int) -> Usage:
@@ -139,18 +137,13 @@ def _assumed_usage(total: int, prefix: int, writes_cache: bool, output: int) -> 
 
 def simulated_reply(was: Step, now: Step, usage: Usage) -> Reply:
     """The recorded reply, with the new usage if it had one. A refusal goes if the context would now fit."""
-    window = window_at(was) if _was_refused(was) else None
+    window = window_at(was) if was_refused(was) else None
     fits_now = window is not None and now.total <= window < was.total
     error = None if fits_now else was.reply.error
     return replace(was.reply, usage=usage if was.reply.usage else None, error=error)
 
 
-def _was_refused(step: Step) -> bool:
-    """Whether the call ended in an error before any of the reply arrived."""
-    return bool(step.reply.error) and not step.reply.blocks
-
-
-def bill_for(step: Step, usage: Usage) -> Bill | None:
-    """The usage at the prices of the step's model. None if those are not known."""
-    prices = prices_of(step.model, step.call.time, step.total) if step.model else None
-    return Bill(usage, prices) if prices else None
+def bill_for(recorded: Step, usage: Usage) -> Bill | None:
+    """A recorded step's bill with other tokens for its context. None if its model has no known price."""
+    bill, prices = bill_at(recorded), prices_at(recorded, usage)
+    return Bill(usage, prices, bill.extra) if bill and prices else None

@@ -61,7 +61,7 @@ def simulate_run(steps: Sequence[Step], policy: TrimPolicy) -> Simulation:
         for was, now, (old_usage, new_usage) in zip(recorded, simulated, usages, strict=True):
             now.reply = simulated_reply(was, now, new_usage)
             result.before.append(Billed(was, old_usage, bill_for(was, old_usage)))
-            result.after.append(Billed(now, new_usage, bill_for(now, new_usage)))
+            result.after.append(Billed(now, new_usage, bill_for(was, new_usage)))
         for name, number in trimmer.first_applied.items():
             result.first_applied[name] = min(number, result.first_applied.get(name, number))
     for side in (result.before, result.after):
@@ -80,7 +80,7 @@ def _with_context(step: Step, blocks: Sequence[Block], trace: Trace) -> Step:
 def sums_of(side: Sequence[Billed]) -> Sums:
     """Adds up the tokens and the cost of these steps. There must be at least one."""
     bills = [billed.bill for billed in side if billed.bill]
-    uncached = (Bill(Usage(usage.input, output=usage.output), prices) for usage, prices in bills)
+    uncached = (bill._replace(usage=Usage(bill.usage.input, output=bill.usage.output)) for bill in bills)
     return Sums(
         sum(billed.step.total for billed in side),
         max(billed.step.total for billed in side),

@@ -41,7 +41,7 @@ def load(lane):
     ],
 )
 def test_each_kind_of_token_has_its_price(response, cost):
-    assert bill_at(lane_of(([user("Hello")], response))[0]).cost == pytest.approx(cost)
+    assert bill_at(lane_of(([user("Hello")], response))[0]).cost == pytest.approx((*cost, 0))
 
 
 @pytest.mark.parametrize(("first", "read"), [(billed(100), 0), (billed(100, written=90), 100)])

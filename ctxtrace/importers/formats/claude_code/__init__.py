@@ -14,7 +14,7 @@ from ctxtrace.errors import CtxtraceError
 from ctxtrace.importers.builder import RunBuilder, Thread
 from ctxtrace.importers.formats.claude_code.tree import Node, Tree
 from ctxtrace.importers.log import Log, log_at
-from ctxtrace.model import Json, Lack, Options, Run, Usage
+from ctxtrace.model import Json, Lack, Options, Run
 
 FORMAT = "claude-code"
 _CLEARED = "[Old tool result content cleared]"
@@ -86,7 +86,7 @@ def _add_calls(builder: RunBuilder, tree: Tree, agent_types: dict[str, str], log
         with log.tolerating():
             thread = _thread_to(reply.parent, ending_at, builder)
             options = Options(agent=_lane(reply.agent, agent_types), model=reply.model, meta=meta)
-            thread.add_reply(reply.messages[0], usage=_usage(reply.usage), time=reply.time, options=options)
+            thread.add_reply(reply.messages[0], usage=reply.usage, time=reply.time, options=options)
             thread.add(*reply.messages[1:])
             ending_at[reply] = thread
 
@@ -128,12 +128,3 @@ def _lane(agent: str | None, agent_types: dict[str, str]) -> str | None:
         return None
     purpose, _, id = agent.rpartition("-")  # as in acompact-3f9c2e
     return f"{agent_types.get(agent) or purpose.removeprefix('a') or 'agent'}-{id[:7]}"
-
-
-def _usage(counts: Json) -> Usage:
-    """The usage in Anthropic's token counts, with the cached tokens added to the input."""
-    rounds = [each for each in counts.get("iterations") or () if each.get("type") == "message"]
-    counts = rounds[-1] if rounds else counts  # after a loop on the server, the top level is a sum
-    names = "input", "cache_read_input", "cache_creation_input", "output"
-    fresh, cached, written, output = (counts.get(f"{name}_tokens") or 0 for name in names)
-    return Usage(fresh + cached + written, cached, written, output)

@@ -18,7 +18,13 @@ from ctxtrace.model import Json, Lack, Options, Run, Source, Usage
 
 FORMAT = "codex"
 _RECORD_TYPES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
-_NOT_CONTEXT = ("world_state", "inter_agent_communication_metadata", "session_state", "state")
+_NOT_CONTEXT = (
+    "token_usage_record",
+    "world_state",
+    "inter_agent_communication_metadata",
+    "session_state",
+    "state",
+)
 """Record types that are known and that add nothing to the context."""
 
 

@@ -1,0 +1,38 @@
+"""Anthropic Messages, and the text completions of its older models."""
+
+from ctxtrace.model import Block as Block
+from ctxtrace.model import Call, Parameters
+from ctxtrace.model import Json as Json
+from ctxtrace.model import Source as Source
+from ctxtrace.providers.anthropic.parts import read_part
+from ctxtrace.providers.anthropic.stream import CompletionStream, MessageStream
+from ctxtrace.providers.anthropic.usage import read_output
+from ctxtrace.providers.deltas import Fragments as Fragments
+from ctxtrace.providers.deltas import StreamReader as StreamReader
+from ctxtrace.providers.deltas import append as append
+from ctxtrace.providers.deltas import merge as merge
+from ctxtrace.providers.deltas import parsed_arguments as parsed_arguments
+from ctxtrace.providers.deltas import without_nulls as without_nulls
+from ctxtrace.providers.provider import HAS_MESSAGES, Provider, Route
+from ctxtrace.providers.provider import Output as Output
+
+
+def _read_parameters(call: Call, found: Parameters) -> None:
+    match call.frame.get("additionalModelRequestFields") or call.frame:  # the first is Claude on Bedrock
+        case {"thinking": {"type": "enabled"}}:
+            found.thinking = True
+    if call.frame.get("thinking") == {"type": "disabled"}:
+        found.thinking = False
+
+
+PROVIDER = Provider(
+    routes=[
+        Route("messages", r"/v1/messages", HAS_MESSAGES),
+        # Claude on Vertex AI
+        Route("rawPredict streamRawPredict", r"/models/(?!count-tokens:)([^/:]+):\w+", HAS_MESSAGES),
+    ],
+    read_parameters=_read_parameters,
+    read_output=read_output,
+    streams=[MessageStream, CompletionStream],
+    read_part=read_part,
+)
