@@ -267,6 +267,8 @@ class Block:
     """The request format flags this result as an error."""
     served: bool = False
     """A call or a result of a tool that the provider runs, so the application need not answer it."""
+    is_async: bool = False
+    """A call that the application may answer in any later request."""
     signed: bool = False
     """It came with the provider's signature for the reasoning behind it."""
     opaque: bool = False

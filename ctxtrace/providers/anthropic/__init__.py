@@ -19,7 +19,7 @@ from ctxtrace.providers.provider import Output as Output
 
 def _read_parameters(call: Call, found: Parameters) -> None:
     match call.frame.get("additionalModelRequestFields") or call.frame:  # the first is Claude on Bedrock
-        case {"thinking": {"type": "enabled"}}:
+        case {"thinking": {"type": "enabled"}} | {"reasoning_config": {"type": "enabled"}}:
             found.thinking = True
     if call.frame.get("thinking") == {"type": "disabled"}:
         found.thinking = False

@@ -19,6 +19,8 @@ def read_part(value: Json, role: str) -> list[Block] | None:
             return blocks.signed(blocks.reasoning(value.get("thinking")), signature)
         case {"type": "compaction", "content": str(text)}:
             return [Block(Source.SUMMARY, "compaction", text, role)]
+        case {"type": "compaction", "content": None}:  # a compaction that failed, and changes nothing
+            return []
         case {"type": "document", "source": {"type": "text", "data": str(text)}}:
             return [Block(Source.RETRIEVAL, str(value.get("title") or "document"), text)]
         case {"type": "search_result", "content": list(passages)}:

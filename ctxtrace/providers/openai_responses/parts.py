@@ -10,7 +10,9 @@ def read_part(value: Json, role: str) -> list[Block] | None:
     match value:
         case {"type": "function_call" | "custom_tool_call", "name": name}:
             arguments = value.get("arguments", value.get("input", ""))
-            return blocks.tool_call(name, arguments, value.get("call_id"))
+            call = blocks.tool_call(name, arguments, value.get("call_id"))
+            call[0].is_async = value.get("async") is True
+            return call
         case {"type": "reasoning"}:
             thoughts = blocks.objects_in(value.get("content") or value.get("summary"))
             return blocks.reasoning("\n".join(str(thought.get("text", "")) for thought in thoughts))
