@@ -3,7 +3,7 @@
 To add a format, write a module with a `PROVIDER` (see `provider.py`) and list it here.
 """
 
-from ctxtrace.providers import anthropic, bedrock, gemini, openai_chat, openai_responses
+from ctxtrace.providers import anthropic, bedrock, bedrock_invoke, gemini, openai_chat, openai_responses
 
 # A value is offered to each in turn, because one history may mix formats. The first that knows it wins.
 PROVIDERS = (
@@ -12,4 +12,5 @@ PROVIDERS = (
     openai_responses.PROVIDER,
     bedrock.PROVIDER,
     gemini.PROVIDER,
+    bedrock_invoke.PROVIDER,
 )

@@ -1,13 +1,10 @@
-"""Amazon Bedrock: Converse, and the envelope that InvokeModel puts around a model's own format."""
-
-from base64 import b64decode
+"""Amazon Bedrock's Converse API."""
 
 from ctxtrace.model import Block, Call, Json, Parameters, Source
 from ctxtrace.providers import blocks
 from ctxtrace.providers.counts import CountNames, figure, usage_of
 from ctxtrace.providers.deltas import Fragments, StreamReader, merge, parsed_arguments
-from ctxtrace.providers.provider import HAS_INPUT, HAS_MESSAGES, Output, Provider, Route
-from ctxtrace.values.encode import decode
+from ctxtrace.providers.provider import HAS_INPUT, Output, Provider, Route
 
 _COUNTS = CountNames(
     "inputTokens", "outputTokens", "cacheReadInputTokens", "cacheWriteInputTokens", includes_cache=False
@@ -63,11 +60,6 @@ def _read_output(body: Json) -> Output | None:
             for_an_hour = sum(figure(write, "inputTokens") for write in writes if write.get("ttl") == "1h")
             return Output(message, usage_of(counts, _COUNTS, cache_write_1h=for_an_hour), sums_rounds=True)
     return None
-
-
-def unwrapped(event: dict[str, Json]) -> Json:
-    """The model's own event, which InvokeModel streams as base64 inside a `chunk`."""
-    return decode(b64decode(event["chunk"]["bytes"]))
 
 
 class _ConverseStream(StreamReader):
@@ -126,7 +118,6 @@ def _finished(block: dict[str, Json]) -> dict[str, Json]:
 PROVIDER = Provider(
     routes=[
         Route("converse converse-stream", r"/model/(.+)/[\w-]+", HAS_INPUT),
-        Route("invoke invoke-with-response-stream", r"/model/(.+)/[\w-]+", HAS_MESSAGES),
     ],
     read_parameters=_read_parameters,
     read_output=_read_output,

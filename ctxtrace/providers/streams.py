@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ctxtrace.model import Json
-from ctxtrace.providers import PROVIDERS, bedrock
+from ctxtrace.providers import PROVIDERS, bedrock_invoke
 from ctxtrace.providers.deltas import StreamReader, joined_up
 from ctxtrace.providers.events import DONE, Framing, framing_of
 
@@ -49,7 +49,7 @@ class Folder:
             self.over = True
         elif isinstance(event, dict):
             with suppress(AttributeError, LookupError, TypeError, ValueError):  # skip a malformed event
-                self._add(bedrock.unwrapped(event) if "chunk" in event else event)
+                self._add(bedrock_invoke.unwrapped(event) if "chunk" in event else event)
 
     def _add(self, event: dict[str, Json]) -> None:
         if str(event.get("type")).endswith("error"):
