@@ -150,6 +150,10 @@ class Parameters:
     """The id of the reply that this call continues, when the server holds the history."""
     conversation: str | None = None
     """The id of a conversation that the server holds."""
+    inherits_setup: bool = False
+    """The server holds the system prompt and the tools with that history, so the request leaves them out."""
+    compacts: bool = False
+    """The request lets the server replace the history with a summary when it grows long."""
     cached_content: str | None = None
     """The id of content that the server holds and puts before the context."""
 
@@ -269,6 +273,10 @@ class Block:
     """A call or a result of a tool that the provider runs, so the application need not answer it."""
     is_async: bool = False
     """A call that the application may answer in any later request."""
+    fleeting: bool = False
+    """It is from a system message that the server shows only until the next user message."""
+    cleared: "Block | None" = None
+    """The call or the result that the server cleared, if this block is the stub in its place."""
     signed: bool = False
     """It came with the provider's signature for the reasoning behind it."""
     opaque: bool = False
@@ -372,6 +380,8 @@ class Reply:
     """The provider's code for the error, such as `context_length_exceeded`."""
     partial: bool = False
     """A stream that was abandoned or broke off: the blocks and the usage are what had arrived."""
+    dropped_reasoning: Sequence[str] = ()
+    """The server's reason for each block of reasoning that it refused to show to the model."""
 
     @property
     def reported(self) -> Usage | None:
@@ -389,6 +399,8 @@ class Step:
     blocks: Sequence[Block]
     reply: Reply
     parameters: Parameters
+    summarised: Sequence[Block] = ()
+    """The blocks that the server replaced with a summary during this call, before the model answered."""
     lane: str = "main"
     previous: "Step | None" = None
     """The step that this one continues; None for the first of a lane."""
