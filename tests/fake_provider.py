@@ -84,7 +84,11 @@ class Provider:
 
             def do_POST(self):
                 self.close_connection = True
-                body = self.rfile.read(int(self.headers["content-length"]))
+                body = self.rfile.read(int(self.headers["content-length"] or 0))
+                if self.headers["transfer-encoding"] == "chunked":
+                    while size := int(self.rfile.readline(), 16):
+                        body += self.rfile.read(size + 2)[:-2]
+                    self.rfile.readline()
                 status, reply = provider.answer(self.path.partition("?")[0], body)
                 with suppress(ConnectionError):  # the client has left
                     if isinstance(reply, Stream):

@@ -38,7 +38,7 @@ def dump_context(trace_id: Any = None, parts: object = _UNSET, **options: Any) -
     """Record what a language model is shown, as a trace to read with `ctxtrace view`.
 
     Without `parts`, it is a context manager and a decorator. It records every model request made inside it
-    through httpx, httpx2, aiohttp or botocore, which the providers' SDKs use::
+    through httpx, httpx2, requests, aiohttp or botocore, which the providers' SDKs use::
 
         with dump_context("order-42", goal="Refund order 42") as run:
             client.chat.completions.create(model="gpt-4o", messages=messages)

@@ -7,7 +7,9 @@ import os
 import re
 import time
 import weakref
-from collections.abc import Callable, Iterable
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from ctxtrace.model import Json
@@ -70,9 +72,12 @@ class Exchange:
         self._decompress = decompress
         self._finalizer = weakref.finalize(holder, self.end)
 
-    def feed(self, chunk: bytes) -> None:
-        """Take the next bytes of the reply's body. The stream's last event ends the exchange."""
-        if self._folder and not self._fold(self._folder, chunk):
+    def feed(self, chunk: bytes, decompress: Decompress | None = None) -> None:
+        """Take the next bytes of the reply's body. The stream's last event ends the exchange.
+
+        `decompress` is for a hook that cannot tell before the read whether the bytes are still compressed.
+        """
+        if self._folder and not self._fold(self._folder, chunk, decompress or self._decompress):
             self.end()
 
     @harmless
@@ -108,10 +113,10 @@ class Exchange:
             self._on_failure(self)
 
     @harmless
-    def _fold(self, folder: Folder, chunk: bytes) -> bool:
+    def _fold(self, folder: Folder, chunk: bytes, decompress: Decompress | None) -> bool:
         """Add a chunk to the reply, and return whether more is wanted."""
         self._last_heard = time.perf_counter()
-        parts = self._decompress(chunk) if self._decompress else (chunk,)
+        parts = decompress(chunk) if decompress else (chunk,)
         for data in parts:
             self._reply_bytes += len(data)
             if self._reply_bytes > MAX_REPLY_BYTES:
@@ -124,3 +129,18 @@ def begin(scope: Scope, endpoint: Endpoint, body: bytes, on_failure: OnFailure =
     """Record the request of a model call in the trace of `scope`. None if it was not recorded."""
     sent = recorder.record_body(scope, body, endpoint.model) if scope.settings else None
     return Exchange(sent, time.perf_counter(), on_failure) if sent else None
+
+
+def unzipper(encoding: str) -> Decompress | None:
+    """Decompresses a gzip or deflate reply, a megabyte at a time. None for any other `content-encoding`."""
+    if encoding.lower() not in ("gzip", "deflate"):
+        return None
+    stream = zlib.decompressobj(32 + zlib.MAX_WBITS)  # accepts a gzip or a zlib header
+
+    def unzip(chunk: bytes) -> Iterator[bytes]:
+        with suppress(zlib.error):  # damaged data gives nothing
+            while data := stream.decompress(chunk, 2**20):
+                yield data
+                chunk = stream.unconsumed_tail
+
+    return unzip

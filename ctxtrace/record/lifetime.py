@@ -59,8 +59,8 @@ def _warn_unless_workers_called(scope: Scope) -> None:
             "no call",
             f"the wrapper of {scope.trace_id!r} saw no model call. A task, stream or generator that starts "
             "after the wrapper has ended needs one of its own, and so does a spawned process. If your "
-            "client sends by other means than httpx, httpx2, aiohttp or botocore, dump its requests: "
-            "dump_context(id, request).",
+            "client sends by other means than httpx, httpx2, requests, aiohttp or botocore, dump its "
+            "requests: dump_context(id, request).",
         )
 
 

@@ -10,12 +10,13 @@ from typing import Any
 
 from ctxtrace.record import process
 from ctxtrace.record.guard import harmless
-from ctxtrace.record.hooks import aiohttp, botocore, genai, httpx
+from ctxtrace.record.hooks import aiohttp, botocore, genai, httpx, requests
 
 _waiting: dict[str, Callable[[Any], None]] = {
     "httpx2": httpx.patch,
     "httpx": httpx.patch,
     "botocore.httpsession": botocore.patch,
+    "requests.sessions": requests.patch,
     "aiohttp": aiohttp.patch,
     "google.genai._api_client": genai.patch,
 }

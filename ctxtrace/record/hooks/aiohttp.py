@@ -1,14 +1,11 @@
 """The hook on aiohttp. Every request goes through `_request`, and every reply through a reader's buffer."""
 
-import zlib
 from collections import deque
-from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial, wraps
 from typing import Any
 
 from ctxtrace.providers.endpoints import endpoint_at
-from ctxtrace.record.exchange import Decompress, Exchange
+from ctxtrace.record.exchange import Exchange, unzipper
 from ctxtrace.record.guard import harmless
 from ctxtrace.record.hooks.attempts import Within, begin_attempt, sending
 
@@ -79,8 +76,8 @@ def _follow(session: Any, options: dict[str, Any], response: Any, exchange: Exch
     is_decoded = options.get("auto_decompress")
     if is_decoded is None:
         is_decoded = session.auto_decompress
-    is_zipped = not is_decoded and response.headers.get("content-encoding", "").lower() in ("gzip", "deflate")
-    exchange.streaming(response.status, response, _decompressor() if is_zipped else None)
+    unzip = None if is_decoded else unzipper(response.headers.get("content-encoding", ""))
+    exchange.streaming(response.status, response, unzip)
     reader = response.content
     arrived = getattr(reader, "_buffer", ())  # an empty body's reader has none
     for chunk in arrived:
@@ -91,16 +88,3 @@ def _follow(session: Any, options: dict[str, Any], response: Any, exchange: Exch
         buffer = _Buffer(arrived)
         buffer.exchange, reader._buffer = exchange, buffer
         reader.on_eof(partial(exchange.end, exhausted=True))
-
-
-def _decompressor() -> Decompress:
-    """Decompresses a gzip or deflate reply, a megabyte at a time. Damaged data gives nothing."""
-    stream = zlib.decompressobj(32 + zlib.MAX_WBITS)  # accepts a gzip or a zlib header
-
-    def decompress(chunk: bytes) -> Iterator[bytes]:
-        with suppress(zlib.error):
-            while data := stream.decompress(chunk, 2**20):
-                yield data
-                chunk = stream.unconsumed_tail
-
-    return decompress

@@ -48,7 +48,7 @@ def _why_nothing(settings: Settings, saw_calls: bool, python_started: bool) -> s
     if not python_started:
         return "the command started no Python, or only one that ignores PYTHONPATH (-I, -E, -S)"
     aside = ", or `sample` left its traces out" if settings.sample < 1 else ""
-    return f"the program made no model call through httpx, httpx2, aiohttp or botocore{aside}"
+    return f"the program made no model call through httpx, httpx2, requests, aiohttp or botocore{aside}"
 
 
 def _files_written(folders: set[Path], since: float) -> dict[str, list[Path]]:

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
     from typing import Any
 
-LIBRARIES = ("aiohttp", "botocore", "google.genai", "httpx", "httpx2")
+LIBRARIES = ("aiohttp", "botocore", "google.genai", "httpx", "httpx2", "requests")
 
 
 def watch() -> bool:
