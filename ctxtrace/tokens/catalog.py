@@ -47,13 +47,13 @@ def model_behind(step: Step, served: str | None = None) -> str | None:
     """The name by which to look up the prices and the window of a step. None if no model is named.
 
     A request may name an alias, such as an Azure deployment, so the reply's model comes first (or `served`).
-    The request's name wins if it was declared or has settings, or adds a host: "groq/" or a Bedrock id.
+    The request's name wins if it has settings or is free, or if it adds a host: "groq/" or a Bedrock id.
     """
     asked, served = step.model, served or step.reply.model
     if not (asked and served) or asked == served:
         return asked or served
     is_own_round = served == step.reply.model
-    is_chosen = is_own_round and (asked == step.declared.model or overrides_of(asked) or is_free(asked))
+    is_chosen = is_own_round and (overrides_of(asked) or is_free(asked))
     if is_chosen or (served.lower() in asked.lower() and _is_known(asked)):
         return asked
     return served if _is_known(served) else asked
@@ -87,12 +87,3 @@ def _snapshot() -> "DataSnapshot":
     from genai_prices.data_snapshot import get_snapshot
 
     return get_snapshot()
-
-
-@lru_cache(maxsize=256)
-def window_of(model: str) -> int | None:
-    """The largest context window that is listed for a model, in tokens. None if none is listed."""
-    for name in names_of(model):
-        if window := max((listing.model.context_window or 0 for listing in listings_of(name)), default=0):
-            return window
-    return None

@@ -3,8 +3,8 @@ from hashlib import sha256
 import pytest
 from tiktoken_ext import openai_public
 
-from ctxtrace.tokens.catalog import window_of
 from ctxtrace.tokens.count import _encoding, count, vocabulary_file
+from ctxtrace.tokens.windows import windows_of
 
 
 @pytest.mark.parametrize("name", ["o200k_base", "cl100k_base"])
@@ -32,4 +32,4 @@ def test_awkward_text_is_counted(text):
     ],
 )
 def test_windows(model, window):
-    assert window_of(model) == window
+    assert ((listed := windows_of(model)) and listed.tokens) == window

@@ -1,7 +1,11 @@
 """Finds the size of a step's context window, and how soon the context will fill it."""
 
-from ctxtrace.model import Step
-from ctxtrace.tokens.catalog import overrides_of, window_of
+from typing import NamedTuple
+
+from ctxtrace.model import Source, Step
+from ctxtrace.providers.refusals import stated_limit
+from ctxtrace.tokens.catalog import model_behind, overrides_of
+from ctxtrace.tokens.windows import windows_of
 
 WARN_AT = 0.8
 """The share of the window from which a context counts as nearly full."""
@@ -9,17 +13,72 @@ STEPS_AVERAGED = 5
 """The most steps over which growth is averaged."""
 _TRIM_SHARE = 0.95
 """A context that falls below this share of the previous step's was trimmed, and did not merely dip."""
+_COMPACTS_FROM = 0.7
+"""The least share of its window at which an agent compacts by itself. Claude Code waits for 77% or more."""
+
+
+class Window(NamedTuple):
+    """A step's context window, and how sure that is."""
+
+    tokens: int
+    input_only: bool = False
+    """The limit is on the input alone, so the tokens asked for the reply do not count against it."""
+    alternative: int | None = None
+    """Set if `tokens` is assumed: the model's other window, which the trace does not rule out."""
+    compacted_at: int | None = None
+    """Set if the window is assumed because the run compacted itself, at so many tokens."""
 
 
 def window_at(step: Step) -> int | None:
-    """A step's window in tokens: as declared, else from the settings, else as listed. None if unknown."""
-    if step.declared.window or not step.model:
-        return step.declared.window
-    if override := overrides_of(step.model).get("window"):
-        return int(override)
-    window = window_of(step.model)
-    # A call that was billed for more than the listed window had a larger one, of unknown size.
-    return None if window and step.reply.usage and step.total > window else window
+    """A step's window in tokens. None if it is not known."""
+    window = window_for(step)
+    return window.tokens if window else None
+
+
+def window_for(step: Step) -> Window | None:
+    """A step's window: as declared, else from the settings, else as its trace and the listings show."""
+    if step.declared.window:
+        return Window(step.declared.window)
+    if not (model := model_behind(step)):
+        return None
+    if override := overrides_of(model).get("window"):
+        return Window(int(override))
+    cache, key = step.trace.cache, (window_for, model)
+    if key not in cache:
+        cache[key] = _by_evidence(model, [one for one in step.trace.steps if model_behind(one) == model])
+    window: Window | None = cache[key]
+    # A call that was billed for more than every known window had a larger one, of unknown size.
+    return None if window and step.reply.usage and step.total > window.tokens else window
+
+
+def _by_evidence(model: str, steps: list[Step]) -> Window | None:
+    """The window that fits what happened at these steps, which all went to the model.
+
+    A refusal that names the limit settles it. A billed input rules out any smaller window. Of those that
+    remain, a smaller one is assumed if the run compacted itself close to it, and else the usual one.
+    """
+    listed = windows_of(model)
+    input_only = bool(listed and listed.input_only)
+    if limit := next(filter(None, (stated_limit(step.reply) for step in steps)), None):
+        return Window(limit, input_only)
+    if listed is None:
+        return None
+    largest = max((step.total for step in steps if step.reply.usage), default=0)
+    possible = [size for size in (listed.tokens, *listed.others) if size >= largest]
+    if len(possible) < 2:
+        return Window(possible[0] if possible else max((listed.tokens, *listed.others)), input_only)
+    smallest = min(possible)
+    for step in steps:
+        if step.previous and step.previous.total >= _COMPACTS_FROM * smallest and _agent_compacted(step):
+            return Window(smallest, input_only, max(possible), step.previous.total)
+    return Window(possible[0], input_only, possible[1])
+
+
+def _agent_compacted(step: Step) -> bool:
+    """Whether a summary made the context smaller. The provider's own compaction does not count."""
+    has_shrunk = step.previous is not None and step.total < step.previous.total
+    summaries = [block for block in step.entered if block.source is Source.SUMMARY]
+    return has_shrunk and any(block.name != "compaction" for block in summaries)
 
 
 def steps_left(step: Step, window: int) -> int | None:

@@ -9,7 +9,7 @@ from ctxtrace.analysis.metrics.cache import SHORTEST_CACHED, reuse_at
 from ctxtrace.analysis.metrics.cost import bill_at
 from ctxtrace.analysis.metrics.section_cost import Load, load_of
 from ctxtrace.analysis.metrics.subagents import branches_of
-from ctxtrace.analysis.metrics.window import WARN_AT, steps_left, window_at
+from ctxtrace.analysis.metrics.window import WARN_AT, steps_left, window_at, window_for
 from ctxtrace.model import Json, Source, Step, Trace
 from ctxtrace.report.curve import Curve, sparkline, swatch
 from ctxtrace.report.events import event_lines, event_marks, lane_lines, origin_lines
@@ -64,8 +64,12 @@ def step_json(step: Step) -> dict[str, Json]:
 
 
 def _window_and_cost_json(step: Step, bills: Bills) -> dict[str, Json]:
-    window = window_at(step)
-    room = {"window": window, "steps_left": window and steps_left(step, window)}
+    window = window_for(step)
+    room = {
+        "window": window and window.tokens,
+        "window_assumed": bool(window and window.alternative),
+        "steps_left": window and steps_left(step, window.tokens),
+    }
     return room | {"cost": cost_json([bills[step]])} | reuse_json(step)
 
 
@@ -126,6 +130,10 @@ def _window_lines(step: Step, window: int, limit_is_drawn: bool, width: int) -> 
     if (left := steps_left(step, window)) is not None:
         text += f"; {counted(left, 'step')} left at this growth"
     text += f". ┄ marks {WARN_AT:.0%}." if limit_is_drawn else "."
+    if (known := window_for(step)) and known.compacted_at:
+        text += f" This window is assumed, since the run compacted itself at {known.compacted_at:,} tokens."
+    elif known and known.alternative:
+        text += f" This window is assumed: the model also runs with {known.alternative:,}."
     return hanging(Text("Window  ", "bold"), text, width)
 
 

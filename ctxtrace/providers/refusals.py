@@ -1,0 +1,35 @@
+"""Recognises a provider's refusal of an input that does not fit the model's window."""
+
+import re
+
+from ctxtrace.model import Reply
+
+_CODES = ("context_length_exceeded", "model_context_window_exceeded", "exceed_context_size_error")
+"""As OpenAI and the hosts that follow it, Zhipu and llama.cpp give it."""
+_WORDS = re.compile(
+    r"""context[ _]?(?:length|window)[ _]?exceeded | maximum\ (?:context|prompt)\ length
+    | (?:prompt|input)\ is\ too\ long | longer\ than\ the\ model's\ context
+    | exceeds?\ (?:the\ )?(?:model's\ )?(?:maximum\ |available\ )?context\ (?:window|limit|length|size)
+    | input\ token(?:s|\ count).{0,30}exceed | exceeded\ model\ token\ limit
+    | range\ of\ input\ length | prompt\ ?超长""",
+    re.VERBOSE | re.IGNORECASE,
+)
+"""For providers that have no such code: "prompt is too long", "Range of input length should be"."""
+_LIMIT = re.compile(
+    r"""(?: maximum\ (?:context|prompt)\ length\ (?:is|of) | configured\ limit\ of | (?:\d|tokens)\ >
+    | tokens\ allowed | available\ context\ size | model\ token\ limit: | should\ be\ \[1, )
+    \ \(?(\d{3,8})\b""",
+    re.VERBOSE | re.IGNORECASE,
+)
+"""The limit in a refusal: "maximum context length is 128000 tokens", "210000 tokens > 200000 maximum"."""
+
+
+def is_too_long(reply: Reply) -> bool:
+    """Whether the call was refused because its input did not fit. A rate limit on tokens is not that."""
+    return reply.error_code in _CODES or bool(reply.error and _WORDS.search(reply.error))
+
+
+def stated_limit(reply: Reply) -> int | None:
+    """The window that a refusal for length names. None if it is no such refusal, or names none."""
+    found = _LIMIT.search(reply.error) if reply.error and is_too_long(reply) else None
+    return int(found[1]) if found else None
