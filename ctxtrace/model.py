@@ -144,8 +144,8 @@ class Parameters:
     tool_to_call: str | None = None
     thinking: bool | None = None
     """Whether thinking is switched on or off; None if the request does not say."""
-    keeps_reasoning: bool = False
-    """The request asks that reasoning from earlier turns is shown to the model again."""
+    keeps_reasoning: bool | None = None
+    """Whether reasoning from earlier turns is shown to the model again; None for the model's default."""
     previous_reply: str | None = None
     """The id of the reply that this call continues, when the server holds the history."""
     conversation: str | None = None
@@ -423,6 +423,8 @@ class Step:
     """The input tokens, estimated without this step's reported usage."""
     sources: dict[Source, int] = field(default_factory=dict)
     """Tokens by source. They sum to the reported input, else to the estimate."""
+    uncounted: Mapping[Source, int] = field(default_factory=dict)
+    """The tokens that were sent and are not in `sources`. Empty unless the reported input is far too low."""
 
     def __repr__(self) -> str:
         return f"<Step {self.trace.id}@{self.number} lane={self.lane!r} tokens={self.total}>"
@@ -445,7 +447,7 @@ class Step:
 
     @property
     def sections(self) -> list[Section]:
-        """The context in order. Each source's sections sum to that source's tokens."""
+        """The context in order. Each source's sections sum to its tokens, with any `uncounted` ones."""
         sources = self.block_sources()
         return [
             Section(source, block.name, block.text, tokens, block)
@@ -458,9 +460,8 @@ class Step:
         for at, (source, block) in enumerate(zip(sources, self.blocks, strict=True)):
             is_dropped = at < self.reasoning_from and source is Source.REASONING
             weights[source].append(0 if is_dropped else self.sizes[block])
-        shares = {
-            source: iter(apportion(self.sources.get(source, 0), own)) for source, own in weights.items()
-        }
+        sent = {source: self.sources.get(source, 0) + self.uncounted.get(source, 0) for source in Source}
+        shares = {source: iter(apportion(sent[source], own)) for source, own in weights.items()}
         return [next(shares[source]) for source in sources]
 
     def block_sources(self) -> list[Source]:

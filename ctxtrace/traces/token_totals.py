@@ -144,7 +144,10 @@ class _LaneCounter:
 
     def _tally_for(self, step: Step) -> RunningEstimate:
         """The estimate of the step's context: the last one extended if the context only grew, else new."""
-        blocks, keeps = step.appended, self.sizes.family.keeps_reasoning or step.parameters.keeps_reasoning
+        blocks, keeps = (
+            step.appended,
+            self.sizes.family.keeps_reasoning or bool(step.parameters.keeps_reasoning),
+        )
         self._size_reasoning(step)
         if blocks is None or self._tally is None or self._tally.keeps_reasoning != keeps:
             blocks, self._tally, self._only_grew = step.blocks, RunningEstimate(self.sizes, keeps), False

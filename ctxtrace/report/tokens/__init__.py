@@ -59,6 +59,7 @@ def step_json(step: Step) -> dict[str, Json]:
         "cached": usage.cached if usage else None,
         "total": step.total,
         "sources": step.sources,
+        "uncounted": sum(step.uncounted.values()),
         "events": [event._asdict() for event in events_at(step)],
     }
 

@@ -40,7 +40,7 @@ def _estimates(lane: Sequence[Step], unseen_by_block: Mapping[Block, int]) -> It
     tally, unseen = RunningEstimate(Sizes(None), False), 0
     for step in lane:
         sizes, blocks = cast(Sizes, step.sizes), step.appended
-        keeps_reasoning = sizes.family.keeps_reasoning or step.parameters.keeps_reasoning
+        keeps_reasoning = sizes.family.keeps_reasoning or bool(step.parameters.keeps_reasoning)
         if blocks is None or tally.sizes is not sizes or tally.keeps_reasoning != keeps_reasoning:
             blocks, tally, unseen = step.blocks, RunningEstimate(sizes, keeps_reasoning), 0
         for block in blocks:
