@@ -399,8 +399,6 @@ class Step:
     blocks: Sequence[Block]
     reply: Reply
     parameters: Parameters
-    summarised: Sequence[Block] = ()
-    """The blocks that the server replaced with a summary during this call, before the model answered."""
     lane: str = "main"
     previous: "Step | None" = None
     """The step that this one continues; None for the first of a lane."""
@@ -410,6 +408,8 @@ class Step:
     """The previous step's blocks whose keys this one lacks."""
     appended: Sequence[Block] | None = None
     """The blocks after the previous step's, if the context only grew. None if anything else changed."""
+    summarised: Sequence[Block] = ()
+    """The blocks that the server replaced with a summary during this call, before the model answered."""
     withheld: Sequence[Block] = ()
     """The first few stand-ins for text that the model read and the trace does not hold."""
     model: str | None = None
