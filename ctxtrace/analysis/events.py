@@ -33,6 +33,8 @@ class Event(NamedTuple):
 def events_at(step: Step) -> list[Event]:
     """The events at a step, most important first."""
     events = list(_changes(step.previous, step)) if step.previous else []
+    if step.summarised and not step.previous:
+        events.append(Event(Kind.COMPACTION, f"compaction, to {step.total:,} tokens"))
     if step.reply.error:
         events.append(Event(Kind.ERROR, f"the call failed: {step.reply.error}"))
     if step.call.dropped:
@@ -50,9 +52,19 @@ def stubs_at(step: Step) -> dict[Block, Block]:
     stubs = {}
     for new in step.blocks:
         old = by_call.get((new.call_id, new.call.key)) if new.call else None
-        if old and len(new.text) <= min(STUB_LENGTH, len(old.text) // 3):
+        if old and (new.cleared or len(new.text) <= min(STUB_LENGTH, len(old.text) // 3)):
             stubs[old] = new
     return stubs
+
+
+def has_new_summary(step: Step) -> bool:
+    """Whether a summary entered at this step. Encrypted ones all read alike, so they go by their pieces."""
+    if step.summarised or any(block.source is Source.SUMMARY for block in step.entered):
+        return True
+    if not (step.previous and any(block.source in TURNS for block in step.left)):
+        return False
+    sealed = [block for block in step.blocks if block.source is Source.SUMMARY and block.withheld]
+    return any(block not in step.previous.blocks for block in sealed)
 
 
 def results_in(blocks: Sequence[Block]) -> list[Block]:
@@ -65,19 +77,21 @@ def _changes(before: Step, step: Step) -> Iterator[Event]:
     """The events that show in a comparison of a step with the one before."""
     cleared = stubs_at(step)
     turns = [block for block in step.left if block.source in TURNS and block.source is not Source.REASONING]
+    if turns:  # a call whose arguments were cleared is still there
+        emptied = {block.cleared.key for block in step.blocks if block.cleared}
+        turns = [block for block in turns if block.key not in emptied]
     gone = {block.key for block in turns}
     # A result whose call stayed was only rewritten.
     turns = [block for block in turns if not block.call or block.call.key in gone]
-    summarised = any(block.source is Source.SUMMARY for block in step.entered)
     if step.declared.task != before.declared.task and before.declared.task is not None:
         yield Event(Kind.TASK_CHANGED, f"the task changed to {step.declared.task}")
-    elif summarised and (turns or step.total < before.total):
+    elif step.summarised or (has_new_summary(step) and (turns or step.total < before.total)):
         yield Event(Kind.COMPACTION, f"compaction, from {before.total:,} tokens to {step.total:,}")
     elif _is_trim(before, turns):
         yield Event(Kind.FRONT_TRIMMED, f"history trimmed: {_amount(turns, before, 'section')}")
     if cleared:
         yield Event(Kind.RESULTS_CLEARED, f"results cleared: {_amount(list(cleared), before, 'result')}")
-    changed = [*step.left, *step.entered]
+    changed = [block for block in (*step.left, *step.entered) if not block.fleeting]
     # An instruction that joins the end of the conversation leaves the prompt as it was.
     if step.appended is None and (prompt := [block for block in changed if block.source is Source.SYSTEM]):
         names = [block.name for block in prompt if block.name != "system prompt"]

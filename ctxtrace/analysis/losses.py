@@ -1,6 +1,6 @@
 """Explains why a text is missing from a context, in phrases that findings and reports share."""
 
-from ctxtrace.analysis.events import stubs_at
+from ctxtrace.analysis.events import has_new_summary, stubs_at
 from ctxtrace.model import SETUP, TURNS, Block, Lack, Source, Step
 
 
@@ -21,11 +21,13 @@ def cause_of_loss(step: Step, last_kept_in: Block | None = None) -> str:
     Several may fall on one step: `last_kept_in`, the block that held the text, tells them apart.
     """
     sources = {last_kept_in.source} if last_kept_in else {block.source for block in step.left}
-    if sources and sources <= SETUP:
+    if last_kept_in and last_kept_in.fleeting:
+        event = "expiry of a system message"
+    elif sources and sources <= SETUP:
         event = "system prompt change" if Source.SYSTEM in sources else "change of tools"
     elif last_kept_in and last_kept_in.source in (Source.MEMORY, Source.PROFILE, Source.RETRIEVAL):
         event = f"change of {last_kept_in.source}"
-    elif any(block.source is Source.SUMMARY for block in step.entered):
+    elif has_new_summary(step):
         event = "compaction"
     elif last_kept_in and last_kept_in in stubs_at(step):
         event = "clearing of results"

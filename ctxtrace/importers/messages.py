@@ -67,6 +67,8 @@ def plain_part(part: Json) -> Json:
             return {"type": "tool_use", "id": call_id, "name": name, "input": arguments}
         case {"type": "tool_call_response" | "tool-result" | "server_tool_call_response"}:
             return _tool_result(part)
+        case {"type": "compaction"} if "content" not in part:  # the provider's summary is encrypted
+            return {"encrypted_content": None} | part
         case {"type": "blob" | "uri" | "binary" | "image-url" | "audio-url" | "video-url" | "document-url"}:
             kind = str(first(part, "modality mime_type media_type type"))[:5]  # "image/png" gives "image"
             return part | {"type": kind if kind in ("image", "audio", "video") else "file"}

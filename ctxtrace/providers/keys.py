@@ -14,6 +14,11 @@ _SIGNATURES = {"signature", "thoughtSignature", "thought_signature", "encrypted_
 
 PREVIOUS_REPLY = "previous_response_id"
 CONVERSATION_ID = "conversation"
+THREAD = "thread"
+CONTINUED_THREAD = {"type": "continue"}
+"""A `thread` that takes its system prompt and tools from the server, without the id of the reply."""
+OTHER_HISTORY_IDS = (THREAD, "previous_interaction_id", "conversation_id")
+"""What other formats have in place of `PREVIOUS_REPLY` and `CONVERSATION_ID`."""
 CACHE_IDS = ("cachedContent", "cached_content")
 
 MODEL = ("model", "modelId")
@@ -21,6 +26,8 @@ TOOL_CHOICE = ("tool_choice", "function_call", "toolChoice")
 NOT_PARAMETERS = {
     *("user", "metadata", "requestMetadata", "labels", "safety_identifier", "prompt_cache_key"),
     *("request_id", "session_id", "user_id", "container", PREVIOUS_REPLY, CONVERSATION_ID, *CACHE_IDS),
+    *OTHER_HISTORY_IDS,
+    "previous_message_id",
     *("extra_headers", "extra_query", "headers", "http_options", "httpOptions", "timeout"),
 }
 """These say who called, which history the server holds or how the request travels, but not how to answer."""
@@ -40,6 +47,7 @@ LOGGED_PARAMETERS = {
     "truncation",
     "context_management",
     "prompt_cache_key",
+    *OTHER_HISTORY_IDS,
 }
 """What is taken from another tool's log of a request, besides the keys that `pieces/slots.py` lists."""
 VARYING_PARAMETERS = {"requestMetadata", "seed", "stream", "stream_options"}

@@ -3,14 +3,14 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice, starmap
+from itertools import chain, islice, starmap
 
 from ctxtrace.model import SETUP, Block, Call, Json, Parameters, Piece, Prefix, Reply, Run, Source
 from ctxtrace.names import plain_name
 from ctxtrace.pieces.rebuild import fields_of
 from ctxtrace.pieces.slots import SLOT_OF
 from ctxtrace.providers.blocks import withheld
-from ctxtrace.providers.openai_responses import can_be_continued
+from ctxtrace.providers.openai_responses import read_reasoning_mode
 from ctxtrace.providers.read import (
     read_output_schema,
     read_parameters,
@@ -20,9 +20,12 @@ from ctxtrace.providers.read import (
     read_tool,
     read_turn,
 )
+from ctxtrace.providers.streams import folded_stream
 from ctxtrace.sections import named_parts
+from ctxtrace.sections.held_history import HeldHistory, Setup
 from ctxtrace.sections.passages import passages_of
 from ctxtrace.sections.scratchpad import calls_in
+from ctxtrace.sections.server_edits import Context, ServerEdits
 from ctxtrace.sections.split import Span, spans_of, turns_of, with_ends
 from ctxtrace.sections.tags import TagFinder
 
@@ -41,6 +44,9 @@ class ContextReader:
 
     def __init__(self, run: Run) -> None:
         self.tags = TagFinder(run.tags)
+        self.edits = ServerEdits()
+        self._parameters = {call: read_parameters(call) for call in run.calls}
+        self._held = HeldHistory(self._parameters.values())
         self._message_sources = run.message_sources
         self._by_piece: dict[tuple[_Place, Piece], list[Block]] = {}
         self._by_shared_list: dict[int, tuple[int, list[Block]]] = {}
@@ -50,49 +56,46 @@ class ContextReader:
         self._linked: dict[tuple[Block, Block | None], list[Block]] = {}
         """The finished blocks of a tool result, by that result and the call that it answers."""
         self._calls_by_id: dict[str, Block] = {}
-        self._held_by_server: dict[str, list[Block]] = {}
-        """The history that the provider keeps, by the id of a reply or a conversation."""
 
-    def read(self, call: Call) -> tuple[Sequence[Block], Reply, Parameters]:
-        """A call's context as blocks, its reply and its parameters.
-
-        History that the server holds is filled in from earlier calls, or else is one stand-in block.
-        """
-        parameters = read_parameters(call)
+    def read(self, call: Call) -> Context:
+        """A call's context as blocks, with the history that the server holds and without `edits` applied."""
+        parameters = self._parameters[call]
+        setup: Setup = {}
+        turns: list[Block] = []
         if isinstance(call.pieces, Prefix):
-            return self._read_shared_list(call, id(call.pieces.items)), self._read_reply(call), parameters
+            shared = self._read_shared_list(call, id(call.pieces.items))
+            reply, body = self._read_reply(call, parameters)
+            return Context(shared, reply, parameters, body)
         is_named = call.shape == "parts"
         has_request = is_named and any(
             count != 0 and named_parts.holds_request(part) for part, count in call.fields.items()
         )
-        setup: list[Block] = []
-        turns: list[Block] = []
         for field, pieces in fields_of(call):
             blocks = self._read_field((is_named, field, has_request), pieces)
-            (turns if is_named or SLOT_OF.get(field) == "messages" else setup).extend(blocks)
-        reply = self._read_reply(call)
-        history_id = parameters.previous_reply or parameters.conversation or parameters.cached_content
-        if history_id:
-            stand_in = _set_key(withheld(Source.HISTORY, "history held by the server")[0])
-            turns = (self._held_by_server.get(history_id) or [stand_in]) + turns
-        if reply.id and can_be_continued(reply.id):
-            self._held_by_server[reply.id] = turns + reply.blocks
-        if history_id and parameters.conversation:
-            self._held_by_server[history_id] = turns + reply.blocks
-        return setup + turns, reply, parameters
+            slot = "messages" if is_named else SLOT_OF.get(field, field)
+            (turns if slot == "messages" else setup.setdefault(slot, [])).extend(blocks)
+        reply, body = self._read_reply(call, parameters)
+        setup, turns = self._held.fill_in(setup, turns, parameters, reply)
+        first = list(chain.from_iterable(setup.values()))
+        return Context(first + turns, reply, parameters, body, len(first))
 
-    def _read_reply(self, call: Call) -> Reply:
-        """A call's reply. Tool calls written as text are cut out, to match its blocks in the next context."""
+    def _read_reply(self, call: Call, parameters: Parameters) -> tuple[Reply, Json]:
+        """A call's reply and its body. Tool calls written as text are cut out, as in the next context."""
         reply = read_reply(call.outcome)
+        body = call.outcome.response if call.outcome else None
+        if folded := folded_stream(body):
+            body = folded.body
         uncut, reply.blocks = reply.blocks, []
         for block in uncut:
-            reply.blocks += self._cut(block) if calls_in(block.text) else [_set_key(block)]
+            reply.blocks += self._cut(block) if _has_text_calls(block) else [_set_key(block)]
         for block in reply.blocks:
             if block.source is Source.TOOL_CALLS and block.call_id:
                 self._calls_by_id[block.call_id] = block
         if reply.blocks:
             reply.blocks[0].opens = True
-        return reply
+        self.edits.note_reply(reply, body, parameters)
+        read_reasoning_mode(body, parameters)
+        return reply, body
 
     def _read_shared_list(self, call: Call, list_id: int) -> Prefix[Block]:
         """The blocks of a call that shares a growing list of pieces with others, as a shared list too."""
@@ -130,15 +133,24 @@ class ContextReader:
         )
         if blocks:
             blocks[0].opens = True
+        is_named = place[0]
+        if not is_named:
+            self.edits.note_piece(piece, blocks)
         for block in blocks:
             block.piece, block.unstored = piece, piece.unstored
+            is_from_server = block.source is Source.SUMMARY and not is_named
             if block.source is Source.TOOL_CALLS:
                 self._calls_by_id[block.call_id] = block
             elif block.source in _MESSAGE_SOURCES and block.text.strip() in self._message_sources:
                 block.source, block.name = self._message_sources[block.text.strip()]
                 block.role = "tool" if block.source is Source.TOOL_RESULTS else block.role
             needs_call = block.source is Source.TOOL_RESULTS and not (block.opaque or block.part)
-            yield from [block] if needs_call else self._cut(block)
+            if needs_call:
+                yield block
+            elif is_from_server:  # left whole, as it is in the reply that brought it
+                yield _set_key(block)
+            else:
+                yield from self._cut(block)
 
     def _link(self, result: Block, before: list[Block]) -> list[Block]:
         """The blocks of a tool result, once it is linked to its call, named after that, and cut."""
@@ -165,6 +177,10 @@ class ContextReader:
                 yield from starmap(_set_key, passages_of(cut))
             else:  # whitespace before the next block does not count in a comparison
                 yield _set_key(cut, cut.text.rstrip() if len(spans) > 1 else None)
+
+
+def _has_text_calls(block: Block) -> bool:
+    return block.source is not Source.SUMMARY and bool(calls_in(block.text))
 
 
 def _heading_spans(block: Block) -> list[Span]:

@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import logging
+import shlex
 import sys
 import zlib
 from collections.abc import Iterator
@@ -19,6 +20,8 @@ _PROGRESS_EVERY = 4 << 20
 """How many characters are read between two reports of progress."""
 _PEEK = 256
 """How many bytes are looked at to detect the encoding, and how many characters `start_of` reads at once."""
+_ZSTANDARD = b"\x28\xb5\x2f\xfd"
+"""How a `.zst` file starts. Codex can pack its older rollouts so."""
 
 _UNDECODED = "\x1a"
 """Stands for bytes that cannot be decoded. JSON forbids it, so a record that holds it is never accepted."""
@@ -103,6 +106,9 @@ def _text_at(path: Path | None) -> Iterator[io.TextIOWrapper]:
     name = str(path or "standard input")
     try:
         with open(path or sys.stdin.fileno(), "rb", closefd=bool(path)) as file:
+            if file.peek(4).startswith(_ZSTANDARD):
+                command = f"zstd -d {shlex.quote(name)}" if path else "zstd -dc"
+                raise Unreadable(f"{name} is compressed with Zstandard. Unpack it first, with `{command}`.")
             data = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
             start = data.peek(_PEEK)[:_PEEK]
             encoding = json.detect_encoding(start)

@@ -15,8 +15,11 @@ def build_trace(run: Run) -> Trace:
     reader = ContextReader(run)
     trace = Trace(run.id, [], run, [])
     for number, call in enumerate(run.calls, 1):
-        blocks, reply, parameters = reader.read(call)
-        trace.steps.append(Step(number, trace, call, blocks, reply, parameters, model=model_of(call)))
+        context = reader.read(call)
+        blocks, summarised = reader.edits.apply(call, context)
+        step = Step(number, trace, call, blocks, context.reply, context.parameters)
+        step.model, step.summarised = model_of(call), summarised
+        trace.steps.append(step)
     trace.unfound_tags = reader.tags.unfound
     lanes = split_into_lanes(trace.steps)
     add_declarations(lanes)

@@ -99,8 +99,12 @@ def lane_kind(lane: list[Step], main: list[Step] | None) -> str:
 
 
 def conversation_of(step: Step) -> list[Block]:
-    """The step's turns and summaries, without its system prompt, tools, passages and the like."""
-    return [block for block in step.blocks if block.source in CONVERSATION]
+    """The step's turns and summaries, without its system prompt, tools, passages and the like.
+
+    What the server cleared or summarised during the call is included, since it shows which step came before.
+    """
+    blocks = [*step.summarised, *step.blocks] if step.summarised else step.blocks
+    return [block.cleared or block for block in blocks if block.source in CONVERSATION]
 
 
 def _opening_keys(step: Step) -> list[int | None]:
@@ -155,6 +159,7 @@ def _scored_pairs(nodes: list[_Node]) -> Iterator[tuple[tuple[int, ...], _Node, 
             for earlier in candidates:
                 if score := _score(earlier, node, keys):
                     yield (*score, earlier.step.number - node.step.number, -node.step.number), earlier, node
+        keys.update(block.key for block in node.step.reply.blocks if block.source is Source.SUMMARY)
         last_holder.update(dict.fromkeys(keys, node))
         if node.newest:
             ending_with.setdefault(node.newest, []).append(node)

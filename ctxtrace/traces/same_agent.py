@@ -60,7 +60,7 @@ class AgentProfiles:
 
     def of(self, step: Step) -> AgentProfile:
         """The profile of the agent that made this step."""
-        blocks = [block for block in step.blocks if block.source in SETUP]
+        blocks = [block for block in step.blocks if block.source in SETUP and not block.fleeting]
         names = step.call.fields if step.call.shape == "parts" else ()
         parts = tuple(name for name in names if source_named(name) is not Source.SYSTEM)
         identity = step.model, parts, *(block.key for block in blocks)

@@ -89,13 +89,13 @@ class OutlineReader:
 
     def read(self, call: Call) -> list[CallOutline]:
         """One outline, or two if the user's message holds a transcript, which may or may not be history."""
-        context, reply, parameters = self._reader.read(call)
-        blocks = [block for block in context if block.source not in (Source.TOOLS, Source.REASONING)]
+        context = self._reader.read(call)  # as sent, since the client knows nothing of the server's edits
+        blocks = [block for block in context.blocks if block.source not in (Source.TOOLS, Source.REASONING)]
         if call.shape == "parts":  # the request may be named before the history
             blocks.sort(key=lambda block: block.source is Source.USER and bool(block.part))
         as_turns = _with_transcript_as_turns(blocks)
         readings = [blocks] if as_turns == blocks else [as_turns, blocks]
-        return [self._outline(parameters, reading, reply) for reading in readings]
+        return [self._outline(context.parameters, reading, context.reply) for reading in readings]
 
     def _outline(self, parameters: Parameters, blocks: list[Block], reply: Reply) -> CallOutline:
         start = end = _end_of_last_answer(blocks)

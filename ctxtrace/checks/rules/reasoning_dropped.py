@@ -11,13 +11,25 @@ from ctxtrace.model import Block, Source, Step, Trace
 _CLAUDE, _GEMINI, _DEEPSEEK = "signed thinking", "thought signature", "reasoning_content"
 _MODELS = {_CLAUDE: "claude", _GEMINI: r"gemini-(?:[3-9]|[1-9]\d)", _DEEPSEEK: "deepseek(?!.*r1)"}
 """For each kind of reasoning, as a message names it, the pattern of the models that need it back."""
+_NEEDS_EVERY_TURN = re.compile(r"(?i)deepseek-(?:v(?:[4-9]|[1-9]\d)|flash|pro)")
+"""The models that need the reasoning of earlier turns' calls too, such as `deepseek-v4-pro`."""
+_CAUSES = {
+    "prefix_binding_mismatch": "the conversation before it had changed",
+    "model_binding_mismatch": "another model wrote it",
+    "organization_binding_mismatch": "it was made for another organisation",
+    "end_user_binding_mismatch": "it was made for another end user",
+}
+"""The reasons that Anthropic gives for dropping a thinking block, in plain words."""
 _Recorded = dict[tuple[str | None, str, int], int]
 """How much reasoning each recorded reply came with, by its model and the id and key of its first call."""
 
 
 @dataclass
 class _Turn:
-    """The model's replies since the user's latest request, and what checking them has found."""
+    """The model's replies whose reasoning is still needed, and what checking them has found.
+
+    For most models, these are the replies since the user's latest request.
+    """
 
     unchecked: list[list[Block]] = field(default_factory=list)
     """The replies whose calls have been answered, and that have not been checked yet."""
@@ -31,6 +43,8 @@ class _Turn:
         """Reads the context's next block. A tool result completes the reply before it."""
         if block.role == "assistant" or block.served:
             self._reply.append(block)
+        elif block.is_request:
+            self._reply = []
         elif block.role == "tool" and self._reply:
             self.unchecked.append(self._reply)
             self._reply = []
@@ -74,16 +88,19 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
         for step in lane:
             if step.appended is None:
                 turn = _Turn()
+            needs_every_turn = _NEEDS_EVERY_TURN.search(step.model or "")
             for block in step.to_scan:
-                if block.is_request and block.opens:
+                if block.is_request and block.opens and not needs_every_turn:
                     turn = _Turn()
-                turn.add(block)
+                turn.add(block.cleared or block)
+            if step.reply.dropped_reasoning:
+                _report_refused(step, notes)
             if not (kind := _needed_by(step.model)):
                 continue
             turn.check(step, kind, recorded)
             if turn.needs_reasoning and step.parameters.thinking is not False:
                 notes.passed(step)
-                if turn.first_lost:
+                if turn.first_lost and not step.reply.dropped_reasoning:
                     _report(step, kind, turn.first_lost, notes)
             if call := _first_call(step.reply.blocks):
                 recorded[step.model, call.call_id, call.key] = _amount(kind, step.reply.blocks)
@@ -116,6 +133,24 @@ def _report(step: Step, kind: str, call: Block, notes: RuleResults) -> None:
     )
 
 
+def _report_refused(step: Step, notes: RuleResults) -> None:
+    """Reports the thinking that was sent back, and that the server says it did not show to the model."""
+    reasons = step.reply.dropped_reasoning
+    cause = f", because {_CAUSES[reasons[0]]}" if reasons[0] in _CAUSES else ""
+    amount = "a thinking block" if len(reasons) == 1 else f"{len(reasons)} thinking blocks"
+    notes.passed(step)
+    notes.found(
+        step,
+        "refused",
+        Severity.WARNING,
+        [About("dropped by the server", _CLAUDE)],
+        section="reasoning",
+        message=f"The server dropped {amount} before {step.model} read the request{cause}.",
+        evidence=excerpt(", ".join(dict.fromkeys(reasons)), 120),
+        hint="Keep the model, the system prompt, the tools and earlier messages unchanged.",
+    )
+
+
 RULE = Rule(
     "reasoning-dropped",
     "Did the model get its reasoning back?",
@@ -123,12 +158,14 @@ RULE = Rule(
 A warning when a reply that called a tool is sent back, in the same turn, without what its provider needs:
 Claude's thinking blocks and their signatures, the thought signature of Gemini 3 and later, or DeepSeek's
 `reasoning_content`. The reply must be on record, except in Gemini's own format, where every call is signed.
+DeepSeek V4 needs it in all later turns too. Also a warning when Claude's reply says that the server dropped a
+thinking block.
 
 The provider refuses the request, or the model carries on without the plan that led to the call.
 
-Reasoning from before the latest user message, another model's reasoning, and Gemini's placeholder signature
-are not reported, nor are rebuilt logs and spans, which do not keep signatures. A gateway that puts the
-reasoning back for you is a false alarm.""",
+Otherwise, reasoning from before the latest user message, another model's reasoning, and Gemini's placeholder
+signature are not reported, nor are rebuilt logs and spans, which do not keep signatures. A gateway that puts
+the reasoning back for you is a false alarm.""",
     _judge,
     Severity.WARNING,
     needs_text=False,

@@ -37,13 +37,16 @@ class _Unpaired:
         if block.withheld and block.source not in SETUP:
             self.is_doubtful |= bool(self.calls)
             self._follows_unseen, self.calls = True, []
-        elif block.served or block.opaque or (whole is not block and whole is last):
+        elif block.served or (block.opaque and not block.cleared) or (whole is not block and whole is last):
             pass  # it needs no partner, or is more of a result that was just read
         elif block.source is Source.TOOL_CALLS and (block.whole or block.part):
             self._has_text_calls = True
         elif block.source is Source.TOOL_CALLS:
             self.has_tools = True
-            self.calls.append(block)
+            if block.is_async:  # its result may come at any time, or never
+                self._answered_ids.add(block.call_id)
+            else:
+                self.calls.append(block)
             self._called.add(block.name)
         elif whole.source is Source.TOOL_RESULTS:
             self._add_result(whole)
@@ -68,6 +71,8 @@ class _Unpaired:
 
         It is not if it is a second result for one call, or may answer a call that was written as text.
         """
+        if result.call and result.call.is_async:  # the call may have been summarised since
+            return False
         if self._has_text_calls and result.name not in self._called:
             return False
         if result.call_id:
@@ -194,10 +199,10 @@ by id, or by name where the format has no ids. If a trim or a summary took the p
 Providers refuse such a request, and go on refusing it for as long as the history stays so. A host that
 accepts it leaves the model to guess what was asked or what came back.
 
-Tools that the provider runs itself need no answer, and a dump taken while a tool runs is not reported. The
-verdict is `unknown` where the partner may be in a turn that the trace lacks, and in a rebuilt log or in
-spans whose calls were billed, since what was sent must have been whole. A dump taken before your framework
-mends the history is a false alarm.""",
+Tools that the provider runs itself and calls marked `async` need no answer, and a dump taken while a tool
+runs is not reported. The verdict is `unknown` where the partner may be in a turn that the trace lacks, and in
+a rebuilt log or in spans whose calls were billed, since what was sent must have been whole. A dump taken
+before your framework mends the history is a false alarm.""",
     _judge,
     Severity.ERROR,
     needs_text=False,

@@ -4,6 +4,7 @@ from ctxtrace.model import Block as Block
 from ctxtrace.model import Call, Parameters
 from ctxtrace.model import Json as Json
 from ctxtrace.model import Source as Source
+from ctxtrace.providers.anthropic.edits import keeps_earlier_thinking
 from ctxtrace.providers.anthropic.parts import read_part
 from ctxtrace.providers.anthropic.stream import CompletionStream, MessageStream
 from ctxtrace.providers.anthropic.usage import read_output
@@ -23,6 +24,13 @@ def _read_parameters(call: Call, found: Parameters) -> None:
             found.thinking = True
     if call.frame.get("thinking") == {"type": "disabled"}:
         found.thinking = False
+    if keeps_earlier_thinking(call.frame):
+        found.keeps_reasoning = True
+    match call.frame.get("thread"):
+        case {"type": "continue", "previous_message_id": str(previous)}:
+            found.inherits_setup, found.previous_reply = True, previous
+        case {"type": "continue"}:  # as a baseline writes it, with the id beside it
+            found.inherits_setup = True
 
 
 PROVIDER = Provider(

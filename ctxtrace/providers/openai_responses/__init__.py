@@ -3,6 +3,7 @@
 from ctxtrace.model import Block as Block
 from ctxtrace.model import Call, Json, Parameters
 from ctxtrace.model import Source as Source
+from ctxtrace.providers.blocks import objects_in
 from ctxtrace.providers.deltas import StreamReader as StreamReader
 from ctxtrace.providers.deltas import append as append
 from ctxtrace.providers.deltas import joined_up as joined_up
@@ -13,6 +14,8 @@ from ctxtrace.providers.provider import HAS_INPUT, Provider, Route
 from ctxtrace.providers.provider import Output as Output
 
 _ECHOED = ("tools", "instructions", "text")
+_KEEPS_REASONING = "gpt-5.6"
+"""The family of models that is shown earlier turns' reasoning unless a request says otherwise."""
 
 
 def _read_parameters(call: Call, found: Parameters) -> None:
@@ -26,14 +29,27 @@ def _read_parameters(call: Call, found: Parameters) -> None:
     match frame.get("conversation"):
         case str(name) | {"id": str(name)}:
             found.conversation = name
-    match frame.get("reasoning"):
-        case {"context": "all_turns"}:
-            found.keeps_reasoning = True
+    found.compacts = any(
+        edit.get("type") == "compaction" for edit in objects_in(frame.get("context_management"))
+    )
+    if "input" in call.fields and _KEEPS_REASONING in str(call.options.model or frame.get("model")):
+        found.keeps_reasoning = True
+    read_reasoning_mode(frame, found)
 
 
-def can_be_continued(reply_id: str) -> bool:
-    """Whether a later request can name this reply in place of sending its history."""
-    return reply_id.startswith("resp")
+def read_reasoning_mode(body: Json, found: Parameters) -> None:
+    """Notes whether earlier turns' reasoning is shown again, as a request asks or as its response states."""
+    match body:
+        case {"reasoning": {"context": "all_turns" | "current_turn" as mode}}:
+            found.keeps_reasoning = mode == "all_turns"
+
+
+def sealed_summaries(items: Json) -> list[str]:
+    """The encrypted text of each summary in a list of items, or in a response."""
+    if isinstance(items, dict):
+        items = items.get("output")
+    texts = (item.get("encrypted_content") for item in objects_in(items) if item.get("type") == "compaction")
+    return [text for text in texts if isinstance(text, str)]
 
 
 def without_echo(response: Json) -> Json:

@@ -107,7 +107,8 @@ class _Reader:
             if parameters.get(PREVIOUS_REPLY) == schema.PREVIOUS:
                 call.frame[PREVIOUS_REPLY] = schema.reply_id(lane.lane, number - 1)
             if reply := values_of(*_flat(holders["reply"])):
-                call.outcome = Outcome(reply | {"id": schema.reply_id(lane.lane, number)})
+                body = {"output": [], **reply, "id": schema.reply_id(lane.lane, number)}
+                call.outcome = Outcome(body, partial=reply.get(schema.PARTIAL) is True)
             yield call
 
     def _call(self, shape: Shape, holders: _Holders, parameters: dict[str, Json], options: Options) -> Call:

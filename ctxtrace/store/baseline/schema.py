@@ -1,10 +1,11 @@
 """The structure of a baseline file, for its writer and its reader. docs/trace-format.md describes it."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import msgspec
 
 from ctxtrace.model import Json, Shape, Source
+from ctxtrace.providers.anthropic.edits import REPLY_KEYS
 from ctxtrace.store import BASELINE_KEY
 
 FORMAT = "baseline"
@@ -13,6 +14,9 @@ KEY = BASELINE_KEY
 VERSION = 1
 HOLDERS = ("context", "dropped", "reply")
 """The keys of a step that hold pieces, by field."""
+PARTIAL = "partial"
+"""The field of a reply that is true if its stream broke off."""
+REPLY_FIELDS = {"output", PARTIAL, *REPLY_KEYS}
 PREVIOUS = "previous"
 """The `previous_response_id` that means the reply to the step before."""
 
@@ -43,10 +47,14 @@ class StepEntry(_Strict):
 
     context: dict[str, Json]
     dropped: dict[str, Json] = {}
-    reply: dict[Literal["output"], Json] = {}
+    reply: dict[str, Json] = {}
     shape: Shape | None = None
     declared: dict[str, Json] | None = None
     parameters: dict[str, Json] | None = None
+
+    def __post_init__(self) -> None:
+        if unknown := self.reply.keys() - REPLY_FIELDS:
+            raise ValueError(f"a reply has the unknown field {min(unknown)[:60]!r}")
 
 
 class Place(_Strict):

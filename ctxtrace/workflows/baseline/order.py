@@ -90,7 +90,9 @@ def _history_key(step: Step) -> int:
 
 def _needs_previous(step: Step, previous: Step) -> bool:
     """Whether a step builds on the one before it in its lane, and so could not have come first."""
-    if any(block.source is Source.SUMMARY or block.withheld for block in step.entered):
+    if step.summarised or any(block.source is Source.SUMMARY or block.withheld for block in step.entered):
+        return True
+    if any(block.source is Source.SUMMARY for block in previous.reply.blocks):
         return True
     old = conversation_of(previous)
     gone = {block.key for block in step.left}
@@ -130,9 +132,15 @@ def _agent_name(lane: list[Step]) -> str:
 
 
 def _depth_on_server(step: Step) -> int:
-    """The step's blocks besides its setup if it uses history that the server holds, else 0.
+    """How many calls the history that the server holds for this step has been through. 0 if it holds none.
 
     Lanes are sorted by this, because such history must come earlier in the file than a step that uses it.
     """
-    uses_server = step.parameters.previous_reply or step.parameters.conversation
-    return sum(block.source not in SETUP for block in step.blocks) if uses_server else 0
+    if _depth_on_server not in step.trace.cache:
+        depths = step.trace.cache[_depth_on_server] = {}
+        by_id: dict[str | None, int] = {}
+        for each in step.trace.steps:
+            held = each.parameters.previous_reply or each.parameters.conversation
+            depths[each] = by_id.get(held, 0) + 1 if held else 0
+            by_id[each.reply.id] = by_id[each.parameters.conversation] = depths[each]
+    return int(step.trace.cache[_depth_on_server][step])

@@ -13,6 +13,7 @@ from functools import partial
 
 from ctxtrace.model import Block, Json, Media, Source
 from ctxtrace.providers import keys, media
+from ctxtrace.providers.openai_responses import sealed_summaries
 from ctxtrace.providers.read import as_message, read_item, read_turn
 from ctxtrace.sections import named_parts
 
@@ -35,11 +36,16 @@ class IdNormalizer:
         self._ids: dict[str, str] = {}
         """The new id for each old one."""
         all_blocks: list[Block] = []
+        summaries: list[str] = []
         for part, value in pieces:
+            summaries += sealed_summaries([value])
             blocks = blocks_in(part, value)
             all_blocks += blocks
             # An id that the model reads as text stays as it is, and so must whatever refers to it.
             _swapped(value, partial(self._keep_if_shown, blocks))
+        # Numbered, because it matters which reply brought which summary.
+        for number, text in enumerate(dict.fromkeys(summaries), 1):
+            self._ids.setdefault(text, f"[sealed summary {number}]")
         taken = set(self._ids)
         uses = Counter[str]()
         for block in sorted(all_blocks, key=lambda block: block.source is not Source.TOOL_CALLS):

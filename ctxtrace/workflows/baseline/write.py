@@ -148,8 +148,8 @@ def _declared(step: Step) -> dict[str, Json]:
     return {key: value for key, value in (values | {"model": step.model}).items() if value is not None}
 
 
-def _fields(step: Step, reply: list[Json] | None, wrapped: dict[int, Piece]) -> _Fields:
-    """The pieces of a step's context, of its dropped parts, and of its reply if that is to be written.
+def _fields(step: Step, reply: dict[str, Json], wrapped: dict[int, Piece]) -> _Fields:
+    """The pieces of a step's context, of its dropped parts, and of what is written of its reply.
 
     `wrapped` holds the piece made for each value by its `id()`, so that steps that share one share its piece.
     """
@@ -160,10 +160,9 @@ def _fields(step: Step, reply: list[Json] | None, wrapped: dict[int, Piece]) -> 
     fields: _Fields = {}
     for field, pieces in fields_of(step.call):
         fields["context", field] = pieces[0] if step.call.fields[field] is None else pieces
-    for field, value in (step.call.dropped or {}).items():
-        fields["dropped", field] = list(map(piece, value)) if isinstance(value, list) else piece(value)
-    if reply is not None:
-        fields["reply", "output"] = list(map(piece, reply))
+    for key, values in (("dropped", step.call.dropped or {}), ("reply", reply)):
+        for field, value in values.items():
+            fields[key, field] = list(map(piece, value)) if isinstance(value, list) else piece(value)
     return fields
 
 

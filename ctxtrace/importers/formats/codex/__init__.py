@@ -39,10 +39,11 @@ def recognises(record: Json) -> bool:
 
 
 def usual_logs() -> list[Path]:
-    """The rollouts in Codex's own folder, archived ones included."""
+    """The rollouts in Codex's own folder, archived ones included, and packed ones, which get a warning."""
     home = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
     folders = home / "sessions", home / "archived_sessions"
-    return sorted(path for folder in folders for path in folder.rglob("rollout-*.jsonl"))
+    names = "rollout-*.jsonl", "rollout-*.jsonl.zst"
+    return sorted(path for folder in folders for name in names for path in folder.rglob(name))
 
 
 def runs(log: Log) -> Iterator[Run]:

@@ -57,6 +57,11 @@ def response_id(span: Span) -> Json:
     return first(span.attributes, "gen_ai.response.id ai.response.id") or first(_response(span), "id")
 
 
+def previous_response_id(span: Span) -> Json:
+    """The id of the response whose history the server put before this span's input, or None."""
+    return first(span.attributes, "gen_ai.request.previous_response.id")
+
+
 def model(span: Span) -> Json:
     """The model's name, or None."""
     return first(span.attributes, _MODEL) or first(parsed(span.attributes.get("request_data")), "model")

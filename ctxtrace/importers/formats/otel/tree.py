@@ -10,6 +10,7 @@ from ctxtrace.importers.formats.otel import content, facts
 from ctxtrace.importers.formats.otel.spans import Span
 from ctxtrace.importers.log import Log
 from ctxtrace.model import Json, Lack, Options, Origin, Run, Usage
+from ctxtrace.providers.keys import PREVIOUS_REPLY
 
 _NEIGHBOURS = 8
 """How many of the latest calls are searched for another span of the same call."""
@@ -48,6 +49,7 @@ def runs_from_spans(spans: Iterable[Span], format: str, log: Log) -> Iterator[Ru
     for name, ids in joined.items():
         calls = [call for id in ids for call in _distinct(_innermost(_model_calls(traces.pop(id), log)))]
         calls.sort(key=lambda call: call.span.start)
+        _link_to_held_history(calls)
         id = name if len(ids) > 1 else ids[0]
         builder = RunBuilder(id or log.stem, format, exact=True, group=id)
         for call in calls:
@@ -142,6 +144,28 @@ def _is_same_call(earlier: _SpanCall, later: _SpanCall) -> bool:
         return False
     counts = [(usage.input, usage.output) for usage in (earlier.usage, later.usage)]
     return counts[0] == counts[1] and earlier.span.attributes.keys() != later.span.attributes.keys()
+
+
+def _link_to_held_history(calls: list[_SpanCall]) -> None:
+    """Gives each request the id of the response that it continues, unless its span has the whole history.
+
+    If such spans repeat the system prompt, it is taken out of the messages, or the history would pile it up.
+    """
+    repeats_prompt = False
+    for call in calls:
+        previous = facts.previous_response_id(call.span)
+        roles = [first(turn, "role") for turn in listed(first(call.request, CONVERSATION_KEYS))]
+        if isinstance(previous, str) and not (
+            "user" in roles and "assistant" in roles[roles.index("user") :]
+        ):
+            call.request = call.request | {PREVIOUS_REPLY: previous}
+            repeats_prompt = repeats_prompt or roles[:1] == ["system"]
+    for call in calls if repeats_prompt else ():
+        match call.request:
+            case {"messages": [{"role": "system", "content": prompt}, *turns]} if (
+                "system" not in call.request
+            ):
+                call.request = call.request | {"system": prompt, "messages": turns}
 
 
 def _lacks_tools(call: _SpanCall) -> bool:
