@@ -32,7 +32,7 @@ ASSUMED_PER_TOKEN = {"text": 1, "definition": 1, "schema_text": 1, "preamble": 1
 ASSUMED = ASSUMED_PER_TOKEN | {"request": 3, "message": 4, "system": 4}
 """The costs of an unknown model, which are not fitted. They follow OpenAI's published message format."""
 PER_TOKEN = {"text", "definition", "schema_text", "name", "forced_name"}
-PER_WORD_OR_CHARACTER = {"keyword", "nested", "digit", "symbol", "capital", "newline"}
+PER_WORD_OR_CHARACTER = {"nested", "digit", "symbol", "capital", "newline"}
 PER_REQUEST = {"request", "tools", "chat_tools", "late_tools", "schema", "thinking"}
 NOISE = 0.01
 """The relative error that is expected of a request which the fit describes well."""

@@ -24,7 +24,9 @@ class Family:
     doubt: float
     tools: str
     schema: str
+    data: str
     keeps_reasoning: bool
+    drops_think_tags: bool
     cost: Terms
     like: str = ""
     preamble: tuple[int, int] = (0, 0)
@@ -57,6 +59,11 @@ def family_of(model: str | None) -> Family:
     name = (model or "").lower()
     family = next(family for family in reversed(families().values()) if re.search(family.models, name))
     return replace(family, preamble=tuple(row_for("preamble", name).get("tokens", family.preamble)))
+
+
+def is_known(model: str | None) -> bool:
+    """Whether a model's name shows its family. A deployment's alias, such as "prod-chat", does not."""
+    return family_of(model).name != "other"
 
 
 def row_for(table: str, model: str) -> dict[str, Json]:

@@ -1,9 +1,12 @@
 """Measures a request in the terms that families.toml gives costs for: each block's text, and the framing."""
 
+import json
+import re
 from collections import defaultdict
+from collections.abc import Iterator
 from string import ascii_uppercase, digits, punctuation
 
-from ctxtrace.model import Block, Parameters, Source
+from ctxtrace.model import Block, Json, Parameters, Source
 from ctxtrace.pieces.privacy.no_content import STUB
 from ctxtrace.providers.tool_schemas import OUTPUT_SCHEMA, is_deferred, is_definition, plain_output_schema
 from ctxtrace.tokens.count import count, count_unstored
@@ -17,6 +20,7 @@ _CLASS_OF = bytes(
     for byte in range(256)
 )
 """A table for `bytes.translate` that gives each character the number of its class, from 1, or else 0."""
+_THOUGHT = re.compile(r"<think>.*?(?:</think>\s*|\Z)", re.DOTALL)
 
 
 def text_terms(block: Block, family: Family) -> Terms:
@@ -29,15 +33,59 @@ def text_terms(block: Block, family: Family) -> Terms:
             text, terms = schema_text(block.data, family.schema)
             return terms | {"schema_text": counter(text, family.vocabulary) * family.ratio}
         text, terms = tool_text(block.data, family.tools)
-        return terms | {"tool": 1, "definition": counter(text, family.vocabulary) * family.ratio}
-    terms = {"text": counter(block.text, family.vocabulary) * family.ratio}
+        terms |= {"tool": 1, "definition": counter(text, family.vocabulary) * family.ratio}
+        return terms if family.tools == "json" else terms | _character_terms(text, block, family)
+    text = _text_as_read(block, family)
+    terms = {"text": counter(text, family.vocabulary) * family.ratio}
     if block.source is Source.TOOL_CALLS and isinstance(block.data, dict):
         terms["argument"] = len(block.data)
-    if not family.cost.keys().isdisjoint(_CLASSES):
-        plain = STUB.sub("", block.text) if block.unstored else block.text
-        classes = plain.encode("ascii", "ignore").translate(_CLASS_OF)
-        terms |= {name: classes.count(number) * family.ratio for number, name in enumerate(_CLASSES, 1)}
-    return terms
+    return terms | _character_terms(text, block, family)
+
+
+def _character_terms(text: str, block: Block, family: Family) -> dict[str, float]:
+    """How many characters of each class a block's text has. Empty if none of them costs extra."""
+    if family.cost.keys().isdisjoint(_CLASSES):
+        return {}
+    plain = STUB.sub("", text) if block.unstored else text
+    classes = plain.encode("ascii", "ignore").translate(_CLASS_OF)
+    return {name: classes.count(number) * family.ratio for number, name in enumerate(_CLASSES, 1)}
+
+
+def _text_as_read(block: Block, family: Family) -> str:
+    """A block's text as the family's provider counts it."""
+    if family.drops_think_tags and block.source is Source.HISTORY and block.role == "assistant":
+        return _THOUGHT.sub("", block.text)
+    if family.data == "values" and block.source in (Source.TOOL_CALLS, Source.TOOL_RESULTS):
+        try:
+            if block.text.startswith(("{", "[")) and not _was_sent_as_string(block):
+                return " ".join(_keys_and_values(json.loads(block.text)))
+        except (ValueError, RecursionError):
+            pass
+    return block.text
+
+
+def _was_sent_as_string(block: Block) -> bool:
+    """Whether the block's text is a string in the request, and does not just spell out an object there."""
+    value = block.piece.value if block.piece else None
+    try:
+        for key in block.path:
+            value = value[key]  # type: ignore[index]
+    except (LookupError, TypeError):
+        return False
+    return isinstance(value, str)
+
+
+def _keys_and_values(value: Json) -> Iterator[str]:
+    """The keys and the strings in a JSON value, which are all that Google's own local tokenizer counts."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield key
+            yield from _keys_and_values(item)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _keys_and_values(item)
+    elif isinstance(value, str):
+        yield value
 
 
 class Framing:
@@ -77,6 +125,8 @@ class Framing:
             terms["preamble"] = self._family.preamble[parameters.must_call_tool]
             terms["forced_name"] = count(parameters.tool_to_call or "", self._family.vocabulary)
             terms["chat_tools"] = parameters.api != "responses"
+        if "further" in terms:
+            terms["chat_further"] = terms["further"] * (parameters.api != "responses")
         if "schema" in terms:
             terms["chat_schema"] = parameters.api != "responses"
         if parameters.thinking:

@@ -4,6 +4,7 @@ A provider does not show the model the JSON that was sent. Each family has a *st
 
     json         the JSON, with spaces
     typescript   a tool as `type search = (_: {query: string}) => any;`
+    python       a tool as `def search(query: str) -> dict:` with a docstring (see python_stubs.py)
     compact      an output schema as JSON without spaces, under a heading
     values       only the names and values of a tool, since the markup around them is not public
     openapi      like `values`, but a schema is shown only if it is OpenAPI, not JSON Schema
@@ -15,6 +16,7 @@ from collections.abc import Iterator
 
 from ctxtrace.model import Json
 from ctxtrace.providers.tool_schemas import has_openapi_schema, plain_definition, plain_output_schema
+from ctxtrace.tokens.python_stubs import python_stub
 from ctxtrace.values.text import as_json
 
 _ENFORCED = ("additionalProperties", "required")
@@ -36,6 +38,8 @@ def tool_text(spec: dict[str, Json], style: str) -> tuple[str, dict[str, float]]
         if parameters.get("properties"):
             argument = f"_: {_doc_comments(parameters)}{_TypeScript(parameters).of(parameters)}"
         return f"{_comment(description)}type {name} = ({argument}) => any;\n\n", {}
+    if style == "python":
+        return python_stub(name, description, parameters), {}
     if style == "openapi" and not has_openapi_schema(spec):
         parameters = {}
     if style in ("values", "openapi"):
@@ -101,7 +105,8 @@ def _values(spec: Json) -> tuple[str, dict[str, float]]:
     words = list(_words(spec, 0))
     keywords = sum(word is None for word, _ in words)
     nested = sum(depth > _PARAMETER_DEPTH for _, depth in words)
-    return " ".join(word for word, _ in words if word), {"keyword": keywords, "nested": nested}
+    terms = {"keyword": keywords, "word": len(words) - keywords, "nested": nested}
+    return " ".join(word for word, _ in words if word), dict(terms)
 
 
 def _words(value: Json, depth: int, named: bool = False) -> Iterator[tuple[str | None, int]]:
