@@ -7,7 +7,7 @@ from rich.text import Text
 from ctxtrace.analysis.events import Event, Kind, events_at
 from ctxtrace.analysis.metrics.subagents import branches_of
 from ctxtrace.model import Lack, Origin, Step, Trace
-from ctxtrace.report.style import consecutive_ranges, fit, step_span, table, wrapped
+from ctxtrace.report.style import consecutive_ranges, counted, fit, step_span, table, wrapped
 
 _MAX_EVENTS = 20
 EVENT_MARKS = {
@@ -41,7 +41,7 @@ def event_marks(steps: Sequence[Step]) -> dict[Step, Text]:
 
 
 def event_lines(lane: Sequence[Step], width: int) -> Iterator[Text]:
-    """A line for each of a lane's most important events, in step order.
+    """A line for each of a lane's most important events, in step order, and any note on uncounted tokens.
 
     A kind of event that recurs step after step, such as a clock in the prompt, takes one line.
     """
@@ -60,12 +60,30 @@ def event_lines(lane: Sequence[Step], width: int) -> Iterator[Text]:
         yield head.append(fit(text, width - head.cell_len))
     if len(spans) > _MAX_EVENTS:
         yield Text(f"and {len(spans) - _MAX_EVENTS:,} lesser events. --format json has all.", "dim")
+    yield from _uncounted_lines(lane, width)
 
 
 def step_event_lines(step: Step, width: int) -> Iterator[Text]:
-    """A line for each event at one step: its mark and its text."""
+    """A line for each event at one step: its mark and its text. Then any note on uncounted tokens."""
     for event in events_at(step):
         yield Text.assemble(EVENT_MARKS[event.kind], f" {fit(event.text, width - 2)}")
+    yield from _uncounted_lines([step], width)
+
+
+def _uncounted_lines(steps: Sequence[Step], width: int) -> Iterator[Text]:
+    """A note on the step whose reported total leaves out most of what was sent. Nothing if none does."""
+    missed = {step: sum(step.uncounted.values()) for step in steps if step.uncounted}
+    if not missed:
+        return
+    worst = max(missed, key=missed.__getitem__)
+    sent = worst.total + missed[worst]
+    note = (
+        f"The provider did not count ~{missed[worst]:,} of the ~{sent:,} tokens sent at step {worst.number}"
+    )
+    if len(missed) > 1:
+        note += f", and also fell short at {counted(len(missed) - 1, 'other step')}"
+    note += ". It may have cut the context, or left cached tokens out of its figure."
+    yield from wrapped(note, width, "yellow")
 
 
 def lane_lines(trace: Trace) -> Iterator[Text]:

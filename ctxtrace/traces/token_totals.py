@@ -8,16 +8,19 @@ Say that a step adds 1,000 tokens of English for an OpenAI model, and usage is h
     by 900   `unseen`, since the model must have read something that the trace lacks
 
 A block is corrected only once, and is then *settled*. What went to `overhead` or `unseen` is an *adjustment*,
-which the lane's later estimates include. docs/counting.md has the rules in full.
+which the lane's later estimates include. If usage is much lower than the estimate, the provider did not
+count all that was sent (see shortfall.py). docs/counting.md has the rules in full.
 """
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from ctxtrace.model import Block, Lack, Source, Step, apportion
+from ctxtrace.model import Block, Lack, Source, Step
+from ctxtrace.tokens.families import is_known
 from ctxtrace.tokens.overhead import Framing
 from ctxtrace.tokens.sizes import Sizes
+from ctxtrace.traces.shortfall import fit_to_total
 
 _MAX_WITHHELD = 8
 """How many blocks `Step.withheld` lists."""
@@ -36,19 +39,63 @@ def add_totals(lanes: Sequence[Sequence[Step]]) -> None:
     by_model: dict[str | None, _LaneCounter] = {}
     by_lane: dict[int, _LaneCounter] = {}
     lane_of = {step: index for index, lane in enumerate(lanes) for step in lane}
-    for done, step in enumerate(sorted(lane_of, key=lambda step: step.number)):
+    steps = sorted(lane_of, key=lambda step: step.number)
+    for done, (step, model) in enumerate(zip(steps, _models_to_count_by(steps), strict=True)):
         if (done + 1) % _PROGRESS_EVERY == 0:
             logging.getLogger("ctxtrace").info("counting: %.0f%%", 100 * done / len(lane_of))
-        latest, counter = by_model.get(step.model), by_lane.get(lane_of[step])
+        latest, counter = by_model.get(model), by_lane.get(lane_of[step])
         if not latest:
-            counter = _LaneCounter(Sizes(step.model), 0)
+            counter = _LaneCounter(Sizes(model), 0)
         elif not counter or counter.sizes is not latest.sizes:
             # A prompt that the log lacks is probably in this lane too. Turns that it lacks are not.
             lacks = step.trace.run.origin.lacks
             same_unseen = lacks and Lack.START_OF_CONVERSATION not in lacks
             counter = _LaneCounter(latest.sizes, latest.lasting[Source.UNSEEN] if same_unseen else 0)
-        by_model[step.model] = by_lane[lane_of[step]] = counter
+        by_model[model] = by_lane[lane_of[step]] = counter
         counter.count(step)
+
+
+def _models_to_count_by(steps: Sequence[Step]) -> Iterator[str | None]:
+    """Each step's model. An alias, such as an Azure deployment, gives way to the model that replies name.
+
+    A call whose own reply names none, as when it failed, goes by the alias's nearest earlier or first reply.
+    """
+    answered = {step.model: step.reply.model for step in reversed(steps) if is_known(step.reply.model)}
+    for step in steps:
+        if is_known(step.reply.model):
+            answered[step.model] = step.reply.model
+        yield step.model if is_known(step.model) else answered.get(step.model, step.model)
+
+
+def keeps_reasoning(step: Step, sizes: Sizes) -> bool:
+    """Whether earlier turns' reasoning is counted at a step: as it asks, else as its model usually does."""
+    asked = step.parameters.keeps_reasoning
+    return sizes.family.keeps_reasoning if asked is None else asked
+
+
+def uncorrected_tokens(steps: Iterable[Step]) -> Iterator[dict[Source, int]]:
+    """Each step's tokens by source, without framing, as estimated from its request alone.
+
+    No reply has a say, so the same text gives the same figures in every run, and in a baseline.
+    """
+    by_model: dict[str | None, Sizes] = {}
+    lane_ends: dict[Step | None, RunningEstimate] = {}
+    for step in steps:
+        if step.model not in by_model:
+            by_model[step.model] = Sizes(step.model)
+        tally = estimate_of(step, by_model[step.model], lane_ends.pop(step.previous, None))
+        lane_ends[step] = tally
+        yield tally.tokens_by_source()
+
+
+def estimate_of(step: Step, sizes: Sizes, previous: "RunningEstimate | None") -> "RunningEstimate":
+    """The estimate of a step's context: the previous step's, extended if the context only grew, else new."""
+    blocks, keeps, tally = step.appended, keeps_reasoning(step, sizes), previous
+    if blocks is None or tally is None or tally.sizes is not sizes or tally.keeps_reasoning != keeps:
+        blocks, tally = step.blocks, RunningEstimate(sizes, keeps)
+    for block in blocks:
+        tally.add(block)
+    return tally
 
 
 class RunningEstimate:
@@ -100,6 +147,15 @@ class RunningEstimate:
             self._sources[block.source] += self.sizes[block] - size
         self.unsettled = []
 
+    def shrink_reasoning(self, excess: int) -> None:
+        """Takes up to `excess` tokens off the unsettled reasoning, and makes its size final."""
+        thoughts = [(block, size) for block, size in self.unsettled if block.source is Source.REASONING]
+        if tokens := sum(size for _, size in thoughts):
+            others = [pair for pair in self.unsettled if pair[0].source is not Source.REASONING]
+            self.unsettled = thoughts
+            self.settle(max(0, 1 - excess / tokens), learn=False)
+            self.unsettled = others
+
     def tokens_by_source(self) -> dict[Source, int]:
         """The blocks' tokens by source, without framing. Requests before the latest count as history."""
         sources = dict(self._sources)
@@ -126,49 +182,46 @@ class _LaneCounter:
         """The estimated framing of the last step that had usage; None before the first."""
         self._only_grew = False
         """The context has only been added to since the last usage."""
+        self._had_shortfall = False
+        """The last usage left out much of what was sent, so the next says little about the size of text."""
 
     def count(self, step: Step) -> None:
         """Sets the token counts of the lane's next step."""
         tally = self._tally_for(step)
         framing = max(0, round(self.sizes.family.tokens(tally.framing.terms(step.parameters))))
         step.sizes, step.withheld, step.reasoning_from = self.sizes, tally.withheld, tally.reasoning_from
-        step.estimated = total = max(framing, sum(self._sources(tally, framing).values()))
-        if step.reply.usage:
-            total = step.reply.usage.input
-            self._assign_error(step, tally, framing, total)
-        sources = {source: tokens for source, tokens in self._sources(tally, framing).items() if tokens > 0}
-        if sum(sources.values()) != total:  # billed for less than the text: there is no telling what was cut
-            shares = zip(sources, apportion(total, list(sources.values())), strict=True)
-            sources = {source: tokens for source, tokens in shares if tokens}
-        step.sources = sources
+        estimate = self._sources(tally, framing)
+        step.sources, uncounted = fit_to_total(estimate, max(framing, sum(estimate.values())))
+        if uncounted:  # an earlier step's shortfall is not expected again
+            step.sources = {source: tokens for source, tokens in estimate.items() if tokens > 0}
+        step.estimated = step.total
+        if usage := step.reply.usage:
+            self._assign_error(step, tally, framing, usage.input)
+            step.sources, step.uncounted = fit_to_total(self._sources(tally, framing), usage.input)
+            self._had_shortfall = bool(step.uncounted)
 
     def _tally_for(self, step: Step) -> RunningEstimate:
-        """The estimate of the step's context: the last one extended if the context only grew, else new."""
-        blocks, keeps = (
-            step.appended,
-            self.sizes.family.keeps_reasoning or bool(step.parameters.keeps_reasoning),
-        )
+        """The estimate of the step's context. If it starts afresh, so do the adjustments."""
         self._size_reasoning(step)
-        if blocks is None or self._tally is None or self._tally.keeps_reasoning != keeps:
-            blocks, self._tally, self._only_grew = step.blocks, RunningEstimate(self.sizes, keeps), False
+        tally = estimate_of(step, self.sizes, self._tally)
+        if tally is not self._tally:
+            self._tally, self._only_grew = tally, False
             self.lasting[Source.UNSEEN] = max(0, self.lasting[Source.UNSEEN])
             self._adjustments = self.lasting.copy()
-            for block in self._by_block.keys() & blocks:
+            for block in self._by_block.keys() & step.blocks:
                 self._adjustments.update(self._by_block[block])
-        for block in blocks:
-            self._tally.add(block)
-        return self._tally
+        return tally
 
     def _size_reasoning(self, step: Step) -> None:
         """Adds to the step's new reasoning the output tokens that the previous reply's text does not explain.
 
-        Reasoning is sent back encrypted or summarised, but is billed in full.
+        Reasoning that is sent back encrypted, or as a signed summary, is billed in full.
         """
         reply = step.previous.reply if step.previous else None
         if not (reply and reply.usage and any(block.source is Source.REASONING for block in reply.blocks)):
             return
         new = [block for block in step.appended or step.entered if block.source is Source.REASONING]
-        if new and new[-1] not in self.sizes:
+        if new and new[-1] not in self.sizes and _stands_for_more(step):
             framing = Framing(self.sizes.family)
             for block in reply.blocks:
                 framing.add(block)
@@ -183,14 +236,17 @@ class _LaneCounter:
 
     def _assign_error(self, step: Step, tally: RunningEstimate, framing: int, reported: int) -> None:
         """Makes the sources sum to `reported`, by changing `overhead`, else the new blocks, else `unseen`."""
+        framing_margin = _ROUNDING + _FRAMING_MARGIN * abs(framing - (self._billed_framing or 0))
+        excess = sum(self._sources(tally, framing).values()) - reported
+        if excess > framing_margin + self._text_margin(tally):  # some hosts do not count reasoning again
+            tally.shrink_reasoning(excess)
         estimate, new = self._sources(tally, framing), tally.unsettled
         error, new_tokens = reported - sum(estimate.values()), sum(size for _, size in new)
-        framing_margin = _ROUNDING + _FRAMING_MARGIN * abs(framing - (self._billed_framing or 0))
-        text_margin = self.sizes.family.doubt * sum(size * _script_factor(block) for block, size in new)
-        uncounted = [block for block, size in new if block.opaque and not size]
-        lacks_text = uncounted or (step.trace.run.origin.lacks and self._billed_framing is None)
+        unsized = [block for block, size in new if block.opaque and not size]
+        lacks_text = unsized or (step.trace.run.origin.lacks and self._billed_framing is None)
         is_missing_text = lacks_text and error + estimate[Source.UNSEEN] > 0
-        is_miscount = abs(error) <= framing_margin + text_margin and not is_missing_text
+        is_explained = is_missing_text or self._had_shortfall
+        is_miscount = abs(error) <= framing_margin + self._text_margin(tally) and not is_explained
         is_small = abs(error) <= framing_margin + _NOT_WORTH_SPREADING * new_tokens
         is_framing = is_small and estimate[Source.OVERHEAD] + error >= 0
         scale = max(0, 1 + error / max(1, new_tokens)) if is_miscount and not is_framing else 1
@@ -198,13 +254,28 @@ class _LaneCounter:
 
         source = Source.OVERHEAD if is_miscount else Source.UNSEEN
         rest = reported - sum(self._sources(tally, framing).values())
-        if uncounted or (new and self._only_grew):
-            cause = uncounted[-1] if uncounted else new[-1][0]
+        if unsized or (new and self._only_grew):
+            cause = unsized[-1] if unsized else new[-1][0]
             self._by_block.setdefault(cause, Counter())[source] += rest
         else:
             self.lasting[source] += rest
         self._adjustments[source] += rest
         self._billed_framing, self._only_grew = framing, True
+
+    def _text_margin(self, tally: RunningEstimate) -> float:
+        """The tokens by which the count of the unsettled blocks can be wrong."""
+        return self.sizes.family.doubt * sum(size * _script_factor(block) for block, size in tally.unsettled)
+
+
+def _stands_for_more(step: Step) -> bool:
+    """Whether the provider can restore all of the model's thinking from the reasoning that the step adds.
+
+    Plain text with no signature, such as a Gemini summary or xAI's `reasoning_content`, is billed as text.
+    """
+    if step.parameters.api == "responses" or not step.trace.run.origin.is_verbatim:
+        return True  # the server finds an item by its id, and a log may have lost the signatures
+    new = step.appended or step.entered
+    return any(block.signed or (block.opaque and block.source is Source.REASONING) for block in new)
 
 
 def _script_factor(block: Block) -> float:

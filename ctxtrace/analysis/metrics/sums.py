@@ -1,13 +1,14 @@
 """Sums the tokens and the cost of groups of steps, in a way that lets two groups be compared."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from ctxtrace.analysis.metrics.cost import bill_at
-from ctxtrace.model import TEXTLESS, Billing, Source, Step, Usage
+from ctxtrace.model import TEXTLESS, Billing, Source, Step, Usage, apportion
 from ctxtrace.tokens.prices import prices_of
+from ctxtrace.traces.token_totals import uncorrected_tokens
 
 
 @dataclass(frozen=True)
@@ -20,15 +21,24 @@ class Amounts:
 
     @cached_property
     def _by_step(self) -> list[dict[Source, int]]:
-        return [_estimate(step) if self.text_only else step.sources for step in self.steps]
+        if self.text_only:  # without reasoning, since its size comes from the usage
+            return [tokens | {Source.REASONING: 0} for tokens in uncorrected_tokens(self.steps)]
+        return [step.sources for step in self.steps]
+
+    @cached_property
+    def uncounted(self) -> Counter[Source]:
+        """Those of `tokens` that the provider left out of its totals."""
+        return _summed(step.uncounted for step in self.steps if not self.text_only)
 
     @cached_property
     def tokens(self) -> Counter[Source]:
-        """The tokens of each source, summed over the steps."""
-        tokens: Counter[Source] = Counter()
-        for sources in self._by_step:
-            tokens.update(sources)
-        return tokens
+        """The tokens that were sent of each source, summed over the steps."""
+        return _summed(self._by_step) + self.uncounted
+
+    @property
+    def total(self) -> int:
+        """The sum of the steps' totals."""
+        return self.tokens.total() - self.uncounted.total()
 
     @cached_property
     def shares(self) -> dict[Source, float]:
@@ -68,13 +78,36 @@ def amounts_of(before: Sequence[Step], after: Sequence[Step]) -> tuple[Amounts, 
     """
     has_usage = {any(step.reply.usage for step in steps) for steps in (before, after) if steps}
     text_only = has_usage == {True, False}
-    return Amounts(before, text_only), Amounts(after, text_only)
+    old, new = Amounts(before, text_only), Amounts(after, text_only)
+    if before and after and not text_only and old.tokens != new.tokens:
+        _level_unchanged(old, new)
+    return old, new
 
 
-def _estimate(step: Step) -> dict[Source, int]:
-    """The step's tokens by source, estimated from its text, without reasoning."""
+def _level_unchanged(old: Amounts, new: Amounts) -> None:
+    """Gives each source whose text is the same size on both sides the same tokens. The totals stay.
+
+    Each side's split was fitted to its own usage, so the same tools may have 500 tokens on one side and 503
+    on the other. Both get 500. The 3 go to the sources that did change and to `overhead`, in proportion to
+    their changes.
+    """
+    old_text, new_text = (_summed(uncorrected_tokens(side.steps)) for side in (old, new))
+    unchanged = [source for source in old_text if old_text[source] == new_text[source] > 0]
+    level = {source: min(old.tokens[source], new.tokens[source]) for source in unchanged}
+    changes = {source: abs(new_text[source] - old_text[source]) for source in Source}
+    changes[Source.OVERHEAD] = 1 + abs(new.tokens[Source.OVERHEAD] - old.tokens[Source.OVERHEAD])
+    for side in (old, new):
+        spare = sum(side.tokens[source] - level[source] for source in unchanged)
+        takers = [source for source in changes if side.tokens[source] or source is Source.OVERHEAD]
+        for source, share in zip(takers, apportion(spare, [changes[each] for each in takers]), strict=True):
+            side.tokens[source] += share
+        for source in unchanged:
+            side.tokens[source] = level[source]
+
+
+def _summed(by_step: Iterable[Mapping[Source, int]]) -> Counter[Source]:
+    """The tokens of each source, summed over the steps."""
     tokens: Counter[Source] = Counter()
-    for source, block in zip(step.block_sources(), step.blocks, strict=True):
-        if source is not Source.REASONING:  # its size comes from the usage
-            tokens[source] += step.sizes[block]
+    for sources in by_step:
+        tokens.update(sources)
     return tokens

@@ -37,7 +37,9 @@ def summary_of(old: Amounts, new: Amounts) -> Summary:
         for source in Source
         if old.tokens[source] or new.tokens[source]
     ]
-    totals = [("total", old.tokens.total(), new.tokens.total())]
+    if old.uncounted or new.uncounted:
+        rows.append((Text("not counted"), *_figures(-old.uncounted.total(), -new.uncounted.total()), ""))
+    totals = [("total", old.total, new.total)]
     title = "tokens" if all(step.reply.usage for step in (*old.steps, *new.steps)) else "estimated tokens"
     if max(len(old.steps), len(new.steps)) > 1:
         title += ", all steps"

@@ -13,7 +13,7 @@ from ctxtrace.analysis.metrics.cost import Bill, bill_at, billed_usage, prices_a
 from ctxtrace.analysis.metrics.window import window_at
 from ctxtrace.model import TEXTLESS, Block, Reply, Source, Step, Usage
 from ctxtrace.tokens.sizes import Sizes
-from ctxtrace.traces.token_totals import RunningEstimate
+from ctxtrace.traces.token_totals import estimate_of
 
 
 def add_tokens(recorded: Sequence[Step], simulated: Sequence[Step]) -> None:
@@ -33,19 +33,22 @@ def add_tokens(recorded: Sequence[Step], simulated: Sequence[Step]) -> None:
                 sources[source] = round(billed * new[source] / old[source]) if old[source] else new[source]
         now.sources = {source: tokens for source, tokens in sources.items() if tokens > 0}
         now.estimated = now.total
+        now.uncounted = {
+            source: round(tokens * new[source] / max(1, old[source]))
+            for source, tokens in was.uncounted.items()
+        }
 
 
 def _estimates(lane: Sequence[Step], unseen_by_block: Mapping[Block, int]) -> Iterator[dict[Source, int]]:
     """Each step's estimated tokens by source. Also sets the step's `withheld` and `reasoning_from`."""
-    tally, unseen = RunningEstimate(Sizes(None), False), 0
+    tally, unseen = None, 0
     for step in lane:
-        sizes, blocks = cast(Sizes, step.sizes), step.appended
-        keeps_reasoning = sizes.family.keeps_reasoning or bool(step.parameters.keeps_reasoning)
-        if blocks is None or tally.sizes is not sizes or tally.keeps_reasoning != keeps_reasoning:
-            blocks, tally, unseen = step.blocks, RunningEstimate(sizes, keeps_reasoning), 0
-        for block in blocks:
-            tally.add(block)
-            unseen += unseen_by_block.get(block, 0)
+        sizes, previous = cast(Sizes, step.sizes), tally
+        tally = estimate_of(step, sizes, previous)
+        if tally is previous:
+            unseen += sum(unseen_by_block.get(block, 0) for block in step.to_scan)
+        else:
+            unseen = sum(unseen_by_block.get(block, 0) for block in step.blocks)
         step.withheld, step.reasoning_from = tally.withheld, tally.reasoning_from
         tokens = tally.tokens_by_source()
         tokens[Source.OVERHEAD] = max(0, round(sizes.family.tokens(tally.framing.terms(step.parameters))))
@@ -64,8 +67,8 @@ def _unseen_by_block(lane: Sequence[Step]) -> dict[Block, int]:
         if step.appended and step.previous and step.reply.usage and step.previous.reply.usage:
             change = step.sources.get(Source.UNSEEN, 0) - step.previous.sources.get(Source.UNSEEN, 0)
             if change:
-                uncounted = [block for block in step.appended if block.opaque and not step.sizes[block]]
-                by_block[(uncounted or step.appended)[-1]] = change
+                unsized = [block for block in step.appended if block.opaque and not step.sizes[block]]
+                by_block[(unsized or step.appended)[-1]] = change
     return by_block
 
 

@@ -1,0 +1,48 @@
+"""Fits a step's tokens by source to a total that is lower than their sum.
+
+A server that truncates, as Ollama does, reports less than was sent, and so does a gateway that leaves cached
+tokens out. Neither says what it left out. Scaling every source down would change a system prompt that did
+not change, so the shortfall is taken from what a server is likeliest to drop:
+
+    sent       system 600, history 8,000, user 400
+    total      4,096
+    sources    system 600, history 3,096, user 400
+    uncounted  history 4,904
+"""
+
+from collections.abc import Mapping
+
+from ctxtrace.model import SETUP, TEXTLESS, Source, apportion
+
+_EARLIER_TURNS = {Source.HISTORY, Source.TOOL_CALLS, Source.TOOL_RESULTS}
+_KEPT_LONGEST = SETUP | TEXTLESS | {Source.USER}
+_ADDED = set(Source) - {Source.REASONING} - _EARLIER_TURNS - _KEPT_LONGEST
+"""What the application put beside the conversation, such as retrieval and memory."""
+_FAR_BELOW = 0.1
+_FEWEST_UNCOUNTED = 100
+"""A shortfall is a miscount, unless it is over that share of what was sent and has this many tokens."""
+
+
+def fit_to_total(sent: Mapping[Source, int], total: int) -> tuple[dict[Source, int], dict[Source, int]]:
+    """The tokens by source that sum to `total`, and those that were left out, if they are many.
+
+    Reasoning is taken first and is never reported as left out, since many hosts drop it as a matter of course.
+    """
+    sources = {source: tokens for source, tokens in sent.items() if tokens > 0}
+    whole = sum(sources.values())
+    if whole <= total:
+        return sources, {}
+    short, taken = whole - total, {}
+    largest_first = sorted(sources, key=lambda source: -sources[source])
+    last_resorts = [{source} for source in largest_first if source in _KEPT_LONGEST]
+    for group in ({Source.REASONING}, _EARLIER_TURNS, _ADDED, *last_resorts):
+        held = {source: tokens for source, tokens in sources.items() if source in group}
+        amount = min(short, sum(held.values()))
+        taken |= dict(zip(held, apportion(amount, list(held.values())), strict=True))
+        short -= amount
+    counted = {source: tokens - taken[source] for source, tokens in sources.items() if tokens > taken[source]}
+    uncounted = {
+        source: tokens for source, tokens in taken.items() if tokens and source is not Source.REASONING
+    }
+    missed = sum(uncounted.values())
+    return counted, uncounted if missed >= _FEWEST_UNCOUNTED and missed > _FAR_BELOW * whole else {}
