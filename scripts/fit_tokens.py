@@ -3,8 +3,8 @@
     CTXTRACE_CORPUS=FOLDER python scripts/fit_tokens.py [--write]
 
 With --write it stores the fitted costs. Without, it prints the errors as rows of a Markdown table.
-The folder holds exchanges/*.jsonl, to which the costs are fitted, and logs/, which are only measured.
-It needs numpy and scipy. docs/counting.md has the method.
+The folder holds exchanges/*.jsonl, to which the costs are fitted. Its logs/ and any held-out/*.jsonl are only
+measured. It needs numpy and scipy. docs/counting.md has the method.
 """
 
 import csv
@@ -68,16 +68,16 @@ def amounts(step):
     return row
 
 
-def requests(corpus):
-    """The corpus rows to fit to, and their steps: text-only requests that a provider's own host billed."""
-    paths = sorted(corpus.glob("exchanges/*.jsonl"))
+def requests(folder):
+    """A folder's rows, and their steps: text-only requests that a provider's own host billed."""
+    paths = sorted(folder.glob("*.jsonl"))
     rows = [json.loads(line) for path in paths for line in path.read_bytes().splitlines()]
     rows = [row for row in rows if row["plain"] and row["first_party"] and row["input_tokens"]]
-    with tempfile.TemporaryDirectory() as folder:
-        ctxtrace.configure(dir=folder)
+    with tempfile.TemporaryDirectory() as traces:
+        ctxtrace.configure(dir=traces)
         for row in rows:
             ctxtrace.dump_context(row["id"], row["request"], model=row["model"])
-        steps = {trace.id: trace.steps[0] for trace in ctxtrace.load_all(folder)}
+        steps = {trace.id: trace.steps[0] for trace in ctxtrace.load_all(traces)}
     return rows, [steps[row["id"]] for row in rows]
 
 
@@ -128,6 +128,16 @@ def show(title, estimated, billed):
     print(f"| {title} | {len(errors)} | {median:.1%} | {worst:.1%} | {np.mean(errors <= 0.1):.0%} |")
 
 
+def measure_held_out(folder):
+    """Prints the errors of the shipped costs on requests that they were not fitted to, by API."""
+    groups = defaultdict(list)
+    for row, step in zip(*requests(folder), strict=True):
+        for kind in ("All", row["api"]):
+            groups[kind].append((step.estimated, row["input_tokens"]))
+    for kind, pairs in sorted(groups.items()):
+        show(f"{kind}, held out", *zip(*pairs, strict=True))
+
+
 def measure_logs(corpus):
     """Prints the errors of the estimates for long steps in real agents' logs, by the kind of step."""
     with (corpus / "logs/expected.tsv").open() as listing:
@@ -151,10 +161,11 @@ def measure_logs(corpus):
 def main():
     """Writes the fitted costs, or else measures each project against a fit to the other projects."""
     corpus = Path(os.environ["CTXTRACE_CORPUS"])
-    rows, steps = requests(corpus)
+    rows, steps = requests(corpus / "exchanges")
     table, billed = np.array(list(map(amounts, steps))), np.array([row["input_tokens"] for row in rows])
     if "--write" in sys.argv:
-        write(fit(table, billed))
+        shipped = [families()[family].cost[term] for family, term in COSTS]
+        write(np.where(table.any(axis=0), fit(table, billed), shipped))  # a cost that no request has stays
         return
     show("As shipped", [step.estimated for step in steps], billed)
     projects, apis = (np.array([row[key].partition("@")[0] for row in rows]) for key in ("origin", "api"))
@@ -166,6 +177,8 @@ def main():
     for api in sorted(set(apis)):
         show(f"{api}, left out", predicted[apis == api], billed[apis == api])
     show("All, each project left out in turn", predicted, billed)
+    if (corpus / "held-out").is_dir():
+        measure_held_out(corpus / "held-out")
     measure_logs(corpus)
 
 

@@ -71,15 +71,14 @@ def step_event_lines(step: Step, width: int) -> Iterator[Text]:
 
 
 def _uncounted_lines(steps: Sequence[Step], width: int) -> Iterator[Text]:
-    """A note on the step whose reported total leaves out most of what was sent. Nothing if none does."""
+    """A note on the step whose reported total is furthest below what was sent. Nothing if none is far."""
     missed = {step: sum(step.uncounted.values()) for step in steps if step.uncounted}
     if not missed:
         return
     worst = max(missed, key=missed.__getitem__)
     sent = worst.total + missed[worst]
-    note = (
-        f"The provider did not count ~{missed[worst]:,} of the ~{sent:,} tokens sent at step {worst.number}"
-    )
+    note = f"The provider did not count ~{missed[worst]:,} of the ~{sent:,} tokens sent"
+    note += f" at step {worst.number}"
     if len(missed) > 1:
         note += f", and also fell short at {counted(len(missed) - 1, 'other step')}"
     note += ". It may have cut the context, or left cached tokens out of its figure."

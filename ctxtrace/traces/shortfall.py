@@ -18,7 +18,7 @@ _EARLIER_TURNS = {Source.HISTORY, Source.TOOL_CALLS, Source.TOOL_RESULTS}
 _KEPT_LONGEST = SETUP | TEXTLESS | {Source.USER}
 _ADDED = set(Source) - {Source.REASONING} - _EARLIER_TURNS - _KEPT_LONGEST
 """What the application put beside the conversation, such as retrieval and memory."""
-_FAR_BELOW = 0.1
+_FAR_BELOW = 0.15
 _FEWEST_UNCOUNTED = 100
 """A shortfall is a miscount, unless it is over that share of what was sent and has this many tokens."""
 
@@ -26,13 +26,14 @@ _FEWEST_UNCOUNTED = 100
 def fit_to_total(sent: Mapping[Source, int], total: int) -> tuple[dict[Source, int], dict[Source, int]]:
     """The tokens by source that sum to `total`, and those that were left out, if they are many.
 
-    Reasoning is taken first and is never reported as left out, since many hosts drop it as a matter of course.
+    Reasoning is taken first and is never reported as left out, since many hosts always drop it.
     """
     sources = {source: tokens for source, tokens in sent.items() if tokens > 0}
     whole = sum(sources.values())
     if whole <= total:
         return sources, {}
-    short, taken = whole - total, {}
+    short = whole - total
+    taken: dict[Source, int] = {}
     largest_first = sorted(sources, key=lambda source: -sources[source])
     last_resorts = [{source} for source in largest_first if source in _KEPT_LONGEST]
     for group in ({Source.REASONING}, _EARLIER_TURNS, _ADDED, *last_resorts):
@@ -41,8 +42,7 @@ def fit_to_total(sent: Mapping[Source, int], total: int) -> tuple[dict[Source, i
         taken |= dict(zip(held, apportion(amount, list(held.values())), strict=True))
         short -= amount
     counted = {source: tokens - taken[source] for source, tokens in sources.items() if tokens > taken[source]}
-    uncounted = {
-        source: tokens for source, tokens in taken.items() if tokens and source is not Source.REASONING
-    }
-    missed = sum(uncounted.values())
-    return counted, uncounted if missed >= _FEWEST_UNCOUNTED and missed > _FAR_BELOW * whole else {}
+    missed = whole - total - taken.pop(Source.REASONING, 0)
+    if missed < _FEWEST_UNCOUNTED or missed <= _FAR_BELOW * whole:
+        return counted, {}
+    return counted, {source: tokens for source, tokens in taken.items() if tokens}

@@ -147,12 +147,12 @@ class RunningEstimate:
             self._sources[block.source] += self.sizes[block] - size
         self.unsettled = []
 
-    def shrink_reasoning(self, excess: int) -> None:
-        """Takes up to `excess` tokens off the unsettled reasoning, and makes its size final."""
-        thoughts = [(block, size) for block, size in self.unsettled if block.source is Source.REASONING]
-        if tokens := sum(size for _, size in thoughts):
-            others = [pair for pair in self.unsettled if pair[0].source is not Source.REASONING]
-            self.unsettled = thoughts
+    def shrink(self, source: Source, excess: int) -> None:
+        """Takes up to `excess` tokens off a source's unsettled blocks, and makes their sizes final."""
+        own = [pair for pair in self.unsettled if pair[0].source is source]
+        if tokens := sum(size for _, size in own):
+            others = [pair for pair in self.unsettled if pair[0].source is not source]
+            self.unsettled = own
             self.settle(max(0, 1 - excess / tokens), learn=False)
             self.unsettled = others
 
@@ -237,9 +237,12 @@ class _LaneCounter:
     def _assign_error(self, step: Step, tally: RunningEstimate, framing: int, reported: int) -> None:
         """Makes the sources sum to `reported`, by changing `overhead`, else the new blocks, else `unseen`."""
         framing_margin = _ROUNDING + _FRAMING_MARGIN * abs(framing - (self._billed_framing or 0))
-        excess = sum(self._sources(tally, framing).values()) - reported
-        if excess > framing_margin + self._text_margin(tally):  # some hosts do not count reasoning again
-            tally.shrink_reasoning(excess)
+        doubtful = [Source.REASONING, Source.TOOLS] if step.parameters.api == "gemini" else [Source.REASONING]
+        # Some hosts do not count reasoning again, and Vertex AI counts far less of a Gemini tool's schema.
+        for source in doubtful:
+            excess = sum(self._sources(tally, framing).values()) - reported
+            if excess > framing_margin + self._text_margin(tally):
+                tally.shrink(source, excess)
         estimate, new = self._sources(tally, framing), tally.unsettled
         error, new_tokens = reported - sum(estimate.values()), sum(size for _, size in new)
         unsized = [block for block, size in new if block.opaque and not size]

@@ -40,6 +40,10 @@ def step(model, messages=ASKED, **request):
         ("Azure/GPT-4.1-mini", "gpt", 0),
         ("o3-mini", "o-series", 0),
         ("gpt-5.4", "gpt-5", 0),
+        ("gpt-5.6-sol", "gpt-5-6", 0),
+        ("us.amazon.nova-lite-v1:0", "nova", 0),
+        ("global.amazon.nova-2-lite-v1:0", "nova-2", 0),
+        ("us.meta.llama4-maverick-17b-instruct-v1:0", "bedrock-llama", 0),
         ("claude-3-5-haiku-latest", "claude", 264),
         ("claude-3-7-sonnet@20250219", "claude", 346),
         ("claude-sonnet-4-20250514", "claude", 313),
@@ -79,6 +83,49 @@ def test_openai_reads_a_tool_as_typescript():
     ]
 
 
+def test_gemini_reads_a_nested_object_as_a_data_class():
+    span = {"type": "OBJECT", "properties": {"days": {"type": "INTEGER", "description": "How many"}}}
+    schema = {"properties": {"span": {"$ref": "#/$defs/Span"}}, "required": ["span"], "$defs": {"Span": span}}
+    lines = [line.strip() for line in tool_text(SPEC | {"parameters": schema}, "python")[0].splitlines()]
+    assert {"class ForecastSpan:", "days: How many", "days: int | None = None", "span: ForecastSpan,"} < set(
+        lines
+    )
+
+
+def test_references_cannot_multiply_the_work():
+    wide = {"properties": {str(n): {"$ref": "#/$defs/a"} for n in range(30)}}
+    text, _ = tool_text({"name": "wide", "parameters": wide | {"$defs": {"a": wide}}}, "python")
+    assert text.count("class ") <= 200
+
+
+def test_gemini_2_counts_the_keys_and_strings_of_an_object_but_all_of_a_string():
+    def result(response, model="gemini-2.0-flash"):
+        part = {"functionResponse": {"name": "forecast", "response": response}}
+        request = {"contents": [{"role": "user", "parts": [part]}]}
+        return recorded(request, model=model).steps[0].sources["tool_results"]
+
+    found = {"sky": "grey", "days": [{"wind": "low", "rain": 12}]}
+    assert result(found) == 6
+    assert result({"output": json.dumps(found)}) == result(found, "gemini-2.5-flash") > 20
+
+
+def test_nova_2_lays_more_round_a_request_and_round_tools():
+    plain, with_tools = (
+        step("amazon.nova-2-lite-v1:0", **request).estimated
+        - step("amazon.nova-lite-v1:0", **request).estimated
+        for request in ({}, {"tools": [CHAT_TOOL]})
+    )
+    assert (plain, with_tools - plain) == pytest.approx((46, 470), rel=0.1)
+
+
+def test_open_reasoners_are_not_shown_their_earlier_think_tags():
+    def history(model, said):
+        return step(model, [*ASKED, assistant(said), user("Why?")]).sources["history"]
+
+    thought = "<think>\nIt is winter there.\n</think>\n\nYes."
+    assert history("qwen3:8b", thought) == history("qwen3:8b", "Yes.") < history("gpt-4o", thought)
+
+
 def test_openai_is_not_shown_the_keywords_that_it_enforces_but_is_shown_a_field_so_named():
     schema = {"properties": {"required": {"type": "boolean"}}, "required": ["required"]}
     text, _ = schema_text({"json_schema": {"name": "Form", "schema": schema}}, "compact")
@@ -92,7 +139,7 @@ ODD = st.recursive(
 )
 
 
-@given(ODD, st.sampled_from(["typescript", "compact", "values", "openapi", "json"]))
+@given(ODD, st.sampled_from(["typescript", "compact", "values", "openapi", "json", "python"]))
 def test_any_value_in_place_of_a_schema_is_written_out(schema, style):
     assert "odd" in tool_text({"name": "odd", "parameters": schema}, style)[0]
     assert isinstance(schema_text({"type": "OBJECT", "schema": schema}, style)[0], str)
@@ -135,6 +182,8 @@ def test_an_output_schema_that_is_only_enforced_is_free():
         ("claude-sonnet-4-5", {}, [False, True]),
         ("claude-opus-4-5", {}, [True, True]),
         ("gpt-5.4", {}, [False, True]),
+        ("gpt-5.6", {}, [True, True]),
+        ("gpt-6", {"reasoning": {"context": "auto"}}, [True, True]),
         ("gpt-5.4", {"reasoning": {"context": "all_turns"}}, [True, True]),
     ],
 )

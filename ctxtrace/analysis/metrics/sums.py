@@ -7,6 +7,7 @@ from functools import cached_property
 
 from ctxtrace.analysis.metrics.cost import bill_at
 from ctxtrace.model import TEXTLESS, Billing, Source, Step, Usage, apportion
+from ctxtrace.tokens.families import is_known
 from ctxtrace.tokens.prices import prices_of
 from ctxtrace.traces.token_totals import uncorrected_tokens
 
@@ -77,11 +78,17 @@ def amounts_of(before: Sequence[Step], after: Sequence[Step]) -> tuple[Amounts, 
     A baseline has no usage, and comparing its estimates with billed tokens would show a false change.
     """
     has_usage = {any(step.reply.usage for step in steps) for steps in (before, after) if steps}
-    text_only = has_usage == {True, False}
+    has_aliases = {any(map(_is_known_by_reply, steps)) for steps in (before, after) if steps}
+    text_only = has_usage == {True, False} or (has_usage == {False} and has_aliases == {True, False})
     old, new = Amounts(before, text_only), Amounts(after, text_only)
-    if before and after and not text_only and old.tokens != new.tokens:
+    if before and after and has_usage == {True} and old.tokens != new.tokens:
         _level_unchanged(old, new)
     return old, new
+
+
+def _is_known_by_reply(step: Step) -> bool:
+    """Whether the step was counted by the model that its reply names, which a baseline does not hold."""
+    return not is_known(step.model) and is_known(step.reply.model)
 
 
 def _level_unchanged(old: Amounts, new: Amounts) -> None:
