@@ -67,8 +67,9 @@ def plain_part(part: Json) -> Json:
             return {"type": "tool_use", "id": call_id, "name": name, "input": arguments}
         case {"type": "tool_call_response" | "tool-result" | "server_tool_call_response"}:
             return _tool_result(part)
-        case {"type": "compaction"} if "content" not in part:  # the provider's summary is encrypted
-            return {"encrypted_content": None} | part
+        case {"type": "compaction"} if not part.get("content") and ("id" in part or "content" not in part):
+            # An encrypted summary. Anthropic's failed compaction has a null content too, but never an id.
+            return {"encrypted_content": None} | {key: part[key] for key in part if key != "content"}
         case {"type": "blob" | "uri" | "binary" | "image-url" | "audio-url" | "video-url" | "document-url"}:
             kind = str(first(part, "modality mime_type media_type type"))[:5]  # "image/png" gives "image"
             return part | {"type": kind if kind in ("image", "audio", "video") else "file"}

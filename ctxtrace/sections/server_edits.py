@@ -54,13 +54,15 @@ class ServerEdits:
                 block.fleeting = self._has_fleeting = True
 
     def note_reply(self, reply: Reply, body: Json, parameters: Parameters) -> None:
-        """Notes the summaries in a reply."""
+        """Notes the summaries in a reply. One with a user's message is a whole compacted history."""
         summaries = [block for block in reply.blocks if block.source is Source.SUMMARY]
         if not summaries:
             return
-        if not any(block.is_request for block in reply.blocks):  # else it is a whole compacted history
+        is_history = any(block.is_request for block in reply.blocks)
+        if not is_history:
             self._replacing.update(summaries)
-        self._made_in_turn |= dict.fromkeys(sealed_summaries(body), parameters.compacts)
+        came_with_answer = not is_history and any(map(_is_answer, reply.blocks))
+        self._made_in_turn |= dict.fromkeys(sealed_summaries(body), parameters.compacts or came_with_answer)
 
     def apply(self, call: Call, context: Context) -> tuple[Sequence[Block], Sequence[Block]]:
         """The blocks that the model read, and those that a summary replaced during this very call."""
@@ -70,11 +72,21 @@ class ServerEdits:
         if edits := read_edits(call.frame, context.body):
             context.reply.dropped_reasoning = edits.reasons
             blocks = self._clearer.apply(_without_parts(blocks, call, edits.dropped), edits)
-        # A summary that ends the reply was made after the answer, or in place of one.
-        new = [block for block in context.reply.blocks[:-1] if block in self._replacing]
-        if not new:
-            return blocks, ()
-        return [*_setup_in(blocks, context.setup_count), new[-1]], blocks
+        if summary := self._summary_answered_from(context.reply):
+            return [*_setup_in(blocks, context.setup_count), summary], blocks
+        return blocks, ()
+
+    def _summary_answered_from(self, reply: Reply) -> Block | None:
+        """The last summary in a reply that some of the answer follows.
+
+        One that ends the reply was made after the answer, or in place of one, and counts from the next call.
+        """
+        has_answer = False
+        for block in reversed(reply.blocks):
+            if has_answer and block in self._replacing:
+                return block
+            has_answer = has_answer or _is_answer(block)
+        return None
 
     def _from_last_summary(self, context: Context) -> Sequence[Block]:
         """The blocks without the turns that stand before the server's last summary."""
@@ -100,6 +112,11 @@ class ServerEdits:
         if self._sealed[summary] in self._made_in_turn:
             return self._made_in_turn[self._sealed[summary]]
         return context.parameters.compacts and any(block.role == "assistant" for block in context.blocks[:at])
+
+
+def _is_answer(block: Block) -> bool:
+    """Whether a block of a reply is the model's own, and not part of a summary."""
+    return block.source not in (Source.SUMMARY, Source.TOOLS)
 
 
 def _setup_in(blocks: Sequence[Block], known_count: int) -> list[Block]:

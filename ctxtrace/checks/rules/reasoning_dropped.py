@@ -13,6 +13,10 @@ _MODELS = {_CLAUDE: "claude", _GEMINI: r"gemini-(?:[3-9]|[1-9]\d)", _DEEPSEEK: "
 """For each kind of reasoning, as a message names it, the pattern of the models that need it back."""
 _NEEDS_EVERY_TURN = re.compile(r"(?i)deepseek-(?:v(?:[4-9]|[1-9]\d)|flash|pro)")
 """The models that need the reasoning of earlier turns' calls too, such as `deepseek-v4-pro`."""
+_DEEPSEEK_REFUSAL = re.compile(r"reasoning_content.{0,40} must be passed back")
+_APPEND_AS_IT_CAME = (
+    "Append the reply to the history as it came, instead of rebuilding it from its text and calls."
+)
 _CAUSES = {
     "prefix_binding_mismatch": "the conversation before it had changed",
     "model_binding_mismatch": "another model wrote it",
@@ -94,7 +98,7 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
                     turn = _Turn()
                 turn.add(block.cleared or block)
             if step.reply.dropped_reasoning:
-                _report_refused(step, notes)
+                _report_dropped_by_server(step, notes)
             if not (kind := _needed_by(step.model)):
                 continue
             turn.check(step, kind, recorded)
@@ -102,6 +106,8 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
                 notes.passed(step)
                 if turn.first_lost and not step.reply.dropped_reasoning:
                     _report(step, kind, turn.first_lost, notes)
+            if not turn.first_lost and _DEEPSEEK_REFUSAL.search(step.reply.error or ""):
+                _report_refused_request(step, notes)
             if call := _first_call(step.reply.blocks):
                 recorded[step.model, call.call_id, call.key] = _amount(kind, step.reply.blocks)
 
@@ -127,13 +133,28 @@ def _report(step: Step, kind: str, call: Block, notes: RuleResults) -> None:
         section=call.name,
         message=f"The {call.name} call was sent back without its {kind}, which {step.model} needs.",
         evidence=f"{call.name} {excerpt(call.text, 120)}",
-        hint="Append the reply to the history as it came, instead of rebuilding it from its text and calls.",
+        hint=_APPEND_AS_IT_CAME,
         blocks=[call],
         quotes=[call.text],
     )
 
 
-def _report_refused(step: Step, notes: RuleResults) -> None:
+def _report_refused_request(step: Step, notes: RuleResults) -> None:
+    """Reports DeepSeek's own word that reasoning is missing, where no recorded call shows which."""
+    notes.passed(step)
+    notes.found(
+        step,
+        _DEEPSEEK,
+        Severity.WARNING,
+        [About("dropped", _DEEPSEEK)],
+        section="reasoning",
+        message=f"A reply was sent back without its {_DEEPSEEK}, so {step.model} refused the request.",
+        evidence=excerpt(step.reply.error or "", 120),
+        hint=_APPEND_AS_IT_CAME,
+    )
+
+
+def _report_dropped_by_server(step: Step, notes: RuleResults) -> None:
     """Reports the thinking that was sent back, and that the server says it did not show to the model."""
     reasons = step.reply.dropped_reasoning
     cause = f", because {_CAUSES[reasons[0]]}" if reasons[0] in _CAUSES else ""
@@ -159,7 +180,7 @@ A warning when a reply that called a tool is sent back, in the same turn, withou
 Claude's thinking blocks and their signatures, the thought signature of Gemini 3 and later, or DeepSeek's
 `reasoning_content`. The reply must be on record, except in Gemini's own format, where every call is signed.
 DeepSeek V4 needs it in all later turns too. Also a warning when Claude's reply says that the server dropped a
-thinking block.
+thinking block, or DeepSeek refuses a request for lack of reasoning.
 
 The provider refuses the request, or the model carries on without the plan that led to the call.
 

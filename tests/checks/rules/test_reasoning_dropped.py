@@ -36,7 +36,7 @@ def verdict(name, reply, *after, field="messages", then=None):
         ("claude-opus-4-6", assistant([THOUGHT, USE]), assistant([THOUGHT | {"signature": None}, USE]), USED),
         ("us.anthropic.claude-opus-4-6", assistant([REASONING, TOOL_USE]), assistant([TOOL_USE]), USED),
         ("gemini-3-flash", model(SIGNED), model(FUNCTION), ANSWER),
-        ("deepseek-v4-pro", CALL | {"reasoning_content": "先查路况。"}, CALL, RESULT),
+        ("deepseek-v3.2", CALL | {"reasoning_content": "先查路况。"}, CALL, RESULT),
     ],
 )
 def test_what_each_provider_needs_back(name, reply, stripped, result, content):
