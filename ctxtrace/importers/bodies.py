@@ -4,13 +4,31 @@ from ctxtrace.importers.fields import first
 from ctxtrace.importers.messages import is_message_list, plain_message
 from ctxtrace.model import Json
 from ctxtrace.pieces.slots import PARAMETERS, SLOT_OF, is_request
-from ctxtrace.providers import keys
+from ctxtrace.providers import PROVIDERS, keys
+from ctxtrace.providers.endpoints import Endpoint
 from ctxtrace.providers.streams import fold_bytes, fold_events
+from ctxtrace.values.encode import encode
 
 CONVERSATION_KEYS = " ".join((*keys.CONVERSATIONS, "prompt"))
 """The keys under which the request formats hold the conversation, as `first` takes them."""
 _REQUEST_KEYS = {*PARAMETERS, *(path.partition(".")[0] for path in SLOT_OF), *keys.LOGGED_PARAMETERS}
 """The fields that are kept. Loggers mix a client's own arguments, such as API keys, into the body."""
+_LAYOUTS = [layout for provider in PROVIDERS for layout in provider.layouts]
+_LAYOUT_KEYS = {
+    path.partition(".")[0] for layout in _LAYOUTS for path in (*layout.fields, *layout.parameters.split())
+} - keys.NOT_PARAMETERS - {"environment", "webhook_config"} | {"conversation_id", "previous_interaction_id"}
+"""What is kept besides at an endpoint with a layout. The keys left out may hold credentials."""
+
+
+def request_at(endpoint: Endpoint, body: Json) -> dict[str, Json] | None:
+    """Like `request_in`, for a body that was posted to this endpoint. None if it is no model call."""
+    if not (isinstance(body, dict) and endpoint.expected.search(encode(body))):
+        return None
+    usual = request_in(body)
+    if not endpoint.has_layout:
+        return usual
+    kept = _LAYOUT_KEYS if usual else _LAYOUT_KEYS | _REQUEST_KEYS
+    return (usual or {}) | {key: value for key, value in body.items() if key in kept and value is not None}
 
 
 def request_in(record: Json) -> dict[str, Json] | None:

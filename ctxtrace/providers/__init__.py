@@ -3,14 +3,36 @@
 To add a format, write a module with a `PROVIDER` (see `provider.py`) and list it here.
 """
 
-from ctxtrace.providers import anthropic, bedrock, bedrock_invoke, gemini, openai_chat, openai_responses
+from ctxtrace.providers import (
+    anthropic,
+    bedrock,
+    bedrock_invoke,
+    cohere,
+    dashscope,
+    gemini,
+    gemini_interactions,
+    mistral,
+    ollama,
+    openai_chat,
+    openai_responses,
+    responses_compact,
+    text_completions,
+)
 
-# A value is offered to each in turn, because one history may mix formats. The first that knows it wins.
+# A value is offered to each in turn, because one history may mix formats. The first that knows it wins, so a
+# format stands before any that would take its values for their own.
 PROVIDERS = (
+    ollama.PROVIDER,  # before OpenAI Chat, which takes any of LangChain's messages
+    mistral.PROVIDER,  # before OpenAI Chat, which takes any usage with `prompt_tokens`
     openai_chat.PROVIDER,
+    text_completions.PROVIDER,  # after the routes that end in `/chat/completions` and `/agents/completions`
     anthropic.PROVIDER,
+    gemini_interactions.PROVIDER,  # before OpenAI Responses, which has calls of the same types
     openai_responses.PROVIDER,
+    responses_compact.PROVIDER,
+    cohere.PROVIDER,
+    bedrock_invoke.PROVIDER,  # before Converse, which Nova's replies resemble
     bedrock.PROVIDER,
     gemini.PROVIDER,
-    bedrock_invoke.PROVIDER,
+    dashscope.PROVIDER,
 )

@@ -6,6 +6,9 @@ from collections.abc import Container
 from ctxtrace.model import Json
 from ctxtrace.values.encode import decode
 
+MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
+"""What a reader may raise for an event that is not as its format says."""
+
 
 class StreamReader(ABC):
     """Collects the events of one streamed reply in one format."""

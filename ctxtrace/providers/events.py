@@ -1,4 +1,4 @@
-"""Cuts a reply's bytes into events: server-sent events, AWS's binary stream, or a JSON array of chunks."""
+"""Cuts a reply's bytes into events: server-sent events, AWS's binary stream, or JSON chunks."""
 
 import json
 import re
@@ -128,7 +128,7 @@ class _AwsEvents:
 
 
 class _Document:
-    """One JSON value: a plain body, or Gemini's array of chunks."""
+    """A plain JSON body, Gemini's array of chunks, or a chunk on each line as Ollama and Cohere send them."""
 
     _BETWEEN_ITEMS = re.compile(r"\s*,?\s*")
 
@@ -142,13 +142,16 @@ class _Document:
     def finish(self) -> tuple[list[Json], Json]:
         data = b"".join(self._chunks)
         body = _parsed(data)
-        if body is None and data.startswith(b"["):
-            return list(self._whole_items(data.decode(errors="replace"))), None
+        match body:
+            case None:
+                return list(self._whole_items(data.decode(errors="replace"))), None
+            case {"done": False} | {"event_type": _}:  # lines that broke off after the first
+                return [body], body
         return body if isinstance(body, list) else [], body
 
     def _whole_items(self, text: str) -> Iterator[Json]:
-        """The complete items of an array that was cut short."""
-        decoder, at = json.JSONDecoder(), 1
+        """The complete lines, or the complete items of an array that was cut short."""
+        decoder, at = json.JSONDecoder(), 1 if text.startswith("[") else 0
         with suppress(ValueError, RecursionError):
             while gap := self._BETWEEN_ITEMS.match(text, at):
                 item, at = decoder.raw_decode(text, gap.end())

@@ -3,7 +3,17 @@
 from http import HTTPStatus
 
 from ctxtrace.model import Billing, Block, Call, Json, JsonPath, Outcome, Parameters, Reply, Source
-from ctxtrace.providers import PROVIDERS, blocks, keys, openai_chat
+from ctxtrace.providers import (
+    PROVIDERS,
+    bedrock_invoke,
+    blocks,
+    cohere,
+    gemini_interactions,
+    keys,
+    ollama,
+    openai_chat,
+)
+from ctxtrace.providers.chat_templates import turns_in
 from ctxtrace.providers.provider import Output
 from ctxtrace.providers.streams import folded_stream
 from ctxtrace.providers.tool_schemas import OUTPUT_SCHEMA
@@ -12,10 +22,17 @@ from ctxtrace.values.text import as_json
 _ROLE_NAMES = {
     "system": "developer",
     "user": "human",
-    "assistant": "ai model bot",
+    "assistant": "ai model bot chatbot",
     "tool": "function ipython",
 }
 _ROLES = {name: role for role, names in _ROLE_NAMES.items() for name in (role, *names.split())}
+FIELDS = {
+    path: field
+    for provider in PROVIDERS
+    for layout in provider.layouts
+    for path, field in layout.fields.items()
+}
+"""The fields that hold context in some format's layout, by their paths."""
 
 
 def as_message(value: Json) -> dict[str, Json] | None:
@@ -25,6 +42,8 @@ def as_message(value: Json) -> dict[str, Json] | None:
             return dict(value, role=_ROLES.get(role.lower(), role))
         case {"type": str(role), "content": _} if role in _ROLES:
             return dict(value, role=_ROLES[role])
+        case {"type": str(step)} if step in gemini_interactions.ROLE_OF_STEP:
+            return dict(value, role=gemini_interactions.ROLE_OF_STEP[step])
         case [str(role), content] if role in _ROLES:
             return {"role": _ROLES[role], "content": content}
     return None
@@ -37,17 +56,21 @@ def read_turn(value: Json, role: str) -> list[Block]:
         if isinstance(value, dict) and "parts" in value:
             return _read_parts(value["parts"], role, ("parts",))
         return _read_parts(value, role, ())
+    if (found := cohere.read_v1_message(message)) is not None:
+        return found
     role, key = message["role"], next((key for key in ("content", "parts") if key in message), "text")
     if role == "tool" and not any(map(read_item, blocks.listed(message.get(key)))):
         failed = message.get("status") == "error" or message.get("is_error") is True
-        result = blocks.tool_result(
-            message.get(key), message.get("tool_call_id"), message.get("name"), failed
-        )
-        return blocks.placed(result, value)
+        name = message.get("name") or message.get("tool_name")
+        content = cohere.documents_as_text(message.get(key))
+        result = blocks.tool_result(content, message.get("tool_call_id"), name, failed)
+        return blocks.placed(result, value) + ollama.images_in(message)
     if not message.get(key):
         key = "refusal"
     spoken = _read_parts(message.get(key), role, (1,) if isinstance(value, list) else (key,))
-    return openai_chat.reasoning_in(message) + spoken + openai_chat.calls_in(message)
+    thoughts = openai_chat.reasoning_in(message) or ollama.reasoning_in(message)
+    attached = ollama.images_in(message) + gemini_interactions.tools_in(message)
+    return thoughts + cohere.plan_in(message) + spoken + attached + openai_chat.calls_in(message)
 
 
 def read_system(value: Json) -> list[Block]:
@@ -61,7 +84,15 @@ def read_prompt(value: Json) -> list[Block]:
     """The blocks of a request's `prompt`: plain text, or the id of a template that the server holds."""
     if isinstance(value, dict) and "id" in value:
         return blocks.withheld(Source.SYSTEM, "prompt held by the server")
+    if isinstance(value, str) and (turns := turns_in(value)):
+        return turns
     return read_turn(value, "user")
+
+
+def read_field(path: str, value: Json) -> list[Block] | None:
+    """The blocks of one item of a field that has a reader of its own. None for any other field."""
+    field = FIELDS.get(path)
+    return field.read(value) if field and field.read else None
 
 
 def read_item(value: Json, role: str = "assistant") -> list[Block] | None:
@@ -100,13 +131,16 @@ def read_parameters(call: Call) -> Parameters:
     """What the request asks for besides its context."""
     found = Parameters()
     for provider in PROVIDERS:
-        provider.read_parameters(call, found)
+        if provider.read_parameters:
+            provider.read_parameters(call, found)
     return found
 
 
 def read_output(body: Json) -> Output | None:
     """The messages and the usage in a response body. None if no format knows the body."""
-    return next(filter(None, (provider.read_output(body) for provider in PROVIDERS)), None)
+    return next(
+        filter(None, (provider.read_output(body) for provider in PROVIDERS if provider.read_output)), None
+    )
 
 
 def read_reply(outcome: Outcome | None) -> Reply:
@@ -116,10 +150,12 @@ def read_reply(outcome: Outcome | None) -> Reply:
     body, partial = folded_stream(outcome.response) or (outcome.response, False)
     error = outcome.error or _error_in(body)
     if not error and outcome.status and outcome.status >= HTTPStatus.BAD_REQUEST:
-        error = f"HTTP {outcome.status}"
+        error = _reason_in(body) or f"HTTP {outcome.status}"
     output = read_output(body) or Output(None if error else body, None)
     said = [block for message in blocks.listed(output.messages) for block in read_turn(message, "assistant")]
-    reply = Reply(said, output.usage, output.billing or Billing(), partial=partial or outcome.partial)
+    usage = output.usage or bedrock_invoke.metered_usage(body)
+    reply = Reply(said, usage, output.billing or Billing(), output.id, output.model)
+    reply.partial = partial or outcome.partial
     if output.sums_rounds and output.usage and any(block.served for block in said):
         reply.usage, reply.billing.rounds = None, [output.usage]  # a bill, and not the size of one context
     if error:
@@ -166,6 +202,16 @@ def _error_in(body: Json) -> str | None:
         case {"error": dict(details)} if details:
             return as_json(details)
         case {"message": str(why)} if body.keys() <= {"message", "type", "__type", "code", "param", "object"}:
+            return why
+    return next(
+        filter(None, (provider.read_error(body) for provider in PROVIDERS if provider.read_error)), None
+    )
+
+
+def _reason_in(body: Json) -> str | None:
+    """The reason in a body that only its HTTP status marks as an error, such as Cohere's or Mistral's."""
+    match body:
+        case {"message": str(why)} | {"detail": str(why) | [{"msg": str(why)}, *_]}:
             return why
     return None
 

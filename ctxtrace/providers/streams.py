@@ -1,16 +1,19 @@
 """Folds a streamed reply: turns it into the body that a call without streaming would have returned."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
 from ctxtrace.model import Json
 from ctxtrace.providers import PROVIDERS, bedrock_invoke
-from ctxtrace.providers.deltas import StreamReader, joined_up
+from ctxtrace.providers.deltas import MALFORMED, StreamReader, joined_up
 from ctxtrace.providers.events import DONE, Framing, framing_of
 
 _READERS = [reader for provider in PROVIDERS for reader in provider.streams]
 _BOM = b"\xef\xbb\xbf"
+_STREAM_TEXT = re.compile(r"""(?:id:.*\s+)?(?:data|event):|\{.*"(?:done|event_type)":.*\}\s*\n\{""")
+"""The start of server-sent events, or of Ollama's or Cohere's lines."""
 
 
 class Folded(NamedTuple):
@@ -48,8 +51,8 @@ class Folder:
         if event is DONE:
             self.over = True
         elif isinstance(event, dict):
-            with suppress(AttributeError, LookupError, TypeError, ValueError):  # skip a malformed event
-                self._add(bedrock_invoke.unwrapped(event) if "chunk" in event else event)
+            with suppress(*MALFORMED):
+                self._add(_unwrapped(event))
 
     def _add(self, event: dict[str, Json]) -> None:
         if str(event.get("type")).endswith("error"):
@@ -77,6 +80,15 @@ class Folder:
         return Folded(joined_up(self._reader.body()) | failure, not whole)
 
 
+def _unwrapped(event: dict[str, Json]) -> Json:
+    """An event without the envelope that Bedrock, or Mistral's SDK, puts around it."""
+    if "chunk" in event:
+        return bedrock_invoke.unwrapped(event)
+    if isinstance(event.get("data"), dict) and event.keys() <= {"event", "data"}:
+        return event["data"]
+    return event
+
+
 def fold_events(events: Iterable[Json]) -> Folded | None:
     """Folds a list of chunks or events. None if they are not from a stream."""
     folder = Folder()
@@ -86,7 +98,7 @@ def fold_events(events: Iterable[Json]) -> Folded | None:
 
 
 def fold_bytes(data: bytes) -> Folded | None:
-    """Folds server-sent events, an AWS event stream or a JSON array of chunks. A plain body is kept."""
+    """Folds server-sent events, an AWS event stream, or JSON chunks. A plain body is kept."""
     folder = Folder()
     folder.feed(data)
     return folder.result()
@@ -94,6 +106,6 @@ def fold_bytes(data: bytes) -> Folded | None:
 
 def folded_stream(response: Json) -> Folded | None:
     """Folds the response given to a dump, if that is a stream's chunks or its text. None if it is not."""
-    if isinstance(response, str) and response.startswith(("data:", "event:")):
+    if isinstance(response, str) and _STREAM_TEXT.match(response):
         return fold_bytes(response.encode("utf-8", "backslashreplace"))
     return fold_events(response) if isinstance(response, list) else None

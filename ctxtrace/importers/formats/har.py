@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from urllib.parse import urlsplit
 
-from ctxtrace.importers.bodies import request_in, response_in
+from ctxtrace.importers.bodies import request_at, response_in
 from ctxtrace.importers.builder import RunBuilder
 from ctxtrace.importers.fields import count, error_text, first, listed, parsed
 from ctxtrace.importers.log import Log
@@ -50,7 +50,7 @@ def _add_entry(entry: Json, builder: RunBuilder) -> None:
     if not endpoint or request["method"].upper() != "POST":
         return
     sent = _body(request["postData"])
-    if not (endpoint.expected.search(sent) and (body := request_in(decode(sent)))):
+    if not (endpoint.expected.search(sent) and (body := request_at(endpoint, decode(sent)))):
         return
     reply = None
     with suppress(ValueError):  # keep the call even if its reply cannot be decoded

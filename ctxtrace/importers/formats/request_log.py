@@ -6,13 +6,14 @@ There is usually one record a line: a bare body, or an object such as `{"request
 from collections.abc import Iterator
 from urllib.parse import urlsplit
 
-from ctxtrace.importers.bodies import CONVERSATION_KEYS, has_messages, request_in, response_in
+from ctxtrace.importers.bodies import CONVERSATION_KEYS, has_messages, request_at, request_in, response_in
 from ctxtrace.importers.builder import RunBuilder
 from ctxtrace.importers.conversation import is_by_model
 from ctxtrace.importers.fields import REDACTION_MARKERS, count, error_text, first, listed, parsed
 from ctxtrace.importers.log import Log
 from ctxtrace.model import Json, Lack, Options, Origin, Run
 from ctxtrace.pieces.slots import PARAMETERS
+from ctxtrace.providers.endpoints import endpoint_at
 
 FORMAT = "request-log"
 _REQUESTS = """request.body request.json request request_body requestBody body params payload kwargs
@@ -28,6 +29,8 @@ _OTHER_ENDPOINTS = "embed", "count_tokens", "counttokens", "input_tokens", "mode
 def recognises(record: Json) -> bool:
     """Whether a record is or holds a request, and not a saved conversation."""
     record = _entries(record)[0]
+    if _body_by_endpoint(record):
+        return True
     body = _body(record)
     if not has_messages(body):
         return _is_text_request(body) and bool(
@@ -71,6 +74,25 @@ def _body(record: Json) -> Json:
     return next((body for body in inner if first(body, CONVERSATION_KEYS)), record)
 
 
+def _path(record: Json) -> str:
+    """The path of the URL that a record names. Empty if it names none."""
+    return urlsplit(str(first(record, "url request.url path request.path endpoint") or "")).path
+
+
+def _body_by_endpoint(record: Json) -> dict[str, Json] | None:
+    """The request body if it is in a format that only its URL tells, such as Cohere's or Titan's."""
+    try:
+        path = _path(record)
+    except ValueError:  # not a URL
+        return None
+    if first(record, "input.inputBodyJson"):  # Bedrock's log names the model in place of the URL
+        path = f"/model/{first(record, 'modelId')}/invoke"
+    if not ((endpoint := endpoint_at(path)) and endpoint.has_layout):
+        return None
+    bodies = (request_at(endpoint, parsed(first(record, name))) for name in _REQUESTS.split())
+    return next(filter(None, bodies), None)
+
+
 def _is_text_request(body: Json) -> bool:
     """Whether a body sends one string, as `input` or `prompt`, to a model that is not for embeddings."""
     model = first(body, "model")
@@ -79,11 +101,11 @@ def _is_text_request(body: Json) -> bool:
 
 def _add_record(record: Json, builder: RunBuilder, log: Log) -> None:
     """Add a record as a call, if it is one. Redacted content marks the whole run as not exact."""
-    body = _body(record)
-    path = urlsplit(str(first(record, "url request.url path request.path endpoint") or "")).path
+    posted = _body_by_endpoint(record)
+    body, path = posted or _body(record), _path(record)
     if any(word in f"{path} {first(record, 'call_type')}".lower() for word in _OTHER_ENDPOINTS):
         return
-    if not (has_messages(body) or _is_text_request(body)):
+    if not (posted or has_messages(body) or _is_text_request(body)):
         if not first(body, "model"):
             log.unknown[str(first(record, "type event") or "no request")] += 1
         return
@@ -92,7 +114,7 @@ def _add_record(record: Json, builder: RunBuilder, log: Log) -> None:
     if any(first(turn, "content") in REDACTION_MARKERS for turn in listed(first(body, CONVERSATION_KEYS))):
         builder.run.origin = Origin(FORMAT, exact=False, lacks=(Lack.CONTENT,))
     builder.add_call(
-        request_in(body),
+        posted or request_in(body),
         response_in(first(record, _RESPONSE)),
         time=first(record, _TIME),
         status=count(record, "status status_code response.status_code response.status") or None,

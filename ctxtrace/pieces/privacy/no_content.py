@@ -10,7 +10,8 @@ from hashlib import sha256
 
 from ctxtrace.model import Json
 from ctxtrace.pieces.slots import PARAMETERS
-from ctxtrace.providers.media import parse_description
+from ctxtrace.providers.media import description, parse_description, replace_payloads
+from ctxtrace.providers.streams import folded_stream
 
 STUB = re.compile(
     r"\[not stored: (?P<characters>\d{1,12}) characters, (?P<bytes>\d{1,12}) bytes, [a-z]+-\d+\]"
@@ -31,16 +32,29 @@ _STRUCTURE = PARAMETERS | _in_both_cases(
     reasoningContent reasoningText reasoningDetails encryptedContent cachePoint guardContent citationsContent
     source data bytes url detail format mediaType mimeType image imageUrl audio inputAudio video file fileData
     inlineData document finishReason stopReason promptFeedback conversation config effort
-    googleSearch fileSearch codeExecution urlContext serviceTier"""
+    outputText googleSearch fileSearch codeExecution urlContext serviceTier"""
 )
 """The keys of the providers' own structure. They are kept, and their values are looked into."""
 _APPLICATION_DATA = _in_both_cases(
     "input args arguments response json parameters inputSchema parametersJsonSchema schema"
 )
 """Keys that hold the application's own data, of any shape. Each value becomes one stub."""
-_USAGE = _in_both_cases("usage usageMetadata")
-_LIMITS = _in_both_cases("maxOutputTokens maxTokens topP topK budgetTokens")
-"""Nested keys whose numbers are kept in a frame, besides the `PARAMETERS`."""
+_IN_MESSAGES = frozenset({"images", "tool_name", "tool_plan", "tool_results", "result", "added_tools"})
+"""Keys that are kept only beside a `role`, a `type` or a call's id, since any data may have them."""
+_IN_FRAMES = frozenset(
+    """options think done images suffix documents preamble chat_history tool_results meta generation_id
+    inputs agent_id conversation_id completion_args request_id steps errors previous_interaction_id
+    inputText textGenerationConfig generation generations results completion response_metadata""".split()  # noqa: SIM905
+)
+"""Keys that are kept only at the top of a request or a response."""
+_USAGE = _in_both_cases("usage usageMetadata") | {"amazon-bedrock-invocationMetrics"}
+_LIMITS = _in_both_cases(
+    """maxOutputTokens maxTokens topP topK budgetTokens numCtx numPredict maxGenLen maxTokenCount maxNewTokens
+    maxTokensToSample promptEvalCount promptEvalCachedCount evalCount promptTokenCount generationTokenCount
+    inputTextTokenCount totalOutputTextTokenCount tokenCount"""
+)
+"""Limits and counts: the keys whose numbers are kept in a frame or a response, besides the `PARAMETERS`."""
+_COHERE_COUNTS = ("tokens", "billed_units", "cached_tokens")
 _LABELS = _in_both_cases(
     """role type status object outcome finishReason stopReason detail format effort reasoningEffort
     serviceTier trafficType speed ttl modality"""
@@ -54,7 +68,8 @@ _LABEL_WORDS = _in_both_cases(
     completion completed incomplete failed error success ok deadline exceeded stop end turn length max tokens
     ephemeral default json schema object auto none any low medium high enabled disabled
     preview png jpeg gif webp pdf standard flex priority batch fast ultrafast
-    on demand 1h 5m advisor fallback"""
+    on demand 1h 5m advisor fallback thought interaction google maps
+    context retrieval processing agent handoff"""
 )
 _TOOL_KEYS = _in_both_cases(
     "function custom toolCalls functionCall functionResponse functionDeclarations toolUse toolSpec"
@@ -91,10 +106,14 @@ def of_piece(value: Json, key: str = "", keep_numbers: bool = False) -> Json:
             return stub(value)
         case str() if _is_label(key, value) or parse_description(value):
             return value
+        case str() if key == "images":
+            return _of_image(value)
         case [str(role), content] if role in _LABEL_WORDS and not key:  # a message as a pair
             return [role, of_piece(content)]
         case list():
             return [of_piece(item, key, keep_numbers) for item in value]
+        case {"call": dict(call), "outputs": outputs} if key in ("", "tool_results"):  # Cohere's result
+            return {"call": of_piece(call), "outputs": stub(outputs)}
         case dict() if not value or not _KNOWN_KEYS.isdisjoint(value):
             return _of_object(value, key, keep_numbers)
     return stub(value)
@@ -110,6 +129,12 @@ def of_frame(value: Json) -> Json:
             kept[key] = _of_usage(item)
         elif item is None or (key in ("model", "modelId", "modelVersion") and type(item) is str):
             kept[key] = item
+        elif key == "meta" and isinstance(item, dict):
+            kept[key] = {name: _of_usage(item[name]) for name in _COHERE_COUNTS if name in item}
+        elif key == "parameters" and isinstance(item, dict) and "input" in value:  # DashScope's
+            kept[key] = _of_object(item, key, keep_numbers=True)
+        elif key in _IN_FRAMES:
+            kept[key] = of_piece(item, key, keep_numbers=True)
     rest = _of_object({key: item for key, item in value.items() if key not in kept}, "", keep_numbers=True)
     in_order = {key: None for key in value if key in kept or key in rest}
     return in_order | kept | rest
@@ -117,7 +142,9 @@ def of_frame(value: Json) -> Json:
 
 def of_response(value: Json) -> Json:
     """A response body without its text. The model and the usage are kept."""
-    if isinstance(value, list):  # Gemini's chunks
+    if folded := folded_stream(value):  # a stream's chunks cannot be put together once their text is gone
+        value = folded.body
+    if isinstance(value, list):
         return list(map(of_response, value))
     if isinstance(value, dict):  # `of_frame` would keep the key of every null, even an unknown one
         value = {key: item for key, item in value.items() if item is not None}
@@ -137,13 +164,28 @@ def of_options(options: dict[str, Json]) -> Json:
 
 def _of_object(value: dict[str, Json], key: str, keep_numbers: bool) -> dict[str, Json]:
     """An object without its text. Its unknown keys, values and all, become one stub under `other`."""
-    kept = {name: of_piece(item, name, keep_numbers) for name, item in value.items() if name in _KNOWN_KEYS}
+    is_message = not value.keys().isdisjoint(("role", "type", "tool_call_id"))
+    kept = {
+        name: stub(item) if name == "result" else of_piece(item, name, keep_numbers)
+        for name, item in value.items()
+        if name in _KNOWN_KEYS or (is_message and name in _IN_MESSAGES and item is not None)
+    }
+    if value.get("type") in ("message.output", "function.call") and isinstance(value.get("model"), str):
+        kept["model"] = value["model"]  # only here does Mistral's reply name it
+    if "tool_name" in kept and isinstance(value["tool_name"], str):
+        kept["tool_name"] = value["tool_name"]
     if isinstance(value.get("name"), str) and _names_a_tool(value, key):
         kept["name"] = value["name"]
     others = {name: item for name, item in value.items() if name not in kept and item not in (None, [])}
     if others.keys() == {"other"} and _is_stub(others["other"]):  # its text was removed before
         return kept | others
     return kept | {"other": stub(others)} if others else kept
+
+
+def _of_image(text: str) -> str:
+    """The description of an image that is given as bare base64, as Ollama takes it."""
+    part = replace_payloads({"format": "image", "base64": text}, lambda _, found: description(found))
+    return str(part["base64"]) if parse_description(part["base64"]) else stub(text)
 
 
 def _is_stub(value: Json) -> bool:
@@ -166,7 +208,10 @@ def _names_a_tool(value: dict[str, Json], key: str) -> bool:
         key in _TOOL_KEYS
         or value.get("role") in ("tool", "function")
         or not _SCHEMA_KEYS.isdisjoint(value)
-        or (isinstance(kind, str) and bool(re.search(r"(?:tool_use|_call|^function|_20\d{6})$", kind)))
+        or (
+            isinstance(kind, str)
+            and bool(re.search(r"(?:tool_use|[_.]call|^function|^function_result|_20\d{6})$", kind))
+        )
     )
 
 
