@@ -8,10 +8,10 @@ from itertools import chain, islice, starmap
 from ctxtrace.model import SETUP, Block, Call, Json, Parameters, Piece, Prefix, Reply, Run, Source
 from ctxtrace.names import plain_name
 from ctxtrace.pieces.rebuild import fields_of
-from ctxtrace.pieces.slots import SLOT_OF
 from ctxtrace.providers.blocks import withheld
 from ctxtrace.providers.openai_responses import read_reasoning_mode
 from ctxtrace.providers.read import (
+    read_field,
     read_output_schema,
     read_parameters,
     read_prompt,
@@ -24,6 +24,7 @@ from ctxtrace.providers.streams import folded_stream
 from ctxtrace.sections import named_parts
 from ctxtrace.sections.held_history import HeldHistory, Setup
 from ctxtrace.sections.passages import passages_of
+from ctxtrace.sections.recut import SLOT_OF, recut
 from ctxtrace.sections.scratchpad import calls_in
 from ctxtrace.sections.server_edits import Context, ServerEdits
 from ctxtrace.sections.split import Span, spans_of, turns_of, with_ends
@@ -43,6 +44,7 @@ class ContextReader:
     """Turns the calls of one run into blocks. Give it the calls in order, since later ones refer back."""
 
     def __init__(self, run: Run) -> None:
+        recut(run.calls)
         self.tags = TagFinder(run.tags)
         self.edits = ServerEdits()
         self._parameters = {call: read_parameters(call) for call in run.calls}
@@ -201,6 +203,8 @@ def _read_value(place: _Place, value: Json) -> list[Block]:
     is_named, field, has_request = place
     if is_named:
         return named_parts.read_part(field, value, has_request)
+    if (found := read_field(field, value)) is not None:
+        return found
     match SLOT_OF.get(field):
         case "tools":
             return read_tool(value)
