@@ -15,6 +15,7 @@ OFFLINE = {
     "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
     "LITELLM_MODE": "PRODUCTION",  # or it loads .env files
     "LANGSMITH_TRACING": "false",
+    "MISTRAL_SDK_TELEMETRY": "false",
 }
 
 
