@@ -1,6 +1,6 @@
 """Amazon Bedrock's Converse API."""
 
-from ctxtrace.model import Block, Call, Json, Parameters, Source
+from ctxtrace.model import Block, Call, Json, Parameters
 from ctxtrace.providers import blocks
 from ctxtrace.providers.counts import CountNames, figure, usage_of
 from ctxtrace.providers.deltas import Fragments, StreamReader, merge, parsed_arguments
@@ -38,10 +38,16 @@ def _read_part(value: Json, role: str) -> list[Block] | None:
             return blocks.signed(blocks.reasoning(None), redacted)
         case {"guardContent": {"text": {"text": str(text)}}}:
             return blocks.said(role, text)
-        case {"citationsContent": {"content": list(content)}}:
-            return blocks.said(role, blocks.tool_result(content, None)[0].text)
-        case {"document": {"source": {"text": str(text)}} as document}:
-            return [Block(Source.RETRIEVAL, str(document.get("name") or "document"), text)]
+        case {"guardContent": {"image": dict(image)}}:
+            return blocks.media(role, {"image": image})
+        case {"citationsContent": dict(cited)}:
+            return blocks.said(role, blocks.tool_result(cited.get("content") or None, None)[0].text)
+        case {"document": {"source": {"text": content} | {"content": content}} as document}:
+            return blocks.retrieved(document.get("name") or "document", content, document.get("context"))
+        case {"searchResult": {"content": list(passages)} as result}:
+            return blocks.retrieved(result.get("source") or "search result", passages)
+        case {"toolAddition": {"tool": dict(tool)}} | {"toolRemoval": {"tool": dict(tool)}}:
+            return blocks.tool_change(tool.get("name") or tool.get("serverName"), value)
     return None
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from hashlib import sha256
 
 from ctxtrace.model import Block, Json, JsonPath, Media, Source
@@ -13,12 +14,13 @@ _SOURCE_OF_ROLE = {"system": Source.SYSTEM, "user": Source.USER, "assistant": So
 _MEDIA = {
     "image": "image image_url input_image computer_screenshot",
     "audio": "audio audio_url input_audio",
-    "video": "video video_url",
+    "video": "video video_url input_video_reference",
     "file": """file input_file document document_url container_upload
         inlineData inline_data fileData file_data""",
 }
 _MEDIA_TYPES = {kind: label for label, kinds in _MEDIA.items() for kind in kinds.split()}
 _LABEL_KEYS = {"type", "role", "name", *keys.IDS}
+_DOCUMENT_LABELS = ("title", "name", "source", "context")
 _DEEPEST_TEXT = 6
 """Keys from a piece to its text at the most, as in `content[0].toolResult.content[0].text`."""
 
@@ -50,6 +52,18 @@ def definition(spec: Json, name: Json = None) -> list[Block]:
     return [Block(Source.TOOLS, str(name or "tool"), as_json(spec), data=spec)]
 
 
+def tool_change(name: Json, change: Json) -> list[Block]:
+    """An order in a conversation to offer or withdraw a tool that is defined elsewhere."""
+    return [Block(Source.TOOLS, str(name or "tool"), as_json(unmarked(change)))]
+
+
+def retrieved(name: Json, content: Json, note: Json = None) -> list[Block]:
+    """A document or a search result in a message: the application's note on it, its text and its images."""
+    text, attached = _text_and_attachments(content)
+    found = [Block(Source.RETRIEVAL, str(name), each) for each in (note, text) if each and type(each) is str]
+    return found + [replace(block, source=Source.RETRIEVAL, role="") for block in attached]
+
+
 def tool_call(name: Json, arguments: Json, call_id: Json) -> list[Block]:
     """A call of a tool. Its text is the arguments, which may come as JSON or as a string."""
     text = arguments if isinstance(arguments, str) else as_json(arguments)
@@ -62,19 +76,50 @@ def tool_call(name: Json, arguments: Json, call_id: Json) -> list[Block]:
 
 def tool_result(content: Json, call_id: Json, name: Json = None, failed: bool = False) -> list[Block]:
     """A tool's result as one block of text, followed by any images. It is named later, after its call."""
-    parts = [part for part in listed(content) if not is_cache_point(part)]
-    texts = [text for text in map(_text_in, parts) if text is not None]
-    attached = attachments(parts)
-    if content is None or isinstance(content, str):
-        text = content or ""
-    elif parts and len(texts) + len(attached) == len(parts):
-        text = "\n".join(texts)
-    else:
-        text, attached = as_json(content), []
+    text, attached = _text_and_attachments(content)
     result = Block(
         Source.TOOL_RESULTS, str(name or ""), text, "tool", call_id=str(call_id or ""), failed=failed
     )
     return [result, *attached]
+
+
+def _text_and_attachments(content: Json) -> tuple[str, list[Block]]:
+    """The text of a string or of a list of parts, and the images and files among them.
+
+    Data that is not made of a provider's parts, such as a list of rows, gives its JSON as the text.
+    """
+    if content is None or isinstance(content, str):
+        return content or "", []
+    parts = [inner for part in listed(content) if not is_cache_point(part) for inner in _opened(part)]
+    texts, attached, has_data = [], [], False
+    for part in parts:
+        if (text := _text_in(part)) is not None:
+            texts.append(text)
+        elif found := media("tool", part):
+            attached += found
+        else:
+            texts.append(as_json(part))
+            has_data = True
+    if not parts or (has_data and not attached):
+        return as_json(content), []
+    return "\n".join(texts), attached
+
+
+def _opened(part: Json) -> list[Json]:
+    """The parts of a text document or a search result, after its title. Any other part gives itself."""
+    match part:
+        case {"type": "search_result", "content": list(inner)} as holder:
+            pass
+        case {"type": "document", "source": {"type": "text", "data": inner} | {"content": inner}} as holder:
+            pass
+        case {"searchResult": {"content": list(inner)} as holder} if len(part) == 1:
+            pass
+        case {"document": {"source": {"text": inner} | {"content": inner}} as holder} if len(part) == 1:
+            pass
+        case _:
+            return [part]
+    labels = [holder[key] for key in _DOCUMENT_LABELS if isinstance(holder.get(key), str)]
+    return [{"text": item} if isinstance(item, str) else item for item in labels + listed(inner)]
 
 
 def attachments(parts: Json) -> list[Block]:
@@ -174,6 +219,8 @@ def _text_in(item: Json) -> str | None:
     """The text of one part of a tool's result. None if the part is something else."""
     match item:
         case {"type": "text" | "input_text" | "output_text", "text": str(text)}:
+            return text
+        case {"type": "logs", "logs": str(text)}:  # of OpenAI's code interpreter
             return text
         case {"text": str(text)} if len(item) == 1:
             return text

@@ -6,17 +6,19 @@ from dataclasses import replace
 from ctxtrace.model import Billing, Block, Call, Json, Parameters, Usage
 from ctxtrace.providers import blocks
 from ctxtrace.providers.counts import CountNames, figure, label, usage_of
-from ctxtrace.providers.deltas import (
-    StreamReader,
-    merge,
-    without_nulls,
-)
+from ctxtrace.providers.deltas import StreamReader, joined_up, merge, without_nulls
+from ctxtrace.providers.partial_arguments import add_argument
 from ctxtrace.providers.provider import HAS_INPUT, Output, Provider, Route
 
 _MODEL_PATH = r"/(?:models|tunedModels|endpoints)/([^:]+):\w+"
 _COUNTS = CountNames("promptTokenCount", "candidatesTokenCount", "cachedContentTokenCount")
 _CHUNK_KEYS = frozenset({"candidates", "usageMetadata", "promptFeedback"})
 _TEXT_PART_KEYS = frozenset({"text", "thought", "thoughtSignature"})
+_BESIDE_CONTENT = frozenset(
+    """thought thoughtSignature mediaResolution mediaProcessing partMetadata videoMetadata speechMetadata
+    documentMetadata spreadsheetMetadata audioMetadata imageMetadata audioTranscription""".split()  # noqa: SIM905
+)
+"""The keys that stand beside a part's content. A part that has only these holds no text."""
 
 
 def _read_parameters(call: Call, found: Parameters) -> None:
@@ -33,34 +35,60 @@ def _read_parameters(call: Call, found: Parameters) -> None:
 
 
 def _read_part(value: Json, role: str) -> list[Block] | None:
-    match value := _camel_case(value):
+    match value := without_nulls(_camel_case(value)):
         case {"functionCall": {"name": name} as call}:
             found = blocks.tool_call(name, call.get("args") or {}, call.get("id"))
             return blocks.signed(found, value.get("thoughtSignature"))
+        case {"functionCall": dict(rest)}:  # more of a streamed call, which a history kept chunk by chunk
+            more = _camel_case(rest).get("partialArgs")
+            return blocks.served(blocks.tool_call("streamed arguments", more, None)) if more else []
         case {"functionResponse": {"name": name} as result}:
             response = result.get("response")
             failed = isinstance(response, dict) and bool(response.get("error"))
             attached = blocks.attachments(result.get("parts"))
             return blocks.tool_result(_unwrapped(response), result.get("id"), name, failed) + attached
-        case {"executableCode": {"code": code} as call}:
-            return blocks.served(blocks.tool_call("code_execution", code, call.get("id")))
+        case {"toolCall": dict(call)} if name := _server_tool(call):
+            found = blocks.tool_call(name, call.get("args") or {}, call.get("id"))
+            return blocks.served(blocks.signed(found, value.get("thoughtSignature")))
+        case {"toolResponse": dict(result)} if name := _server_tool(result):
+            content = _unwrapped(result.get("response"))
+            return blocks.served(blocks.tool_result(content, result.get("id"), name))
+        case {"executableCode": dict(call)}:
+            return blocks.served(blocks.tool_call("code_execution", call.get("code") or "", call.get("id")))
         case {"codeExecutionResult": dict(result)}:
             failed = result.get("outcome") in ("OUTCOME_FAILED", "OUTCOME_DEADLINE_EXCEEDED")
             found = blocks.tool_result(result.get("output"), result.get("id"), "code_execution", failed)
             return blocks.served(found)
         case {"thought": True, "text": text}:
             return blocks.reasoning(text)
-        case {"thoughtSignature": _, **rest} if not rest:
-            return blocks.reasoning(None)
+        case {"audioTranscription": {"text": str(text)}}:
+            return blocks.media(role, value) + blocks.said(role, text)
+        case {"thought": str()}:  # an application's own data
+            return None
+        case dict() if value and _BESIDE_CONTENT.issuperset(value):
+            return blocks.reasoning(None) if value.get("thoughtSignature") or value.get("thought") else []
     return None
 
 
+def _server_tool(fields: dict[str, Json]) -> str:
+    """The name of the tool in a `toolCall` or a `toolResponse`. Empty if that is an application's data."""
+    fields = _camel_case(fields)
+    if not fields.keys() <= {"id", "toolType", "toolName", "args", "response"}:
+        return ""
+    return str(fields.get("toolType") or fields.get("toolName") or "server tool").lower()
+
+
 def _read_tool(value: Json) -> list[Block] | None:
-    match _camel_case(value):
-        case {"functionDeclarations": list(specs)}:
-            return [block for spec in specs for block in blocks.definition(spec)]
+    if not isinstance(value, dict):
+        return None
+    match without_nulls(_camel_case(value)):
+        case {"functionDeclarations": list(specs), **others}:
+            found = [block for spec in specs for block in blocks.definition(spec)]
+            for name, settings in others.items():
+                found += blocks.definition({name: settings}, name)
+            return found
         case dict(built_in) if len(built_in) == 1 and built_in.keys().isdisjoint({"name", "type"}):
-            return blocks.definition(value, next(iter(built_in)))
+            return blocks.definition(without_nulls(value), next(iter(built_in)))
     return None
 
 
@@ -156,9 +184,26 @@ class _Stream(StreamReader):
 def _add_part(parts: list[Json], part: dict[str, Json]) -> None:
     if part == {"text": ""}:
         return
+    if isinstance(_camel_case(part).get("functionCall"), dict):
+        _add_call(parts, _camel_case(part))
+        return
     if not (parts and _continues(parts[-1], part)):
         parts.append({})
     merge(parts[-1], part, ("text",))
+
+
+def _add_call(parts: list[Json], part: dict[str, Json]) -> None:
+    """Adds a function call. One without a name is more of the last, as Vertex AI streams arguments."""
+    call = without_nulls(_camel_case(part["functionCall"]))
+    partials = blocks.objects_in(call.pop("partialArgs", None))
+    call.pop("willContinue", None)
+    whole = next((earlier for earlier in reversed(parts) if "functionCall" in earlier), None)
+    if whole is None or call.get("name"):
+        whole = {}
+        parts.append(whole)
+    merge(whole, joined_up(part | {"functionCall": call}))  # a copy, to add to
+    for partial in partials:
+        add_argument(whole["functionCall"].setdefault("args", {}), without_nulls(_camel_case(partial)))
 
 
 def _continues(last: dict[str, Json], part: dict[str, Json]) -> bool:

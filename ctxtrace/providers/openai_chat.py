@@ -86,6 +86,8 @@ def _read_output(body: Json) -> Output | None:
     match body:
         case {"choices": [{"message": dict(given)}, *_]}:
             message: Json = given | {"role": "assistant"}
+            if not given.get("content") and isinstance(given.get("audio"), dict):  # a spoken reply
+                message["content"] = given["audio"].get("transcript")
         case {"choices": [{"text": str(text)}, *_]}:
             message = {"role": "assistant", "content": text}
         case {"choices": _} | {"usage": {"prompt_tokens": _}}:

@@ -32,6 +32,20 @@ def is_deferred(spec: dict[str, Json]) -> bool:
     return bool(spec.get("defer_loading"))
 
 
+def as_loaded(spec: Json) -> Json:
+    """A tool, or a namespace of tools, as a search has loaded it: no longer deferred."""
+    if not isinstance(spec, dict):
+        return spec
+    loaded = _without_deferral(spec)
+    if isinstance(loaded.get("tools"), list):
+        loaded["tools"] = [_without_deferral(tool) for tool in loaded["tools"] if isinstance(tool, dict)]
+    return loaded
+
+
+def _without_deferral(spec: dict[str, Json]) -> dict[str, Json]:
+    return {key: value for key, value in spec.items() if key != "defer_loading"}
+
+
 def has_openapi_schema(spec: dict[str, Json]) -> bool:
     """Whether Gemini reads the tool's schema as OpenAPI, and not as JSON Schema."""
     return "parameters" in spec
