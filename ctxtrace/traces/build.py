@@ -22,6 +22,9 @@ def build_trace(run: Run) -> Trace:
         trace.steps.append(step)
     trace.unfound_tags = reader.tags.unfound
     lanes = split_into_lanes(trace.steps)
+    for step in trace.steps:
+        if step.previous and step.parameters.inherits_setup:  # a conversation may hold its model too
+            step.model = step.model or step.previous.model
     add_declarations(lanes)
     add_totals(lanes)
     name_lanes(lanes)

@@ -182,6 +182,17 @@ def test_a_thread_holds_the_prompt_the_tools_and_the_history():
     assert alarms(late) == []
 
 
+def test_a_conversation_that_a_reply_opened_holds_its_model_and_its_prompt():
+    name = runs.fresh("conv")
+    entry = {"type": "message.output", "role": "assistant", "content": "Which orders?"}
+    reply = {"object": "conversation.response", "conversation_id": name, "outputs": [entry]}
+    first = {"model": "mistral-large-latest", "instructions": "Be brief.", "inputs": TASK}
+    trace = record([(first, reply), ({"inputs": "All.", "stream": False}, reply)])
+    assert sources(trace.steps[1]) == ["system", "history", "history", "user"]
+    assert trace.steps[1].model == "mistral-large-latest"
+    assert ctxtrace.diff(as_baseline([trace])[0], trace, exact=True).identical
+
+
 def test_a_background_reply_leaves_a_hole():
     trace = record(runs.background())
     assert texts(trace.steps[1], "history") == ["[reply held by the server]"]

@@ -14,8 +14,6 @@ from ctxtrace.providers.provider import HAS_INPUT, Provider, Route
 from ctxtrace.providers.provider import Output as Output
 
 _ECHOED = ("tools", "instructions", "text")
-_KEEPS_REASONING = "gpt-5.6"
-"""The family of models that is shown earlier turns' reasoning unless a request says otherwise."""
 
 
 def _read_parameters(call: Call, found: Parameters) -> None:
@@ -32,8 +30,6 @@ def _read_parameters(call: Call, found: Parameters) -> None:
     found.compacts = any(
         edit.get("type") == "compaction" for edit in objects_in(frame.get("context_management"))
     )
-    if "input" in call.fields and _KEEPS_REASONING in str(call.options.model or frame.get("model")):
-        found.keeps_reasoning = True
     read_reasoning_mode(frame, found)
 
 
