@@ -14,8 +14,9 @@ from typing import Any
 
 from ctxtrace.model import Json
 from ctxtrace.providers.endpoints import Endpoint
+from ctxtrace.providers.openai_responses.background import finished_id, pending_id
 from ctxtrace.providers.streams import Folder
-from ctxtrace.record import recorder
+from ctxtrace.record import background, recorder
 from ctxtrace.record.guard import harmless
 from ctxtrace.record.scope import Scope
 
@@ -100,12 +101,17 @@ class Exchange:
         body, partial = folder.result() or (None, broke_off)
         if partial:
             details["partial"] = True
-        self._sent.finish(body, **details, ms=round((self._last_heard - self._started) * 1000, 1))
+        self._write(body, details | {"ms": round((self._last_heard - self._started) * 1000, 1)})
 
     def retry(self, on_failure: OnFailure) -> "Exchange":
         """An exchange for the request sent again. It adds no step, and its outcome replaces this one."""
         self.end()  # first, because the last outcome in the file is the one that counts
         return Exchange(self._sent, self._started, on_failure)
+
+    def _write(self, body: Json, details: dict[str, Json]) -> None:
+        self._sent.finish(body, **details)
+        if reply_id := pending_id(body):
+            background.remember(background.Queued(reply_id, self._sent, self._started))
 
     def _begin_reply(self, status: int) -> None:
         self._status, self._last_heard = int(status), time.perf_counter()
@@ -123,6 +129,18 @@ class Exchange:
                 return False
             folder.feed(data)
         return not folder.over
+
+
+class Poll(Exchange):
+    """A request for a queued response. A finished one becomes the outcome of the call that queued it."""
+
+    def __init__(self, queued: background.Queued) -> None:
+        super().__init__(queued.sent, queued.started, None)
+        self._reply_id = queued.reply_id
+
+    def _write(self, body: Json, details: dict[str, Json]) -> None:
+        if finished_id(body) == self._reply_id and background.take(self._reply_id):
+            self._sent.finish(body, **details)
 
 
 def begin(scope: Scope, endpoint: Endpoint, body: bytes, on_failure: OnFailure = None) -> Exchange | None:

@@ -23,6 +23,12 @@ def note_folder(folder: Path) -> None:
         Path(str(run_notes), f"folder-{crc32(bytes(folder))}").write_bytes(bytes(folder))
 
 
+def note_unknown_path(path: str) -> None:
+    """Tell `ctxtrace run` that a POST to `path` looked like a model call and was not recorded."""
+    with suppress(OSError):
+        Path(str(run_notes), "unknown").write_text(path, "utf-8", "replace")
+
+
 def on_fork(reset: Callable[[], object]) -> None:
     """Call `reset` in the child after each fork. Does nothing on a system that cannot fork."""
     if hasattr(os, "register_at_fork"):

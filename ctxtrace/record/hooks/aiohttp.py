@@ -4,10 +4,9 @@ from collections import deque
 from functools import partial, wraps
 from typing import Any
 
-from ctxtrace.providers.endpoints import endpoint_at
 from ctxtrace.record.exchange import Exchange, unzipper
 from ctxtrace.record.guard import harmless
-from ctxtrace.record.hooks.attempts import Within, begin_attempt, sending
+from ctxtrace.record.hooks.attempts import Within, begin_request, sending
 
 
 class _Buffer(deque[bytes]):
@@ -46,14 +45,15 @@ def patch(aiohttp: Any) -> None:
 @harmless
 def _begin(session: Any, method: str, url: Any, options: dict[str, Any]) -> Exchange | None:
     """Record a request if it is a model call. None for any other."""
+    headers: Any = options.get("headers")
+    if not hasattr(headers, "items"):
+        headers = {}
+    body = options.get("json") or getattr(options.get("data"), "_value", options.get("data"))
     try:
-        if method.upper() != "POST" or not (endpoint := endpoint_at(session._build_url(url).raw_path)):
-            return None
-        body = _body(session, options)
+        path = session._build_url(url).raw_path
+        return begin_request(method.upper(), path, headers, body, partial(_body, session, options))
     except (TypeError, ValueError):  # a bad URL or body, which aiohttp will refuse with its own error
         return None
-    headers: Any = options.get("headers")
-    return begin_attempt(endpoint, body, headers if hasattr(headers, "items") else {})
 
 
 def _body(session: Any, options: dict[str, Any]) -> bytes:

@@ -1,14 +1,14 @@
-"""What every hook does with an outgoing request: find its scope, and tell a new call from a retry."""
+"""What every hook does with a request: tell whether it is a model call or a retry, and find its scope."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
 
-from ctxtrace.providers.endpoints import Endpoint
-from ctxtrace.record import lost_context
-from ctxtrace.record.exchange import Exchange, begin
+from ctxtrace.providers.endpoints import Endpoint, endpoint_at
+from ctxtrace.record import background, lost_context, unknown_paths
+from ctxtrace.record.exchange import Exchange, Poll, begin
 from ctxtrace.record.guard import harmless
 from ctxtrace.record.process_trace import process_scope
 from ctxtrace.record.scope import Scope, current, mark_used
@@ -42,13 +42,33 @@ class Within:
             self._variable.reset(self._token)
 
 
-def begin_attempt(endpoint: Endpoint, body: bytes, headers: Mapping[str, Any]) -> Exchange | None:
-    """Record a POST to a model's endpoint under the running code's scope. A retry adds no step.
+def begin_request(
+    method: str, path: str, headers: Mapping[str, Any], body: object, read_body: Callable[[], bytes]
+) -> Exchange | None:
+    """Begin to record a model call, or a request for the outcome of one. None for any other request.
 
-    None if it is no model call, if another hook is recording it, or if no scope records it.
+    `body` is whatever the library holds. `read_body` gives its bytes, and is called only for a model's
+    endpoint, since that may take time.
     """
     outer = sending.get()
-    if (outer and outer.is_open) or not endpoint.expected.search(body):
+    if outer and outer.is_open:  # another hook is recording it
+        return None
+    if queued := background.fetched_by(method, path):
+        return Poll(queued)
+    if method != "POST":
+        return None
+    if endpoint := endpoint_at(path):
+        return _begin_attempt(endpoint, read_body(), headers)
+    unknown_paths.notice(path, body)
+    return None
+
+
+def _begin_attempt(endpoint: Endpoint, body: bytes, headers: Mapping[str, Any]) -> Exchange | None:
+    """Record a POST to a model's endpoint under the running code's scope. A retry adds no step.
+
+    None if it is no model call, or if no scope records it.
+    """
+    if not endpoint.expected.search(body):
         return None
     scope = _scope_for_call()
     if not (scope and scope.settings):

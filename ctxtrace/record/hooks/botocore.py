@@ -1,13 +1,12 @@
 """The hook on botocore, which sends every attempt through its urllib3 session."""
 
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 from urllib.parse import urlsplit
 
-from ctxtrace.providers.endpoints import endpoint_at
 from ctxtrace.record.exchange import Exchange
 from ctxtrace.record.guard import harmless
-from ctxtrace.record.hooks.attempts import Within, begin_attempt, sending
+from ctxtrace.record.hooks.attempts import Within, begin_request, sending
 from ctxtrace.record.hooks.urllib3 import body_bytes, follow_stream
 
 
@@ -30,9 +29,8 @@ def patch(httpsession: Any) -> None:
 @harmless
 def _begin(request: Any) -> Exchange | None:
     """Record a request if it is a model call. None for any other."""
-    if request.method != "POST" or not (endpoint := endpoint_at(urlsplit(request.url).path)):
-        return None
-    return begin_attempt(endpoint, body_bytes(request.body), request.headers)
+    path, body = urlsplit(request.url).path, request.body
+    return begin_request(request.method, path, request.headers, body, partial(body_bytes, body))
 
 
 @harmless

@@ -5,10 +5,9 @@ from contextlib import suppress
 from functools import wraps
 from typing import Any
 
-from ctxtrace.providers.endpoints import endpoint_at
 from ctxtrace.record.exchange import Decompress, Exchange
 from ctxtrace.record.guard import harmless
-from ctxtrace.record.hooks.attempts import Within, begin_attempt, sending
+from ctxtrace.record.hooks.attempts import Within, begin_request, sending
 
 
 def patch(httpx: Any) -> None:
@@ -42,12 +41,11 @@ def patch(httpx: Any) -> None:
 @harmless
 def _begin(client: Any, request: Any) -> Exchange | None:
     """Record a request if it is a model call. None for any other, and for one whose body is a stream."""
-    if request.method != "POST" or not (endpoint := endpoint_at(request.url.path)):
-        return None
+    body = getattr(request, "_content", b"")
     # A transport with an `app` (ASGI, WSGI, Starlette's test client) calls the application, not a model.
-    if not hasattr(request, "_content") or hasattr(client._transport_for_url(request.url), "app"):
+    if body and hasattr(client._transport_for_url(request.url), "app"):
         return None
-    return begin_attempt(endpoint, request.content, request.headers)
+    return begin_request(request.method, request.url.path, request.headers, body, lambda: body)
 
 
 @harmless

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from ctxtrace.providers.endpoints import endpoint_at
 from ctxtrace.record.exchange import Exchange
 from ctxtrace.record.guard import harmless
-from ctxtrace.record.hooks.attempts import Within, begin_attempt, sending
+from ctxtrace.record.hooks.attempts import Within, begin_request, sending
 from ctxtrace.record.hooks.urllib3 import body_bytes, follow_stream
 
 
@@ -35,9 +35,11 @@ def patch(sessions: Any) -> None:
 @harmless
 def _begin(request: Any, body: Any) -> Exchange | None:
     """Record a request if it is a model call. None for any other."""
-    if request.method != "POST" or not (endpoint := endpoint_at(urlsplit(request.url).path)):
+    try:
+        path = urlsplit(request.url or "").path
+    except ValueError:  # a bad URL, which requests will refuse with its own error
         return None
-    return begin_attempt(endpoint, body_bytes(body), request.headers)
+    return begin_request(request.method, path, request.headers, body, partial(body_bytes, body))
 
 
 @harmless

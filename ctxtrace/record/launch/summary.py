@@ -21,7 +21,8 @@ _IDS_LISTED = 3
 def describe(notes: Path, settings: Settings, began: float) -> Iterator[str]:
     """The sentences to show after a command that started at the time `began` has ended.
 
-    Its Pythons left files in `notes`: `started` or `unable`, and a `folder-*` for each trace folder used.
+    Its Pythons left files in `notes`: `started` or `unable`, a `folder-*` for each trace folder used, and
+    `unknown` with a path at which something like a model call went unrecorded.
     """
     folders = {Path(os.fsdecode(path.read_bytes())) for path in notes.glob("folder-*")}
     traces = _files_written(folders | {settings.dir}, began - _FILE_CLOCK_LAG_SECONDS)
@@ -35,6 +36,9 @@ def describe(notes: Path, settings: Settings, began: float) -> Iterator[str]:
         what = f"{listed}. Open it" if len(traces) == 1 else f"{len(traces)} traces ({listed}). Open them"
         as_typed = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
         yield f"recorded {what} with: {as_typed(['ctxtrace', 'view', *_reference(traces, settings.dir)])}"
+    elif (notes / "unknown").exists():
+        path = (notes / "unknown").read_text("utf-8", "replace")
+        yield f"nothing was recorded: a POST to {path} looked like a model call, but that path is unknown."
     elif started or not unable:
         yield f"nothing was recorded: {_why_nothing(settings, bool(folders), started)}."
 

@@ -1,0 +1,43 @@
+"""Warns of a POST that looks like a model call and is not recorded, because no provider claims its path."""
+
+import re
+
+from ctxtrace.pieces.privacy import PrivacyFilter
+from ctxtrace.providers.lookalikes import looks_like_model_call
+from ctxtrace.record import process, process_trace, scope
+from ctxtrace.record.recorder import active_settings
+from ctxtrace.warn import warn_once
+
+_MAX_WARNINGS = 5
+_MAX_PATH_CHARACTERS = 200
+_KEY_OR_ID = re.compile(r"(?=[a-z]*\d)[a-z\d]{16}|[a-z\d]{32}|[\da-f]{8}-[\da-f]{4}-|[=@]", re.IGNORECASE)
+"""Marks a segment of a path that may hold a credential, as some gateways put there, or else an id."""
+_warned_of: set[str] = set()
+"""The last segments of the paths so far. Paths that differ only before it, as by an id, share a warning."""
+
+
+def notice(path: str, body: object) -> None:
+    """Warn if a POST to an unknown path looks like a model call, and a known one would have been recorded."""
+    may_record = scope.entered.get() or scope.in_generators or process_trace.capturing or process.run_notes
+    if not (may_record and looks_like_model_call(path, body)):
+        return
+    wrapper = scope.current()
+    settings = wrapper.settings if wrapper else None
+    if not wrapper and (process_trace.capturing or process.run_notes):
+        settings = active_settings()
+    if not settings:
+        return
+    for enclosing in scope.outwards(wrapper):
+        enclosing.used = True  # this warning says more than "saw no model call" would
+    segments = ["..." if _KEY_OR_ID.search(part) else part for part in path.rstrip("/").split("/")]
+    if segments[-1] in _warned_of or len(_warned_of) >= _MAX_WARNINGS:
+        return
+    _warned_of.add(segments[-1])
+    shown = PrivacyFilter(True, settings.redact).masked_name("/".join(segments))[:_MAX_PATH_CHARACTERS] or "/"
+    if process.run_notes:
+        process.note_unknown_path(shown)
+    warn_once(
+        f"unknown path {shown}",
+        f"a POST to {shown} looks like a model call, but was not recorded: ctxtrace does not know that path. "
+        "To record it, dump its request and its reply: dump_context(id, request, response=reply).",
+    )
