@@ -16,9 +16,11 @@ _PARAMETERS = """k p safety_mode citation_options strict_tools logprobs thinking
     prompt_truncation connectors search_queries_only citation_quality max_input_tokens raw_prompting
     force_single_step return_prompt"""
 _SIGNS = ("safety_mode", "citation_options", "strict_tools", "prompt_truncation", "citation_quality")
-_V1_REQUEST = r"""(?x: "preamble"\s*: | "model"\s*:\s*"(?:command|c4ai|cohere)
-    | (?<={)"message":"(?:[^"\\]|\\.)*+","(?:model|chat_history|documents)":.*"stream":(?:true|false)}$ )"""
-"""What tells Cohere's `/v1/chat` from an application's: its own key, its models, or how its SDK writes."""
+_MESSAGE = r'"message"\s*:\s*"'
+_V1_SIGN = r'"preamble"\s*:|"model"\s*:\s*"(?:command|c4ai|cohere)|"role"\s*:\s*"CHATBOT"'
+"""What tells Cohere's `/v1/chat` from an application's: its own key, its models or its name for the model."""
+_V1_SDK = r'\A(?!.*"(?:user|session|thread|chat)_?[iI]d"\s*:).*"stream"\s*:\s*(?:true|false)'
+"""A weaker sign, for Cohere's own path: its SDKs always send `stream`, and never the id of a session."""
 
 
 def _read_parameters(call: Call, found: Parameters) -> None:
@@ -189,7 +191,8 @@ def _read_error(body: Json) -> str | None:
 PROVIDER = Provider(
     routes=[
         Route("chat", "/v2/chat", holding(MODEL, MESSAGES)),
-        Route("chat", "/v1/chat", holding(r'"message"\s*:\s*"', _V1_REQUEST)),
+        Route("chat", "^/v1/chat", holding(_MESSAGE, f"{_V1_SIGN}|{_V1_SDK}")),
+        Route("chat", "/v1/chat", holding(_MESSAGE, _V1_SIGN)),
     ],
     read_parameters=_read_parameters,
     read_output=_read_output,

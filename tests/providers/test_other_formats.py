@@ -114,6 +114,8 @@ def test_a_baseline_keeps_the_context_that_was_left_in_the_frame(name, tmp_path)
         ("/api/generate", {"model": "qwen3", "keep_alive": 0}),
         ("/api/v1/chat", {"message": ASK, "model": "gpt-4o"}),
         ("/v1/chat", {"message": ASK, "chat_history": []}),
+        ("/v1/chat", {"message": ASK, "stream": True, "session_id": "s"}),
+        ("/api/v1/chat", {"message": ASK, "stream": True}),
         ("/v2/chat", {"message": ASK}),
         ("/chat", {"model": "m", "messages": [user(ASK)]}),
         ("/search/completions", {"prompt": ASK}),
@@ -191,6 +193,11 @@ def test_ollama_is_local_and_has_the_window_that_the_request_sets():
     assert (window_at(step), step.reply.billing.is_local) == (8192, True)
     assert [block.media.dimensions for block in step.blocks if block.opaque] == [(64, 48)]
     assert window_at(recorded(exchange.request, window=4000).steps[0]) == 4000
+
+
+def test_cohere_needs_no_model():
+    trace = posted("run", ("/v1/chat", {"message": ASK, "stream": False}, EXCHANGES["cohere v1"].reply))
+    assert [(section.source, section.text) for section in trace.steps[0].sections] == [("user", ASK)]
 
 
 def test_cohere_bills_less_than_it_reads():
