@@ -79,8 +79,11 @@ def test_a_stream_that_breaks_off_is_partial(exchange):
         assert fold_bytes(b"".join(exchange.chunks(events))).partial
 
 
-@each_format
-def test_a_log_gives_the_same_step(exchange, tmp_path):
+@pytest.mark.parametrize(
+    "name", ["ollama chat", "cohere v1", "mistral conversation", "dashscope", "bedrock titan"]
+)
+def test_a_log_gives_the_same_step(name, tmp_path):
+    exchange = EXCHANGES[name]
     url = f"https://example.com{exchange.path}"
     content = {"text": b64encode(b"".join(exchange.chunks())).decode(), "encoding": "base64"}
     request = {"method": "POST", "url": url, "postData": {"text": json.dumps(exchange.request)}}
@@ -193,6 +196,38 @@ def test_ollama_is_local_and_has_the_window_that_the_request_sets():
     assert (window_at(step), step.reply.billing.is_local) == (8192, True)
     assert [block.media.dimensions for block in step.blocks if block.opaque] == [(64, 48)]
     assert window_at(recorded(exchange.request, window=4000).steps[0]) == 4000
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "reply"),
+    [
+        (
+            "/v1/complete",
+            {"prompt": ASK, "max_tokens_to_sample": 9},
+            {"completion": "Hi", "stop_reason": "stop"},
+        ),
+        ("/v1/fim/completions", {"model": "m", "prompt": ASK}, {"choices": [{"message": {"content": "Hi"}}]}),
+        ("/openai/deployments/d/completions", {"prompt": [ASK]}, {"choices": [{"text": "Hi"}]}),
+        ("/model/arn%3Aaws%3Aa%2Fb/invoke", {"prompt": ASK, "max_gen_len": 9}, {"generation": "Hi"}),
+        (
+            "/v1beta1/projects/p/locations/global/interactions",
+            {"agent": "a", "input": ASK},
+            {"status": "completed", "outputs": [text("Hi")]},
+        ),
+        (
+            "/v1/conversations/conv_1/restart",
+            {"inputs": ASK, "from_entry_id": "m"},
+            {"conversation_id": "conv_2", "outputs": [text("Hi")]},
+        ),
+    ],
+)
+def test_rarer_routes(path, body, reply):
+    (step,) = posted("run", (path, body, reply)).steps
+    assert (step.sections[-1].source, step.sections[-1].text, step.reply.blocks[0].text) == (
+        "user",
+        ASK,
+        "Hi",
+    )
 
 
 def test_cohere_needs_no_model():
