@@ -73,7 +73,7 @@ def _read_part(value: Json, role: str) -> list[Block] | None:
 def _server_tool(fields: dict[str, Json]) -> str:
     """The name of the tool in a `toolCall` or a `toolResponse`. Empty if that is an application's data."""
     fields = _camel_case(fields)
-    if not fields.keys() <= {"id", "toolType", "toolName", "args", "response"}:
+    if "toolType" not in fields and not fields.keys() <= {"id", "toolName", "args", "response"}:
         return ""
     return str(fields.get("toolType") or fields.get("toolName") or "server tool").lower()
 

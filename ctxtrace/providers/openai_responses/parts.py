@@ -38,8 +38,9 @@ def _read_call_or_result(value: Json) -> list[Block] | None:
             return blocks.served(blocks.tool_result(answer, value.get("approval_request_id"), "approval"))
         case {"type": "tool_search_output", "tools": list(specs)}:
             loaded = _definitions(list(map(as_loaded, specs)))
-            result = blocks.tool_result({"tools": [block.name for block in loaded]}, value.get("call_id"))
-            return blocks.served(result, _is_served(value)) + loaded
+            names = {"tools": [block.name for block in loaded]}
+            result = blocks.tool_result(names, value.get("call_id"), "tool_search")
+            return loaded + blocks.served(result, _is_served(value))  # first, to be framed as a list of tools
         case {"type": "image_generation_call"}:
             return blocks.media("assistant", value | {"type": "image"})
         case {"type": str(kind)} if kind.endswith("_output") and ("call_id" in value or "output" in value):
