@@ -18,7 +18,7 @@ _MAX_RECORDS = 50
 _MAX_DEPTH = 50
 """Levels of nesting that are enough to recognise any format."""
 
-_LOG_NAME = re.compile(r"(?i)(\.har|\.traj|\.traj\.json|^rollout-.*\.jsonl)(\.gz)?$")
+_LOG_NAME = re.compile(r"(?i)(\.har|\.traj|\.traj\.json|^rollout-.*\.jsonl)(\.gz|\.zst)?$")
 """Names that only logs have, such as `site.har`, `fix.traj.json` or `rollout-1.jsonl.gz`."""
 _JSON_NAME = re.compile(r"(?i)\.(jsonl?|ndjson)(\.gz)?$")
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}",:]')

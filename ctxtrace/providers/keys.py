@@ -14,6 +14,7 @@ _SIGNATURES = {"signature", "thoughtSignature", "thought_signature", "encrypted_
 
 PREVIOUS_REPLY = "previous_response_id"
 CONVERSATION_ID = "conversation"
+CONTEXT_MANAGEMENT = "context_management"
 THREAD = "thread"
 CONTINUED_THREAD = {"type": "continue"}
 """A `thread` that takes its system prompt and tools from the server, without the id of the reply."""

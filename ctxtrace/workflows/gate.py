@@ -12,6 +12,7 @@ from typing import NamedTuple, Self
 
 from ctxtrace import settings
 from ctxtrace.analysis.diff import Comparable, Diff, Side, TracePair, compare, keys_for, side_of
+from ctxtrace.analysis.diff.keys import Keys
 from ctxtrace.analysis.diff.source_filter import compared_sources
 from ctxtrace.analysis.metrics.sums import Amounts, amounts_of
 from ctxtrace.checks import CHECKLIST, RULES, Health, check_together
@@ -164,6 +165,8 @@ def gate(
     sides = [side_of(before), side_of(after)]
     keys = keys_for(sides[0], sides[1], exact)
     gaps = gaps_in(trace for side in sides for trace in ([side.trace] if isinstance(side, Step) else side))
+    if older := _unchanged_since_older_baseline(sides[0], sides[1], keys):
+        sides[1] = older
     # Compare like with like, or a finding that no baseline can hold would be new every time.
     if as_stored or (limits.no_new_findings and any(map(_is_baseline, sides))):
         from ctxtrace.workflows.baseline import as_baseline
@@ -180,6 +183,16 @@ def gate_with_previous(ref: str, limits: GateLimits, exact: bool) -> Gate:
     if step.previous is None:
         raise CtxtraceError(f"step {step.number} opens lane {step.lane}, so it has no previous step.")
     return gate(step.previous, step, limits, exact)
+
+
+def _unchanged_since_older_baseline(saved: Side, run: Side, keys: Keys) -> list[Trace] | None:
+    """The run as an earlier release read it, if that release wrote the baseline and nothing has changed."""
+    if isinstance(saved, Step) or isinstance(run, Step) or not _is_baseline(saved) or _is_baseline(run):
+        return None
+    from ctxtrace.workflows.baseline.older import as_first_read
+
+    older = as_first_read(run, saved)
+    return older if older and compare(saved, older, keys, None).identical else None
 
 
 def _is_baseline(side: Side) -> bool:

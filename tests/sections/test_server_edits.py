@@ -278,7 +278,41 @@ def test_a_span_with_an_encrypted_summary(fields):
     assert [block.name for block in ctxtrace.load("spans.json").steps[0].withheld] == ["encrypted summary"]
 
 
-def test_a_packed_rollout_is_named_with_the_command_that_unpacks_it():
-    Path("rollout-1.jsonl.zst").write_bytes(b"\x28\xb5\x2f\xfd\x00\x58")
-    error = " ".join(command("tokens", "rollout-1.jsonl.zst").err.split())
-    assert "Zstandard. Unpack it first, with `zstd -d rollout-1.jsonl.zst`" in error
+def test_a_packed_rollout_is_named_with_the_command_that_unpacks_it(monkeypatch, tmp_path):
+    packed = Path("sessions/rollout-1.jsonl.zst")
+    packed.parent.mkdir()
+    packed.write_bytes(b"\x28\xb5\x2f\xfd\x00\x58")
+    monkeypatch.setenv("CODEX_HOME", str(tmp_path))
+    for words in (("tokens", packed), ("tokens", "sessions"), ("list", "--codex")):
+        assert "Zstandard. Unpack it first, with `zstd -d " in " ".join(command(*words).err.split())
+
+
+def test_a_constraint_that_was_meant_for_one_turn_is_not_lost():
+    turns = [user(TASK), system("Never mention prices.") | {"clear_at": "next_user_message"}]
+    trace = record([claude(turns, []), claude([*turns, assistant("Yes."), user("Go on.")], [])])
+    assert alarms(trace) == []
+
+
+@pytest.mark.parametrize("calls_before", [0, 1])
+@pytest.mark.parametrize(("words", "is_lost"), [(LOSSY, True), (runs.FAITHFUL, False)])
+def test_a_constraint_that_is_summarised_in_the_call_that_brings_it(calls_before, words, is_lost):
+    turns = [user("Hello."), assistant("Hello."), user(TASK)]
+    trace = record([claude(turns[:1], [])] * calls_before + [claude(turns, [summary(words), text("Yes.")])])
+    assert [found[:2] for found in alarms(trace)] == [("constraints-intact", calls_before + 1)] * is_lost
+
+
+def test_a_policy_leaves_cleared_results_alone():
+    trace = record(runs.cleared_results())
+    assert "clears older results" not in command("whatif", trace.id, "--keep-results", "3").out
+
+
+@pytest.mark.parametrize("name", ["claude compaction", "cleared results"])
+def test_only_a_baseline_from_before_edits_were_read_passes_without_them(name):
+    trace = record(HEALTHY[name]())
+    text = baseline_text([record((request, None) for request, _ in HEALTHY[name]())])
+    Path("new.json").write_text(text)
+    document = json.loads(text)
+    for step in document["traces"][0]["lanes"][0]["steps"]:
+        del step["reply"]
+    Path("old.json").write_text(json.dumps(document))
+    assert [command("diff", file, trace.id).status for file in ("old.json", "new.json")] == [0, 1]

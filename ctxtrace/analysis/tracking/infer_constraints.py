@@ -44,8 +44,10 @@ def constraints_in(block: Block) -> list[str]:
 def _instructions(block: Block) -> str:
     """The standing instructions in a block: a system prompt or a project's instruction file.
 
-    Empty for any other block, and for a section of examples.
+    Empty for any other block, for a section of examples, and for a message that is meant for one turn.
     """
+    if block.fleeting:
+        return ""
     if block.source is Source.OTHER and (start := _INSTRUCTION_FILE.search(block.text)):
         return block.text[start.end() :]
     return block.text if block.source is Source.SYSTEM and not _EXAMPLES.search(block.name) else ""
@@ -83,7 +85,7 @@ class Inference:
         if is_new_task:
             self._ended += [(inferred, step) for inferred in self._in_prompt.values()]
             self._in_prompt = {}
-        departed = [*self._left_requests(step), *self._left_prompt(step)]
+        departed = [*self._never_read(step), *self._left_requests(step), *self._left_prompt(step)]
         for block in step.blocks if step in self._openings else step.entered:
             if block.is_request:
                 self._requests.setdefault(block.key, (block, step))
@@ -100,6 +102,12 @@ class Inference:
         open_requests = [(block, since, None) for block, since in self._requests.values()]
         for block, since, end in [*self._ended_requests, *open_requests]:
             yield from ((Inferred(text, block, since), end) for text in constraints_in(block))
+
+    def _never_read(self, step: Step) -> Iterator[Inferred]:
+        """The constraints of the requests that the server summarised in the very call that brought them."""
+        for block in step.summarised:
+            if block.is_request and block.key not in self._requests:
+                yield from (Inferred(text, block, step) for text in constraints_in(block))
 
     def _left_requests(self, step: Step) -> Iterator[Inferred]:
         """The constraints of the requests that left, unless taken back or their conversation ended."""

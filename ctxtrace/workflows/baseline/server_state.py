@@ -73,11 +73,13 @@ class ServerState:
         It needs the edits that the server reports. It needs the messages if they hold a summary, if the
         server holds them for a later step, or if a result's call is only in them.
         """
+        # An empty reply tells this file from one that is too old to hold edits: see `older`.
+        kept: dict[str, Json] = {"output": []} if step.call.frame.get(keys.CONTEXT_MANAGEMENT) else {}
         if not step.call.outcome:
-            return {}
+            return kept
         folded = folded_stream(step.call.outcome.response)
         body = folded.body if folded else step.call.outcome.response
-        kept = edits_in(body)
+        kept |= edits_in(body)
         has_summary = any(block.source is Source.SUMMARY for block in step.reply.blocks)
         if has_summary or step in self._cited or not self._needed.isdisjoint(step.reply.blocks):
             output = read_output(body)

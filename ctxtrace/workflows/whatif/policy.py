@@ -141,7 +141,7 @@ class LaneTrimmer:
         while keep is not None and len(self._uncleared_results) > keep:
             unit = self._uncleared_results.popleft()
             stub = self._edits.cleared(unit.blocks[0])
-            if [block.text for block in unit.blocks] != [stub.text]:
+            if not unit.blocks[0].cleared and [block.text for block in unit.blocks] != [stub.text]:
                 unit.blocks, is_changed = [stub], True
                 self.first_applied.setdefault("keep_results", step.number)
         return is_changed
@@ -150,6 +150,6 @@ class LaneTrimmer:
 def _starts_unit(blocks: Sequence[Block], index: int) -> bool:
     """Whether a block starts a unit. Each does, except a tool result's images and its later cut-out parts."""
     block, previous = blocks[index], blocks[index - 1]
-    if index == 0 or block.opens or not previous.role == block.role == "tool":
+    if index == 0 or block.opens or block.cleared or not previous.role == block.role == "tool":
         return True
     return not (block.opaque or (block.whole and block.whole is previous.whole))
