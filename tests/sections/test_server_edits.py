@@ -48,6 +48,16 @@ def test_a_healthy_run_has_one_lane_no_alarm_and_a_stable_baseline(name):
     assert baseline_text([trace]).replace(trace.id, rerun.id) == baseline_text([rerun])
 
 
+@pytest.mark.parametrize("name", HEALTHY)
+def test_a_run_without_content_has_the_same_blocks_and_events(name):
+    whole = record(HEALTHY[name]())
+    ctxtrace.configure(content=False)
+    trace = record(HEALTHY[name]())
+    assert list(map(sources, trace.steps)) == list(map(sources, whole.steps))
+    assert events(trace) == events(whole)
+    assert alarms(trace) == []
+
+
 def test_a_constraint_that_the_summary_lost_is_reported_where_the_model_first_read_it():
     trace = record(runs.claude_compaction(LOSSY))
     assert events(trace) == [(3, "compaction"), (6, "compaction")]

@@ -47,6 +47,18 @@ _IN_FRAMES = frozenset(
     inputText textGenerationConfig generation generations results completion response_metadata""".split()  # noqa: SIM905
 )
 """Keys that are kept only at the top of a request or a response."""
+_SERVER_EDITS = ("context_management", "input_transformations", "thread")
+"""Keys at the top of a request or a response that say what the server holds, compacts or clears."""
+_IN_SERVER_EDITS = frozenset(
+    """type edits applied_edits keep value trigger compact_threshold exclude_tools clear_tool_inputs
+    cleared_tool_uses cleared_thinking_turns path reason previous_message_id""".split()  # noqa: SIM905
+)
+_EDIT_WORD = re.compile(
+    r"(?:clear_tool_uses|clear_thinking|compact)_20\d{6}|compaction|create|continue|all|tool_uses|input_tokens"
+    r"|thinking_(?:turns|dropped)|(?:model|prefix|organization|end_user)_binding_mismatch"
+    r"|messages\.\d+\.content\.\d+"
+)
+"""A provider's term under those keys, such as `clear_thinking_20251015` or `messages.1.content.0`."""
 _USAGE = _in_both_cases("usage usageMetadata") | {"amazon-bedrock-invocationMetrics"}
 _LIMITS = _in_both_cases(
     """maxOutputTokens maxTokens topP topK budgetTokens numCtx numPredict maxGenLen maxTokenCount maxNewTokens
@@ -133,6 +145,8 @@ def of_frame(value: Json) -> Json:
             kept[key] = {name: _of_usage(item[name]) for name in _COHERE_COUNTS if name in item}
         elif key == "parameters" and isinstance(item, dict) and "input" in value:  # DashScope's
             kept[key] = _of_object(item, key, keep_numbers=True)
+        elif key in _SERVER_EDITS:
+            kept[key] = _of_server_edits(item)
         elif key in _IN_FRAMES:
             kept[key] = of_piece(item, key, keep_numbers=True)
     rest = _of_object({key: item for key, item in value.items() if key not in kept}, "", keep_numbers=True)
@@ -172,6 +186,12 @@ def _of_object(value: dict[str, Json], key: str, keep_numbers: bool) -> dict[str
     }
     if value.get("type") in ("message.output", "function.call") and isinstance(value.get("model"), str):
         kept["model"] = value["model"]  # only here does Mistral's reply name it
+    if value.get("clear_at") == "next_user_message":
+        kept["clear_at"] = value["clear_at"]
+    if value.get("async") is True:
+        kept["async"] = True
+    if key == "reasoning" and value.get("context") in ("all_turns", "current_turn"):
+        kept["context"] = value["context"]
     if "tool_name" in kept and isinstance(value["tool_name"], str):
         kept["tool_name"] = value["tool_name"]
     if isinstance(value.get("name"), str) and _names_a_tool(value, key):
@@ -180,6 +200,19 @@ def _of_object(value: dict[str, Json], key: str, keep_numbers: bool) -> dict[str
     if others.keys() == {"other"} and _is_stub(others["other"]):  # its text was removed before
         return kept | others
     return kept | {"other": stub(others)} if others else kept
+
+
+def _of_server_edits(value: Json, key: str = "") -> Json:
+    """The settings or the report of a server's edits, with their terms, numbers and names of tools kept."""
+    if isinstance(value, dict):
+        return {
+            name: _of_server_edits(item, name) for name, item in value.items() if name in _IN_SERVER_EDITS
+        }
+    if isinstance(value, list):
+        return [_of_server_edits(item, key) for item in value]
+    if not isinstance(value, str) or key in ("exclude_tools", "clear_tool_inputs"):
+        return value
+    return value if _EDIT_WORD.fullmatch(value) else stub(value)
 
 
 def _of_image(text: str) -> str:
