@@ -100,10 +100,9 @@ def test_no_content_keeps_what_recording_without_content_keeps():
     ctxtrace.configure(content=None)
     for flags in ([], ["--no-content"]):
         pairs = zip(steps_of(late), steps_of(exported(early, "json", *flags)), strict=True)
-        # Step 2's reply is a stream, which is joined before it is outlined.
         assert [
             a["step"] for a, b in pairs if a["sections"] != b["sections"] or a["reply"] != b["reply"]
-        ] == [2]
+        ] == []
 
 
 @pytest.mark.parametrize("log", LOGS, ids=lambda log: f"{log.parent.name}/{log.name}")
