@@ -59,7 +59,7 @@ def read_turn(value: Json, role: str) -> list[Block]:
     if (found := cohere.read_v1_message(message)) is not None:
         return found
     role, key = message["role"], next((key for key in ("content", "parts") if key in message), "text")
-    if role == "tool" and not any(map(read_item, blocks.listed(message.get(key)))):
+    if role == "tool" and not any(map(_is_result, blocks.listed(message.get(key)))):
         failed = message.get("status") == "error" or message.get("is_error") is True
         name = message.get("name") or message.get("tool_name")
         content = cohere.documents_as_text(message.get(key))
@@ -167,6 +167,11 @@ def read_reply(outcome: Outcome | None) -> Reply:
         case {"model": str(model)} | {"modelVersion": str(model)}:
             reply.model = model
     return reply
+
+
+def _is_result(part: Json) -> bool:
+    """Whether a part is a whole tool result, and not the content of one, such as a search result."""
+    return any(block.source is Source.TOOL_RESULTS for block in read_item(part) or ())
 
 
 def _read_parts(content: Json, role: str, path: JsonPath) -> list[Block]:

@@ -32,14 +32,17 @@ _STRUCTURE = PARAMETERS | _in_both_cases(
     reasoningContent reasoningText reasoningDetails encryptedContent cachePoint guardContent citationsContent
     source data bytes url detail format mediaType mimeType image imageUrl audio inputAudio video file fileData
     inlineData document finishReason stopReason promptFeedback conversation config effort
-    outputText googleSearch fileSearch codeExecution urlContext serviceTier"""
+    outputText googleSearch fileSearch codeExecution urlContext serviceTier
+    searchResult toolAddition toolRemoval toolCall toolResponse toolType"""
 )
 """The keys of the providers' own structure. They are kept, and their values are looked into."""
 _APPLICATION_DATA = _in_both_cases(
     "input args arguments response json parameters inputSchema parametersJsonSchema schema"
 )
 """Keys that hold the application's own data, of any shape. Each value becomes one stub."""
-_IN_MESSAGES = frozenset({"images", "tool_name", "tool_plan", "tool_results", "result", "added_tools"})
+_IN_MESSAGES = frozenset(
+    {"images", "tool_name", "tool_plan", "tool_results", "result", "added_tools"}
+) | frozenset("tool definition tool_changes to current_time execution results".split())  # noqa: SIM905
 """Keys that are kept only beside a `role`, a `type` or a call's id, since any data may have them."""
 _IN_FRAMES = frozenset(
     """options think done images suffix documents preamble chat_history tool_results meta generation_id
@@ -80,7 +83,10 @@ _LABEL_WORDS = _in_both_cases(
     completion completed incomplete failed error success ok deadline exceeded stop end turn length max tokens
     ephemeral default json schema object auto none any low medium high enabled disabled
     preview png jpeg gif webp pdf standard flex priority batch fast ultrafast
-    on demand 1h 5m advisor fallback thought interaction google maps
+    on demand 1h 5m advisor fallback
+    addition removal listing definition program approval request clock multi agent metadata read
+    configuration update trigger current time reminder container upload
+    thought interaction google maps
     context retrieval processing agent handoff"""
 )
 _TOOL_KEYS = _in_both_cases(
