@@ -1,3 +1,4 @@
+import compileall
 import os
 from collections import ChainMap
 from pathlib import Path
@@ -12,6 +13,11 @@ settings.register_profile("quick", derandomize=True, database=None, deadline=Non
 settings.load_profile("quick")
 
 _CORPUS = os.environ.get("CTXTRACE_CORPUS") and Path(os.environ["CTXTRACE_CORPUS"]).resolve()
+
+
+def pytest_sessionstart():
+    """Compiles the package once. Where Python writes no bytecode, each child process would compile it again."""
+    compileall.compile_dir(Path(ctxtrace.__file__).parent, quiet=2)
 
 
 @pytest.fixture(autouse=True)

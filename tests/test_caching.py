@@ -1,6 +1,9 @@
 import gc
+import subprocess
+import sys
 
 import pytest
+from support import assistant, tool_turn, user
 
 import ctxtrace
 from ctxtrace.analysis.blame import blame
@@ -11,7 +14,6 @@ from ctxtrace.report import html
 from ctxtrace.report.tokens import tokens_json, tokens_lines
 from ctxtrace.workflows.whatif import try_policy
 from ctxtrace.workflows.whatif.policy import TrimPolicy
-from tests.support import assistant, tool_turn, user
 
 CONSTRAINT = "Never spend more than 500 dollars."
 LONG_WORD = "zq" * 1000
@@ -71,11 +73,17 @@ def is_large(value):
     return type(value) is str and LONG_WORD in value
 
 
-def test_a_dropped_trace_is_freed_with_its_text():
+def left_alive():
     paths = record("good"), record("bad")
     before = living()
     analyse(*paths)
-    assert [repr(each)[:60] for key, each in living().items() if key not in before] == []
+    return [repr(each)[:60] for key, each in living().items() if key not in before]
+
+
+def test_a_dropped_trace_is_freed_with_its_text():
+    """In a process of its own, since walking a heap that holds every SDK takes half a minute."""
+    done = subprocess.run([sys.executable, __file__], capture_output=True, encoding="utf-8")
+    assert (done.stdout.strip(), done.stderr) == ("[]", "")
 
 
 def test_a_scoped_cache_lasts_until_the_outermost_scope_ends():
@@ -117,3 +125,7 @@ def test_text_caches_can_be_emptied():
     first = letters("a")
     clear_text_caches()
     assert letters("a") is not first
+
+
+if __name__ == "__main__":
+    print(left_alive())
