@@ -16,8 +16,10 @@ from ctxtrace.model import Json, Media
 
 MAX_BYTES = 1 << 20
 """The largest image or file that is stored. A larger one gets a description."""
-CLUES = (b'data"', b"base64", b'"bytes"', b'"image_generation_call"')
+CLUES = (b'data"', b"base64", b'"bytes"', b'"image_generation_call"', b'"images"')
 """A quick test for encoded JSON: if it has none of these, it has no payload."""
+IMAGES = "images"
+"""The key under which Ollama's messages and requests list their images, as bare base64."""
 REFERENCE = "ctxtrace:media:"
 """The start of a reference. The payload's hash follows it."""
 
@@ -49,9 +51,21 @@ def replace_payloads(value: Json, swap: Callable[[str, Media], str], key: str = 
         return value
     copy = {}
     for name, item in value.items():
+        if name == IMAGES and ("role" in value or ("prompt" in value and not key)):  # a message or a request
+            copy[name] = replace_images(item, swap)
+            continue
         media = _media_at(value, name, key) if isinstance(item, str) else None
         copy[name] = swap(item, media) if media else replace_payloads(item, swap, name)
     return copy
+
+
+def replace_images(value: Json, swap: Callable[[str, Media], str]) -> Json:
+    """Like `replace_payloads`, for Ollama's `images` or one of them, where a bare string is a payload too."""
+    if isinstance(value, list):
+        return [replace_images(item, swap) for item in value]
+    if isinstance(value, str) and (media := _media_in(value, None)):
+        return swap(value, media)
+    return replace_payloads(value, swap, IMAGES)
 
 
 def description(media: Media) -> str:
@@ -96,6 +110,11 @@ def _media_at(holder: dict[str, Json], name: str, parent_key: str) -> Media | No
     is_payload = (is_typed_data or is_generated_image or is_file) and parent_key != "reasoning_details"
     if not (is_payload or (name in _URL_KEYS and text.startswith(("data:", "[not stored: ")))):
         return None
+    return _media_in(text, declared)
+
+
+def _media_in(text: str, declared_type: str | None) -> Media | None:
+    """The media that a payload holds or a description stands for. None if the text is neither."""
     if not (payload := _PAYLOAD.fullmatch(text)):
         return parse_description(text)
     try:
@@ -103,7 +122,7 @@ def _media_at(holder: dict[str, Json], name: str, parent_key: str) -> Media | No
     except ValueError:
         return None
     detected, dimensions = _type_and_dimensions(data)
-    named = _MEDIA_TYPE.fullmatch(payload[1] or declared or "")
+    named = _MEDIA_TYPE.fullmatch(payload[1] or declared_type or "")
     media_type = detected or (named[0] if named else "application/octet-stream")
     return Media(media_type, len(data), sha256(data).hexdigest()[:16], dimensions)
 

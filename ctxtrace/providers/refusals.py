@@ -4,8 +4,8 @@ import re
 
 from ctxtrace.model import Reply
 
-_CODES = ("context_length_exceeded", "model_context_window_exceeded", "exceed_context_size_error")
-"""As OpenAI and the hosts that follow it, Zhipu and llama.cpp give it."""
+CODES = ("context_length_exceeded", "model_context_window_exceeded", "exceed_context_size_error")
+"""As OpenAI and the hosts that follow it, Zhipu and llama.cpp give it. `content = false` keeps these."""
 _WORDS = re.compile(
     r"""context[ _]?(?:length|window)[ _]?exceeded | maximum\ (?:context|prompt)\ length
     | (?:prompt|input)\ is\ too\ long | longer\ than\ the\ model's\ context
@@ -26,7 +26,7 @@ _LIMIT = re.compile(
 
 def is_too_long(reply: Reply) -> bool:
     """Whether the call was refused because its input did not fit. A rate limit on tokens is not that."""
-    return reply.error_code in _CODES or bool(reply.error and _WORDS.search(reply.error))
+    return reply.error_code in CODES or bool(reply.error and _WORDS.search(reply.error))
 
 
 def stated_limit(reply: Reply) -> int | None:

@@ -1,7 +1,7 @@
 """Applies the privacy settings to a value. Everything that is written to disk passes through here.
 
 `masking` replaces the credentials that `secrets` finds and the matches that `redact` finds.
-`no_content` replaces all text with sizes and hashes.
+`no_content` replaces all text with sizes and hashes, except for what `allowed` lists.
 """
 
 import re
@@ -11,7 +11,7 @@ from functools import lru_cache
 from hashlib import sha256
 
 from ctxtrace.model import Json, Media
-from ctxtrace.pieces.privacy import no_content
+from ctxtrace.pieces.privacy import allowed, no_content
 from ctxtrace.pieces.privacy.masking import mask, masked
 from ctxtrace.providers import media
 from ctxtrace.values.encode import decode, encode
@@ -72,12 +72,15 @@ class PrivacyFilter:
             return media.REFERENCE + payloads[-1].hash
 
         data = encode(value)
-        if any(map(data.__contains__, media.CLUES)):
+        if part == media.IMAGES:
+            value = media.replace_images(value, set_apart)
+            data = encode(value)
+        elif any(map(data.__contains__, media.CLUES)):
             value = media.replace_payloads(value, set_apart)
             data = encode(value)
         kept = mask(value, data, self.redact, part)
         if not self.content:
-            kept = strip_text(kept)
+            kept = no_content.of_parameters(kept) if part in allowed.PARAMETER_PARTS else strip_text(kept)
         data = data if kept is value else encode(kept)
         return EncodedPiece(hash_of(data), data, digest, tuple(payloads), self.content)
 
