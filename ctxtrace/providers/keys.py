@@ -1,5 +1,7 @@
 """Keys that have the same job in several formats, for code that works on raw requests, such as a baseline."""
 
+import re
+
 from ctxtrace.model import Json
 
 CONVERSATIONS = ("messages", "contents", "input")
@@ -36,7 +38,11 @@ COMMON_PARAMETERS = {
     *("reasoning", "thinking", "text", "config", "conversation", "context_management", "function_call")
 }
 """Parameters that `pieces/slots.py` does not list, because a named part may have the same name."""
+PARAMETER_GROUPS = {"options", "parameters", "completion_args", "textGenerationConfig"}
+"""The objects in which Ollama, DashScope, Mistral and Titan take their parameters."""
 RARE_PARAMETERS = {
+    *PARAMETER_GROUPS,
+    *("think", "format", "max_gen_len", "p", "k", "safety_mode"),
     *("service_tier", "verbosity", "truncation", "max_tool_calls", "modalities", "web_search_options"),
     *("logit_bias", "logprobs", "top_logprobs", "repetition_penalty", "min_p"),
     *("enable_thinking", "thinking_budget", "enable_search"),
@@ -53,6 +59,19 @@ LOGGED_PARAMETERS = {
 """What is taken from another tool's log of a request, besides the keys that `pieces/slots.py` lists."""
 VARYING_PARAMETERS = {"requestMetadata", "seed", "stream", "stream_options"}
 """Parameters that may differ between two runs of an unchanged program."""
+_VARYING_NAME = re.compile(r"(?:^|_)(?:seed|id|uuid|nonce|timestamp)$|[a-z]Id$|^incremental_output$")
+"""The like in a group, where an SDK puts any keyword that it is given: `random_seed`, `trace_id`."""
+
+
+def steady_value(key: str, value: Json) -> Json:
+    """A parameter's value as a baseline keeps it: a group loses its nulls, seeds and ids."""
+    if not (key in PARAMETER_GROUPS and isinstance(value, dict)):
+        return value
+    return {name: item for name, item in value.items() if item is not None and not _may_vary(name)}
+
+
+def _may_vary(name: str) -> bool:
+    return name in VARYING_PARAMETERS or name in NOT_PARAMETERS or bool(_VARYING_NAME.search(name))
 
 
 def signature_keys(part: dict[str, Json]) -> set[str]:

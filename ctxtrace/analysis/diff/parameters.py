@@ -50,11 +50,13 @@ def _differences(before: Step, after: Step) -> Iterator[tuple[str, Json, Json]]:
         yield "model", before.model, after.model
     if not are_exact or before.call.frame == after.call.frame:
         return
+    frames = [before.call.frame, after.call.frame]
     compared = {*before.call.frame, *after.call.frame}
     for step in (before, after):
         if step.trace.run.origin.format == "baseline":
             compared &= _ALWAYS_IN_BASELINES.union(step.call.frame)
-    old, new = (dict(_flat({key: step.call.frame.get(key) for key in compared})) for step in (before, after))
+            frames = [{key: keys.steady_value(key, value) for key, value in each.items()} for each in frames]
+    old, new = (dict(_flat({key: frame.get(key) for key in compared})) for frame in frames)
     for name in sorted(old.keys() | new.keys()):
         if old.get(name) != new.get(name):
             yield name, old.get(name), new.get(name)

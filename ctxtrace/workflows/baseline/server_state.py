@@ -47,7 +47,11 @@ class ServerState:
         History that the server holds is named in the same way, whatever the request's format.
         """
         frame = step.call.frame
-        kept = {key: value for key, value in frame.items() if key in IN_BASELINES and value is not None}
+        kept = {
+            key: keys.steady_value(key, value)
+            for key, value in frame.items()
+            if key in IN_BASELINES and value is not None
+        }
         for key in kept.keys() & keys.CACHE_IDS:
             kept[key] = "[id]"
         for key in kept.keys() & keys.OTHER_HISTORY_IDS:
