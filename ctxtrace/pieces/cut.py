@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ctxtrace.model import Json, Shape
+from ctxtrace.pieces import slots
 from ctxtrace.pieces.fingerprint import digest, fingerprint
 from ctxtrace.pieces.privacy import EncodedPiece, PrivacyFilter, hash_of, no_content
-from ctxtrace.pieces.slots import SAMPLING, SLOT_OF, is_request
 from ctxtrace.values.encode import decode, encode, is_omitted, key_text
 
 CACHE_BYTES = 32 << 20
@@ -29,8 +29,14 @@ _object_decoder = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _list_decoder = msgspec.json.Decoder(list[msgspec.Raw])
 _TAIL_MARK = b'"%b"' % os.urandom(8).hex().encode()
 """A random JSON string that stands in for a `_Tail` while the rest is parsed."""
-_PATHS = [(path, slot, *path.partition(".")[::2]) for path, slot in SLOT_OF.items()]
-"""Each context field as its path, its slot, its top-level key, and its nested key or ""."""
+_Paths = list[tuple[str, str, str, str]]
+"""Context fields, each as its path, its slot, its top-level key, and its nested key or ""."""
+_PATHS, _IN_ENVELOPE, _BESIDE_ENVELOPE = (
+    [(path, slot, *path.partition(".")[::2]) for path, slot in table.items()]
+    for table in (slots.SLOT_OF, slots.IN_ENVELOPE, slots.BESIDE_ENVELOPE)
+)
+_Context = list[tuple[str, str, bytes]]
+"""The fields that were taken out of a request, each as its name, its slot or part, and its JSON."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,16 +96,19 @@ class Cutter:
             if not data.startswith(b"{"):
                 return self._cut("bare", {"messages": data}, trace)
             members = _members(data)
-        return self._cut("request" if is_request(members) else "parts", members, trace)
+        return self._cut("request" if slots.is_request(members) else "parts", members, trace)
 
     def cut_dropped(self, parts: object) -> Cut:
         """Cuts what the application left out of a context. Anything but a mapping is the part `other`."""
         members = _encoded_members(parts if isinstance(parts, Mapping) else {"other": parts})
         return self._cut("parts", members, "")
 
-    def cut_body(self, body: bytes, trace: str = "") -> Cut:
-        """Cuts the body of an HTTP request to a provider."""
-        return self._cut("request", self._members_by_tail(body, trace) or _members(body), trace)
+    def cut_body(self, body: bytes, trace: str = "", path: str = "") -> Cut:
+        """Cuts the body of an HTTP request that was posted to this path of a provider."""
+        members = self._members_by_tail(body, trace) or _members(body)
+        return self._cut(
+            "request" if slots.is_posted_request(members, body, path) else "parts", members, trace
+        )
 
     def piece(self, part: str, data: bytes) -> EncodedPiece:
         """The piece for one value's JSON. `part` is its slot or its part's name, or "" if it has none."""
@@ -147,7 +156,11 @@ class Cutter:
         """Takes the context out of `members` and cuts it into pieces. What remains is the frame."""
         fields: dict[str, int | None] = {}
         pieces: list[EncodedPiece] = []
-        context = _take_slots(members) if shape == "request" else _take_parts(members)
+        has_envelope = shape == "request" and members.get(slots.ENVELOPE, b"").startswith(b"{")
+        context = _take_slots(members, _PATHS) if shape == "request" else _take_parts(members)
+        digests = None
+        if has_envelope:
+            digests, context = _digests(context), _open_envelope(context, members)
         for field, part, data in context:
             if shape == "parts":
                 field = self._part_name(field, fields)
@@ -159,7 +172,7 @@ class Cutter:
                 fields[field] = None
                 pieces.append(self.piece(part, data))
         frame = self._side_piece(no_content.of_frame, _join(members))
-        return Cut(shape, frame, fields, pieces, fingerprint([piece.digest for piece in pieces]))
+        return Cut(shape, frame, fields, pieces, fingerprint(digests or [piece.digest for piece in pieces]))
 
     def _members_by_tail(self, body: bytes, trace: str) -> dict[str, bytes] | None:
         """Like `_members`, but does not parse the last call's messages again. None if the body lacks them."""
@@ -195,10 +208,10 @@ class Cutter:
         return items
 
 
-def _take_slots(members: dict[str, bytes]) -> list[tuple[str, str, bytes]]:
-    """Takes a request's context out of its members as (field, slot, JSON), and leaves null in each place."""
+def _take_slots(members: dict[str, bytes], paths: _Paths) -> _Context:
+    """Takes these fields out of a request's members, and leaves null in each place."""
     taken = []
-    for path, slot, outer, inner in _PATHS:
+    for path, slot, outer, inner in paths:
         if (data := members.get(outer, b"null")) == b"null":
             continue
         if not inner:
@@ -210,9 +223,31 @@ def _take_slots(members: dict[str, bytes]) -> list[tuple[str, str, bytes]]:
     return taken
 
 
-def _take_parts(members: dict[str, bytes]) -> list[tuple[str, str, bytes]]:
+def _open_envelope(context: _Context, members: dict[str, bytes]) -> _Context:
+    """The context with DashScope's messages and tools as fields. The rest of `input` goes back to `members`.
+
+    As one piece, `input` would be stored again at every step, with all the messages so far.
+    """
+    envelope = {field: data for field, _, data in context if field == slots.ENVELOPE}
+    if not (inside := _take_slots(envelope, _IN_ENVELOPE)):
+        return context
+    members.update(envelope)
+    others = [taken for taken in context if taken[0] != slots.ENVELOPE]
+    return _take_slots(members, _BESIDE_ENVELOPE) + others + inside
+
+
+def _digests(context: _Context) -> list[bytes]:
+    """The digests of the pieces that these fields would be cut into."""
+    digests = []
+    for _, part, data in context:
+        value = decode(data)
+        digests += [digest(part, item) for item in (value if isinstance(value, list) else [value])]
+    return digests
+
+
+def _take_parts(members: dict[str, bytes]) -> _Context:
     """Like `_take_slots`, for named parts: every member but the sampling parameters is a part."""
-    names = [name for name, data in members.items() if data != b"null" and name not in SAMPLING]
+    names = [name for name, data in members.items() if data != b"null" and name not in slots.SAMPLING]
     taken = [(name, name, members[name]) for name in names]
     members.update(dict.fromkeys(names, b"null"))
     return taken

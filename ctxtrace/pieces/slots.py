@@ -6,7 +6,8 @@ The providers' keys are spelled out here on purpose, and not taken from `provide
 `_SLOTS` and `SAMPLING`, which test vectors pin, so no change to a provider can move a fingerprint.
 """
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Mapping
 
 from ctxtrace.names import SOURCE_NAMED
 
@@ -28,7 +29,6 @@ _COMPANIONS = {
     "contents": {"tools", "config"},
     "prompt": set(),
 }
-
 """For each key of a conversation, the keys that may stand beside it in a request with no parameters."""
 SAMPLING = frozenset(
     """model modelId temperature top_p top_k seed stop stop_sequences stream stream_options n
@@ -48,6 +48,21 @@ PARAMETERS = SAMPLING | frozenset(
 _ALSO_IN_REQUESTS = {*SLOT_OF, "user", "reasoning", "thinking", "conversation"}
 """Keys that name a source but that requests use too, so they are no sign of named parts."""
 
+_ALWAYS_REQUESTS = re.compile(
+    r"(?:/chat/completions|/responses(?:/compact)?|/v1/messages|[gG]enerateContent|[rR]awPredict"
+    r"|/converse(?:-stream)?)$"
+)
+"""The paths at which a body is a request even without a conversation, which the server may hold."""
+_INVOKE_PATH = re.compile(r"/invoke(?:-with-response-stream)?$")
+_INVOKE_REQUEST = re.compile(rb'"(?:messages|max_tokens_to_sample)"\s*:')
+"""At Bedrock's InvokeModel, the first release took a body with one of these, at any depth, for a request."""
+
+ENVELOPE = "input"
+"""The field that DashScope makes an object of. The fingerprint takes it for one piece."""
+IN_ENVELOPE = {"input.messages": "messages", "input.history": "messages", "input.prompt": "messages"}
+BESIDE_ENVELOPE = {"parameters.tools": "tools"}
+"""With `IN_ENVELOPE`, the fields that are stored as pieces all the same, and their slots."""
+
 
 def is_request(keys: Collection[str]) -> bool:
     """Whether a dict with these keys is a provider's request, and not an application's named parts.
@@ -58,3 +73,14 @@ def is_request(keys: Collection[str]) -> bool:
     if conversation is None or any(key in SOURCE_NAMED and key not in _ALSO_IN_REQUESTS for key in keys):
         return False
     return not PARAMETERS.isdisjoint(keys) or set(keys) <= {conversation, *_COMPANIONS[conversation]}
+
+
+def is_posted_request(members: Mapping[str, bytes], body: bytes, path: str) -> bool:
+    """Like `is_request`, for a body that was posted to this path. `members` has the JSON under each key.
+
+    A body whose conversation is in no slot, such as Cohere's `message` or Titan's `inputText`, is cut like a
+    dump of it. As a request it would have no pieces, and so the same fingerprint whatever it said.
+    """
+    if any(members.get(key, b"null") != b"null" for key in _COMPANIONS) or _ALWAYS_REQUESTS.search(path):
+        return True
+    return bool(_INVOKE_PATH.search(path) and _INVOKE_REQUEST.search(body)) or is_request(members)

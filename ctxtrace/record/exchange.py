@@ -145,7 +145,7 @@ class Poll(Exchange):
 
 def begin(scope: Scope, endpoint: Endpoint, body: bytes, on_failure: OnFailure = None) -> Exchange | None:
     """Record the request of a model call in the trace of `scope`. None if it was not recorded."""
-    sent = recorder.record_body(scope, body, endpoint.model) if scope.settings else None
+    sent = recorder.record_body(scope, body, endpoint.model, endpoint.path) if scope.settings else None
     return Exchange(sent, time.perf_counter(), on_failure) if sent else None
 
 

@@ -113,10 +113,10 @@ def record_parts(scope: Scope, parts: object, options: dict[str, Json], dropped:
 
 
 @_guarded
-def record_body(scope: Scope, body: bytes, model: str) -> Sent:
-    """Write a step from the body of an HTTP request. `model` is the one that the URL names, or empty."""
+def record_body(scope: Scope, body: bytes, model: str, path: str) -> Sent:
+    """Write a step from the body of an HTTP request. `model` is the one that `path` names, or empty."""
     cutter = _cutter(scope)
-    return _write_step(scope, cutter, cutter.cut_body(body, scope.trace_id), model=model)
+    return _write_step(scope, cutter, cutter.cut_body(body, scope.trace_id, path), model=model)
 
 
 @_guarded

@@ -1,9 +1,9 @@
 """Finishes cutting the requests whose context is not where `pieces/slots.py` looks for it.
 
-How a call is cut when it is recorded can never change, since its fingerprint follows from that. So Cohere's
-`documents` stay in the frame, DashScope's `input.messages` are one piece, and a dump of Titan's request is
-taken for named parts. Here such a call gets the fields and pieces that its provider's `Layout` describes.
-It keeps its fingerprint, and still adds up to the request that was sent.
+Which pieces a fingerprint covers can never change. So Cohere's `documents` stay in the frame, and Titan's
+request is stored as named parts. In an older trace, DashScope's `input` is one piece. Here such a call gets
+the fields and pieces that its provider's `Layout` describes. It keeps its fingerprint, and still adds up to
+the request that was sent.
 """
 
 from collections.abc import Iterable
@@ -50,11 +50,15 @@ def _layout_of_parts(call: Call) -> Layout | None:
 
     Every part must be a key of the format, and the keys or the reply must show that it is that format.
     `{"messages": ..., "documents": ...}` alone could be either, and is read well enough as named parts.
+    A call that a wrapper timed was posted to a model, so it is a request whatever else it holds.
     """
+    was_posted = call.outcome is not None and call.outcome.ms is not None
     given = {*call.fields, *(key for key, value in call.frame.items() if value is not None)}
     for provider, layout in _LAYOUTS:
         if layout.conversation not in call.fields:
             continue
+        if was_posted:
+            return layout
         others = given - layout.fields.keys() - slots.SLOT_OF.keys() - slots.PARAMETERS
         if not others.issubset(layout.parameters.split()):
             continue
@@ -113,8 +117,9 @@ def _cut_further(call: Call, made: _Pieces) -> None:
                 fields[path] = len(value), [_piece(item, made) for item in value]
             else:
                 fields[path] = None, [_piece(value, made)]
-    # A baseline has only an empty object here, which `diff` must not take for the request's parameters.
-    call.frame = {key: value for key, value in frame.items() if not (key in _TOP_KEYS and value == {})}
+    if frame.get(slots.ENVELOPE) == {}:  # all that a baseline has of it, so `diff` must not compare it
+        del frame[slots.ENVELOPE]
+    call.frame = frame
     _set_fields(call, fields, order)
 
 
@@ -127,10 +132,12 @@ def _is_one_value(field: str, items: Iterable[Json]) -> bool:
 
 def _has_conversation(layout: Layout, values: dict[str, Json], frame: dict[str, Json]) -> bool:
     """Whether a request has its conversation where the layout says. `values` are those of its fields."""
+    if layout.conversation in values:
+        return True
     outer, _, inner = layout.conversation.partition(".")
     if inner:
         return isinstance(values.get(outer), dict) and values[outer].get(inner) is not None
-    return outer in values or (frame.get(outer) is not None and _USUAL_CONVERSATIONS.isdisjoint(values))
+    return frame.get(outer) is not None and _USUAL_CONVERSATIONS.isdisjoint(values)
 
 
 def _take(frame: dict[str, Json], outer: str, inner: str) -> Json:

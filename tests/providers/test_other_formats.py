@@ -1,20 +1,25 @@
 """The less common formats, by wrapper, by dump and from logs."""
 
 import json
-from base64 import b64encode
+from base64 import b64decode, b64encode
+from hashlib import sha256
 
 import httpx2
 import pytest
-from exchanges import ASK, EXCHANGES, FACT, PNG, RULE, SECRETS, assert_read, qwen, sources_of, text
+from exchanges import ASK, EXCHANGES, FACT, PNG, RULE, SECRETS, TOOL, assert_read, qwen, sources_of, text
 from support import command, recorded, user
 
 import ctxtrace
 from ctxtrace.analysis.metrics.window import window_at
 from ctxtrace.model import Outcome
 from ctxtrace.pieces.cut import Cutter
+from ctxtrace.pieces.fingerprint import digest, fingerprint
+from ctxtrace.pieces.privacy import no_content
 from ctxtrace.pieces.rebuild import request_of
+from ctxtrace.providers import refusals
 from ctxtrace.providers.chat_templates import turns_in
 from ctxtrace.providers.endpoints import endpoint_at
+from ctxtrace.providers.media import MAX_BYTES, replace_payloads
 from ctxtrace.providers.read import read_prompt, read_reply
 from ctxtrace.providers.streams import fold_bytes
 
@@ -293,3 +298,133 @@ def test_a_templated_prompt_is_cut_into_turns(prompt, turns):
     found = read_prompt(prompt)
     assert [(block.role, block.text) for block in found] == turns
     assert all(prompt.startswith(block.text, block.start) for block in found)
+
+
+@each_format
+def test_a_wrapper_and_a_dump_give_one_fingerprint(exchange):
+    # As a dump, a request with `documents` or without a model is named parts. A wrapper knows better.
+    wrapped, _, dump, _ = all_ways(exchange)
+    has_slot = not exchange.request.keys().isdisjoint(("prompt", "messages", "input"))
+    if not has_slot or Cutter().cut_parts(exchange.request).shape == "request":
+        assert wrapped.fingerprint == dump.fingerprint
+
+
+@pytest.mark.parametrize(
+    ("name", "key"),
+    [("cohere v1", "message"), ("mistral conversation", "inputs"), ("bedrock titan", "inputText")],
+)
+def test_a_conversation_outside_the_slots_counts_and_is_stored_as_pieces(name, key):
+    exchange = EXCHANGES[name]
+    requests = [exchange.request | {key: words, "new_setting": 1} for words in (ASK, FACT)]
+    first, second = posted("run", *((exchange.path, request, {}) for request in requests)).steps
+    assert first.fingerprint != second.fingerprint
+    assert (second.call.shape, request_of(second.call)) == ("request", requests[1])
+    assert (
+        FACT.encode()
+        not in Cutter().cut_body(json.dumps(requests[1]).encode(), path=exchange.path).frame.json
+    )
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        ("/model/arn/converse", {"promptVariables": {"topic": {"text": ASK}}}),
+        ("/v1beta/models/gemini:streamGenerateContent", {"cachedContent": "cachedContents/1"}),
+        ("/v1/responses", {"model": "m", "previous_response_id": "resp_1"}),
+        ("/v1/responses", {"model": "m", "inputs": ASK}),
+        ("/model/cohere.command-r-v1:0/invoke", {"message": ASK, "documents": [{"messages": FACT}]}),
+    ],
+)
+def test_what_the_first_release_recorded_without_pieces_keeps_its_fingerprint(path, body):
+    assert posted("run", (path, body, {})).steps[0].fingerprint == sha256().hexdigest()
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"messages": [user(ASK) | {"id": "m1", "name": None}, user("你好")], "id": "a", "extra": 1.0},
+        {"history": [{"user": ASK, "bot": FACT}], "prompt": ASK},
+        {"messages": []},
+        {"text": ASK},
+    ],
+)
+def test_dashscope_has_the_fingerprint_of_its_input_as_one_piece(given):
+    request = {"model": "qwen-plus", "parameters": {"tools": [TOOL], "seed": 1}, "input": given}
+    step = recorded(request).steps[0]
+    assert step.fingerprint == fingerprint([digest("messages", given)])
+    assert json.dumps(request_of(step.call)) == json.dumps(request)
+
+
+@pytest.mark.parametrize("content", [True, False])
+def test_dashscope_stores_each_message_once(content):
+    ctxtrace.configure(content=content)
+    messages = [user(f"{ASK} {number}") for number in range(20)]
+    for end in range(1, 21):
+        request = {
+            "model": "m",
+            "input": {"messages": messages[:end]},
+            "parameters": {"tools": [TOOL], "seed": end},
+        }
+        path = ctxtrace.dump_context("run", request).path
+    assert (path.read_text().count('"role"'), path.read_text().count('"track"')) == (20, 1)
+    assert len(ctxtrace.load(path).steps[-1].sections) == 21
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+def test_ollama_images_are_stored_apart_or_described(is_large):
+    image = b64encode(b64decode(PNG) + bytes(MAX_BYTES if is_large else 600)).decode()
+    requests = [
+        {"model": "llava", "messages": [user(ASK) | {"images": [image]}]},
+        {"model": "llava", "prompt": ASK, "images": [image]},
+        {"prompt": FACT, "images": [image], "keep_alive": 0, "context": [1, 2]},
+    ]
+    (path,) = {ctxtrace.dump_context("run", request).path for request in requests}
+    assert path.read_text().count(image[:200]) == (0 if is_large else 1)
+    for step, request in zip(ctxtrace.load(path).steps, requests, strict=True):
+        assert [block.media.dimensions for block in step.blocks if block.media] == [(64, 48)]
+        assert is_large or request_of(step.call) == request
+
+
+def test_images_in_a_tools_arguments_are_text():
+    call = {"type": "tool_use", "id": "t", "name": "draw", "input": {"prompt": ASK, "images": [PNG]}}
+    assert replace_payloads(call, lambda *_: "swapped") == call
+
+
+@pytest.mark.parametrize(
+    ("name", "group", "seed"),
+    [
+        ("ollama chat", "options", "seed"),
+        ("dashscope", "parameters", "seed"),
+        ("mistral conversation", "completion_args", "random_seed"),
+        ("bedrock titan", "textGenerationConfig", "seed"),
+    ],
+)
+def test_a_baseline_compares_a_group_of_parameters_without_its_seed(name, group, seed, tmp_path):
+    exchange, baseline = EXCHANGES[name], tmp_path / "baseline.json"
+    for run, temperature, fresh in (("first", 0, 7001), ("same", 0, 7002), ("hotter", 1, 7003)):
+        given = exchange.request[group] | {"temperature": temperature, seed: fresh, "trace_id": f"t{fresh}"}
+        posted(run, (exchange.path, exchange.request | {group: given}, exchange.reply))
+    assert command("snapshot", "first", "-o", baseline).status == 0
+    assert "7001" not in baseline.read_text()
+    assert [command("diff", baseline, run, "--exact").status for run in ("same", "hotter")] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        *({"error": {"message": "secret", "code": code}} for code in refusals.CODES),
+        {"error": {"message": "secret", "code": 400, "type": "exceed_context_size_error"}},
+        {"choices": [{"message": {"content": "secret"}}], "system_fingerprint": "fp_ollama"},
+        {"choices": [{"message": {"content": "Hi"}}], "system_fingerprint": "secret"},
+        {"output": [{"type": "web_search_call", "action": {"type": "open_page", "url": "secret"}}]},
+        {"output": [{"type": "web_search_call", "action": {"type": "search", "query": "secret"}}]},
+        {"output": [{"type": "web_search_call", "action": {"type": "secret"}}]},
+        {"error": {"message": "No", "code": "secret"}},
+    ],
+)
+def test_refusals_local_models_and_fees_read_the_same_without_content(body):
+    kept = no_content.of_response(body)
+    whole, bare = read_reply(Outcome(body)), read_reply(Outcome(kept))
+    assert (refusals.is_too_long(bare), bare.billing) == (refusals.is_too_long(whole), whole.billing)
+    assert "secret" not in json.dumps(kept)
+    assert no_content.of_response(kept) == kept
