@@ -32,6 +32,11 @@ def is_deferred(spec: dict[str, Json]) -> bool:
     return bool(spec.get("defer_loading"))
 
 
+def is_tool_search(spec: dict[str, Json]) -> bool:
+    """Whether this is Anthropic's tool for finding deferred tools, whose description the server adds."""
+    return str(spec.get("type")).startswith("tool_search_tool_")
+
+
 def as_loaded(spec: Json) -> Json:
     """A tool, or a namespace of tools, as a search has loaded it: no longer deferred."""
     if not isinstance(spec, dict):

@@ -22,6 +22,7 @@ from ctxtrace.providers.read import (
 )
 from ctxtrace.providers.streams import folded_stream
 from ctxtrace.sections import named_parts
+from ctxtrace.sections.deferred_tools import DeferredTools
 from ctxtrace.sections.held_history import HeldHistory, Setup
 from ctxtrace.sections.passages import passages_of
 from ctxtrace.sections.recut import SLOT_OF, recut
@@ -47,6 +48,7 @@ class ContextReader:
         recut(run.calls)
         self.tags = TagFinder(run.tags)
         self.edits = ServerEdits()
+        self._deferred = DeferredTools()
         self._parameters = {call: read_parameters(call) for call in run.calls}
         self._held = HeldHistory(self._parameters.values())
         self._message_sources = run.message_sources
@@ -122,11 +124,15 @@ class ContextReader:
         for piece in pieces:
             if (blocks := self._by_piece.get((place, piece))) is None:
                 blocks = self._by_piece[place, piece] = list(self._read_piece(place, piece))
+                for definition in self._deferred.note_piece(piece, blocks):
+                    _set_key(definition)
             for block in blocks:
                 if block.key:
                     context.append(block)
                 else:
                     context += self._link(block, context)
+            if piece in self._deferred.names_in:
+                self._deferred.load(piece, context)
 
     def _read_piece(self, place: _Place, piece: Piece) -> Iterator[Block]:
         """Yields a piece's blocks. A tool result is left uncut and without a key, for `_link`."""

@@ -8,7 +8,13 @@ from string import ascii_uppercase, digits, punctuation
 
 from ctxtrace.model import Block, Json, Parameters, Source
 from ctxtrace.pieces.privacy.no_content import STUB
-from ctxtrace.providers.tool_schemas import OUTPUT_SCHEMA, is_deferred, is_definition, plain_output_schema
+from ctxtrace.providers.tool_schemas import (
+    OUTPUT_SCHEMA,
+    is_deferred,
+    is_definition,
+    is_tool_search,
+    plain_output_schema,
+)
 from ctxtrace.tokens.count import count, count_unstored
 from ctxtrace.tokens.families import Family, Terms
 from ctxtrace.tokens.schemas import schema_text, tool_text
@@ -34,6 +40,8 @@ def text_terms(block: Block, family: Family) -> Terms:
             return terms | {"schema_text": counter(text, family.vocabulary) * family.ratio}
         text, terms = tool_text(block.data, family.tools)
         terms |= {"tool": 1, "definition": counter(text, family.vocabulary) * family.ratio}
+        if is_tool_search(block.data):
+            terms |= {"tool_search": 1}
         return terms if family.tools == "json" else terms | _character_terms(text, block, family)
     text = _text_as_read(block, family)
     terms = {"text": counter(text, family.vocabulary) * family.ratio}

@@ -38,6 +38,24 @@ def read_part(value: Json, role: str) -> list[Block] | None:
     return None
 
 
+def tools_loaded_by(message: Json) -> list[str]:
+    """The names of the tools that a message refers to, in a search's result or in a `tool_addition`.
+
+    The server shows the model the definition of each, if the request's `tools` deferred it.
+    """
+    references = []
+    for part in blocks.objects_in(message.get("content")) if isinstance(message, dict) else ():
+        match part:
+            case {"type": "tool_search_tool_result", "content": {"tool_references": list(found)}}:
+                references += found
+            case {"type": "tool_result", "content": list(found)}:
+                references += found
+            case {"type": "tool_addition", "tool": tool}:
+                references.append(tool)
+    tools = (each for each in blocks.objects_in(references) if each.get("type") == "tool_reference")
+    return [name for tool in tools if isinstance(name := tool.get("tool_name", tool.get("name")), str)]
+
+
 def _tool_change(change: dict[str, Json]) -> list[Block]:
     """A tool that is added or removed in mid-conversation: its definition, or else a reference to it."""
     match change.get("tool"):
