@@ -1,8 +1,8 @@
 """Amazon Bedrock's Converse API."""
 
-from ctxtrace.model import Block, Call, Json, Parameters
+from ctxtrace.model import Billing, Block, Call, Json, Parameters
 from ctxtrace.providers import blocks
-from ctxtrace.providers.counts import CountNames, figure, usage_of
+from ctxtrace.providers.counts import CountNames, figure, label, usage_of
 from ctxtrace.providers.deltas import Fragments, StreamReader, merge, parsed_arguments
 from ctxtrace.providers.provider import HAS_INPUT, Output, Provider, Route
 
@@ -64,7 +64,9 @@ def _read_output(body: Json) -> Output | None:
             counts = body["usage"] if isinstance(body.get("usage"), dict) else {}
             writes = blocks.objects_in(counts.get("cacheDetails"))
             for_an_hour = sum(figure(write, "inputTokens") for write in writes if write.get("ttl") == "1h")
-            return Output(message, usage_of(counts, _COUNTS, cache_write_1h=for_an_hour), sums_rounds=True)
+            usage = usage_of(counts, _COUNTS, cache_write_1h=for_an_hour)
+            tier = body["serviceTier"].get("type") if isinstance(body.get("serviceTier"), dict) else None
+            return Output(message, usage, Billing(tier=label(tier)), sums_rounds=True)
     return None
 
 

@@ -199,3 +199,9 @@ def test_streamed_arguments_as_the_sdk_spells_them():
 def test_a_streamed_argument_with_a_bad_path_is_left_out(path):
     pieces = {"name": "f"}, partial("$.a", stringValue="x"), partial(path, stringValue="y")
     assert streamed_calls(*pieces) == [("f", {"a": "x"})]
+
+
+@pytest.mark.parametrize("key", ["thoughtSignature", "thought_signature"])
+def test_a_gemini_thought_without_text_is_encrypted_reasoning(key):
+    (block,) = read_turn({"role": "model", "parts": [{"thought": True, key: "c2ln"}]}, "user")
+    assert (block.source, block.text) == ("reasoning", "[encrypted reasoning]")

@@ -29,7 +29,7 @@ class Carried:
     steps: int = 0
     """How many steps hold it."""
     carried: float = 0
-    """Its tokens, summed over those steps."""
+    """Its tokens as they were sent, whether or not the provider counted them, summed over those steps."""
     cost: float = 0
     """In dollars, over the steps that have a price."""
 
@@ -93,7 +93,8 @@ def _bands(
         size, unseen = edges[len(step.blocks)], step.sources.get(Source.UNSEEN, 0)
         seen = step.total - unseen
         scale = (seen - step.sources.get(Source.OVERHEAD, 0)) / size if size else 0
-        tokens.append((size, scale))
+        sent = seen - step.sources.get(Source.OVERHEAD, 0) + sum(step.uncounted.values())
+        tokens.append((size, sent / size if size else 0))
         if (bill := bills[step]) is None:
             continue
         usage, prices, extra = bill

@@ -209,3 +209,18 @@ def test_a_local_or_free_model_has_no_price(model, response):
 @pytest.mark.parametrize("model", ["us.amazon.nova-lite-v1:0", "ft:gpt-4o-mini-2024-07-18:acme::8b2f"])
 def test_a_colon_alone_does_not_make_a_model_local(model):
     assert cost_of(model, chat()).input > 0
+
+
+@pytest.mark.parametrize(("given", "tier"), [({"type": "flex"}, "flex"), (None, ""), ({"type": 3}, "")])
+def test_bedrock_names_its_service_tier(given, tier):
+    body = {"output": {"message": assistant("No.")}, "usage": {"inputTokens": 9}, "serviceTier": given}
+    assert step_of("us.amazon.nova-2-lite-v1:0", body).reply.billing.tier == tier
+
+
+def test_a_section_is_carried_as_sent_and_costs_what_was_billed():
+    turns = [user("The parcel passed a depot. " * 1000), assistant("Yes."), user("And?")]
+    (step,) = recorded({"model": "gpt-4o", "messages": turns}, response=chat(2000, 0)).steps
+    load = load_of([step], {step: bill_at(step)})
+    assert step.uncounted
+    assert load.sections[0].carried == approx(step.sections[0].tokens, rel=0.01)
+    assert sum(load.costs.values()) == approx(bill_at(step).total)
