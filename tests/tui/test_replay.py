@@ -215,3 +215,15 @@ def test_lanes_are_a_tree_and_brackets_stay_in_one():
     )
     aside, skipped = screens(replay(trace), "right", "home right_square_bracket")
     assert "lane side-1" in aside and "step 3 of 3" in skipped
+
+
+def test_uncounted_tokens_and_an_assumed_window_are_named():
+    turns = [
+        user("The parcel passed a depot. " * 1000),
+        {"role": "assistant", "content": "Yes."},
+        user("And?"),
+    ]
+    reply = {"type": "message", "content": [], "usage": {"input_tokens": 2000, "output_tokens": 1}}
+    trace = recorded({"model": "claude-sonnet-4-5", "messages": turns}, response=reply)
+    (screen,) = screens(replay(trace), "1")
+    assert "(assumed), ~" in screen

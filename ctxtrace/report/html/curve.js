@@ -40,11 +40,20 @@ function drawCurve() {
       numbers(),
       layout.cursor,
     );
-    const fullest = highest(steps.map((step) => (step.window ? step.total / step.window : 0)));
-    fill($("room"), fullest > 0 && `at most ${percent(fullest)} of the window`);
+    fill($("room"), roomNote(steps));
   }
   drawCursor();
   drawLegend();
+}
+
+// Says how full the window is at the fullest of these steps, and whether that window is assumed.
+function roomNote(steps) {
+  const share = (step) => (step.window ? step.total / step.window : 0);
+  const fullest = steps.reduce((most, step) => (share(step) > share(most) ? step : most));
+  const which = fullest.other_window
+    ? `an assumed window of ${short(fullest.window)} (or ${short(fullest.other_window)})`
+    : "the window";
+  return share(fullest) > 0 && `at most ${percent(share(fullest))} of ${which}`;
 }
 
 // Rounds up to 1, 2 or 5 times a power of ten: 340 gives 500.

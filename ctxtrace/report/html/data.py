@@ -3,7 +3,7 @@
 from ctxtrace.analysis.events import events_at
 from ctxtrace.analysis.metrics.cost import bill_at
 from ctxtrace.analysis.metrics.subagents import branches_of
-from ctxtrace.analysis.metrics.window import window_at
+from ctxtrace.analysis.metrics.window import window_for
 from ctxtrace.checks import check
 from ctxtrace.model import Json, Step, Trace
 from ctxtrace.report.events import EVENT_MARKS, origin_lines
@@ -64,7 +64,7 @@ def _facts(trace: Trace) -> list[str]:
 
 def _step_data(step: Step, contents: Contents, changes: Changes) -> Json:
     """One step's data. Empty members are left out, to keep the page small."""
-    reply = step.reply
+    reply, window = step.reply, window_for(step)
     members = {
         "context": contents.context(step),
         "previous": step.previous and step.previous.number,
@@ -77,7 +77,9 @@ def _step_data(step: Step, contents: Contents, changes: Changes) -> Json:
         "sources": step.sources,
         "estimated": not reply.usage,
         "cached": reply.usage and reply.usage.cached,
-        "window": window_at(step),
+        "uncounted": dict(step.uncounted),
+        "window": window and window.tokens,
+        "other_window": window and window.alternative,
         "model": step.model,
         "fingerprint": step.fingerprint[:SHORT_FINGERPRINT],
         "events": [[EVENT_MARKS[kind][0], fit(text, _ONE_LINE - 2)] for kind, text in events_at(step)],

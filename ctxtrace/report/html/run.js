@@ -66,7 +66,8 @@ function contextOf(step) {
   });
   for (const entry of context) {
     const { source, weight } = entry;
-    const edge = (sum) => Math.round(((step.sources[source] ?? 0) * sum) / (wholes[source] || 1));
+    const sent = (step.sources[source] ?? 0) + (step.uncounted?.[source] ?? 0);
+    const edge = (sum) => Math.round((sent * sum) / (wholes[source] || 1));
     const start = reached[source] ?? 0;
     reached[source] = start + weight;
     entry.tokens = edge(start + weight) - edge(start);

@@ -5,7 +5,13 @@ function drawHeading() {
   const before = stepAt(step.previous);
   fill($("step-title"), `Step ${step.number}`, el("span.quiet", ` of ${run.steps.length}`));
   const growth = before && step.total !== before.total ? ` (${signed(step.total - before.total)})` : "";
-  const facts = [totalOf(step) + growth, step.cached && `${figure(step.cached)} cached`, step.model];
+  const uncounted = Object.values(step.uncounted ?? {}).reduce((sum, tokens) => sum + tokens, 0);
+  const facts = [
+    totalOf(step) + growth,
+    uncounted > 0 && `~${figure(uncounted)} more sent but not counted`,
+    step.cached && `${figure(step.cached)} cached`,
+    step.model,
+  ];
   const fingerprint = titled(el("code", step.fingerprint), "Fingerprint: equal for equal contexts");
   fill(
     $("step-facts"),

@@ -11,7 +11,7 @@ from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 
 from ctxtrace.analysis.diff import step_changes
-from ctxtrace.analysis.metrics.window import window_at
+from ctxtrace.analysis.metrics.window import window_for
 from ctxtrace.model import Block, Source, Step
 from ctxtrace.pieces.rebuild import request_of
 from ctxtrace.report.check.evidence import Place
@@ -201,7 +201,13 @@ def _request_json(step: Step) -> str:
 
 def _map_line(outline: Outline, entry: Entry, width: int, colour: bool) -> Text:
     """The map of the context, then how full the window is, or the total tokens if the window is unknown."""
-    window, step = window_at(outline.step), outline.step
-    fullness = f"{step.total / window:.0%} of {short_count(window)}" if window else f"{step.total:,}"
-    line = outline.map.line(width - _FULLNESS_WIDTH, colour, entry if isinstance(entry, int) else None)
-    return line.append(fullness.rjust(width - line.cell_len), "dim")
+    window, step = window_for(outline.step), outline.step
+    fullness = (
+        f"{step.total / window.tokens:.0%} of {short_count(window.tokens)}" if window else f"{step.total:,}"
+    )
+    notes = " (assumed)" if window and window.alternative else ""
+    if step.uncounted:
+        notes += f", ~{short_count(sum(step.uncounted.values()))} not counted"
+    room = width - _FULLNESS_WIDTH - len(notes)
+    line = outline.map.line(room, colour, entry if isinstance(entry, int) else None)
+    return line.append((fullness + notes).rjust(width - line.cell_len), "dim")

@@ -297,3 +297,17 @@ def test_it_fits_and_follows_the_colour_scheme(show, bad, width, scheme):
     assert (tab.value(FITS), tab.value(is_light)) == (True, scheme == "light")
     tab.click("#theme")
     assert tab.value(is_light) == (scheme == "dark")
+
+
+def test_uncounted_tokens_and_an_assumed_window_are_named(show):
+    turns = [
+        user("The parcel passed a depot. " * 1000),
+        {"role": "assistant", "content": "Yes."},
+        user("And?"),
+    ]
+    reply = {"type": "message", "content": [], "usage": {"input_tokens": 2000, "output_tokens": 1}}
+    trace = recorded({"model": "claude-sonnet-4-5", "messages": turns}, response=reply)
+    tab = show(trace)
+    assert "more sent but not counted" in tab.text("#step-facts")
+    assert "an assumed window" in tab.text("#room")
+    assert tab.value(ROWS)[0][2] == f"{trace.steps[0].sections[0].tokens:,}"
