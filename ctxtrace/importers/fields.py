@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 
 from ctxtrace.model import Json, Usage
-from ctxtrace.providers.openai_chat import chat_usage
+from ctxtrace.providers.formats.openai_chat import chat_usage
 
 REDACTION_MARKERS = (
     "__REDACTED__",

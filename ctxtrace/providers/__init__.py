@@ -1,9 +1,10 @@
 """What each provider's request format means. Later stages read the results and never a provider's keys.
 
-To add a format, write a module with a `PROVIDER` (see `provider.py`) and list it here.
+The formats are in `formats/`. Every other module here serves them all. To add a format, write a module there
+with a `PROVIDER` (see `provider.py`) and list it here.
 """
 
-from ctxtrace.providers import (
+from ctxtrace.providers.formats import (
     anthropic,
     bedrock,
     bedrock_invoke,
@@ -15,7 +16,6 @@ from ctxtrace.providers import (
     ollama,
     openai_chat,
     openai_responses,
-    responses_compact,
     text_completions,
 )
 
@@ -29,7 +29,6 @@ PROVIDERS = (
     anthropic.PROVIDER,
     gemini_interactions.PROVIDER,  # before OpenAI Responses, which has calls of the same types
     openai_responses.PROVIDER,
-    responses_compact.PROVIDER,
     cohere.PROVIDER,
     bedrock_invoke.PROVIDER,  # before Converse, which Nova's replies resemble
     bedrock.PROVIDER,

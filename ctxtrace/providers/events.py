@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Protocol
 
 from ctxtrace.model import Json
-from ctxtrace.providers import bedrock
+from ctxtrace.providers.formats import bedrock
 from ctxtrace.values.encode import decode
 
 DONE = object()

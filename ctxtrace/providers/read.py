@@ -3,17 +3,9 @@
 from http import HTTPStatus
 
 from ctxtrace.model import Billing, Block, Call, Json, JsonPath, Outcome, Parameters, Reply, Source
-from ctxtrace.providers import (
-    PROVIDERS,
-    bedrock_invoke,
-    blocks,
-    cohere,
-    gemini_interactions,
-    keys,
-    ollama,
-    openai_chat,
-)
-from ctxtrace.providers.chat_templates import turns_in
+from ctxtrace.providers import PROVIDERS, blocks, keys
+from ctxtrace.providers.formats import bedrock_invoke, cohere, gemini_interactions, ollama, openai_chat
+from ctxtrace.providers.formats.text_completions.chat_templates import turns_in
 from ctxtrace.providers.provider import Output
 from ctxtrace.providers.streams import folded_stream
 from ctxtrace.providers.tool_schemas import OUTPUT_SCHEMA

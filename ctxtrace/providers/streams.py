@@ -6,9 +6,10 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ctxtrace.model import Json
-from ctxtrace.providers import PROVIDERS, bedrock_invoke
+from ctxtrace.providers import PROVIDERS
 from ctxtrace.providers.deltas import MALFORMED, StreamReader, joined_up
 from ctxtrace.providers.events import DONE, Framing, framing_of
+from ctxtrace.providers.formats import bedrock_invoke
 
 _READERS = [reader for provider in PROVIDERS for reader in provider.streams]
 _BOM = b"\xef\xbb\xbf"

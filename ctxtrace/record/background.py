@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ctxtrace.providers.openai_responses.background import fetched_id
+from ctxtrace.providers.formats.openai_responses.background import fetched_id
 from ctxtrace.record import process
 from ctxtrace.record.recorder import Sent
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from ctxtrace.model import Json
 from ctxtrace.providers.endpoints import Endpoint
-from ctxtrace.providers.openai_responses.background import finished_id, pending_id
+from ctxtrace.providers.formats.openai_responses.background import finished_id, pending_id
 from ctxtrace.providers.streams import Folder
 from ctxtrace.record import background, recorder
 from ctxtrace.record.guard import harmless

@@ -15,7 +15,7 @@ from ctxtrace import settings
 from ctxtrace.model import Json
 from ctxtrace.pieces.cut import Cut, Cutter
 from ctxtrace.pieces.privacy import PrivacyFilter, no_content
-from ctxtrace.providers.openai_responses import without_echo
+from ctxtrace.providers.formats.openai_responses import without_echo
 from ctxtrace.record import process
 from ctxtrace.record.guard import harmless
 from ctxtrace.record.scope import Scope, outwards

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ctxtrace.model import Block, Source
-from ctxtrace.providers.anthropic.edits import Clearing, Edits
+from ctxtrace.providers.formats.anthropic.edits import Clearing, Edits
 
 _STUB = "[cleared by the server]"
 """Stands for the server's own placeholder, whose words no reply gives."""

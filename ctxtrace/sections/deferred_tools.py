@@ -9,7 +9,7 @@ The deferred one has no tokens. Anthropic's server adds the other, so no request
 from dataclasses import replace
 
 from ctxtrace.model import Block, Piece
-from ctxtrace.providers.anthropic.parts import tools_loaded_by
+from ctxtrace.providers.formats.anthropic.parts import tools_loaded_by
 from ctxtrace.providers.tool_schemas import as_loaded, is_deferred, is_definition
 from ctxtrace.values.text import as_json
 

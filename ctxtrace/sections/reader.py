@@ -9,7 +9,7 @@ from ctxtrace.model import SETUP, Block, Call, Json, Parameters, Piece, Prefix, 
 from ctxtrace.names import plain_name
 from ctxtrace.pieces.rebuild import fields_of
 from ctxtrace.providers.blocks import withheld
-from ctxtrace.providers.openai_responses import read_reasoning_mode
+from ctxtrace.providers.formats.openai_responses import read_reasoning_mode
 from ctxtrace.providers.read import (
     read_field,
     read_output_schema,

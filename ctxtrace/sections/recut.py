@@ -14,7 +14,8 @@ from ctxtrace.names import source_named
 from ctxtrace.pieces import slots
 from ctxtrace.pieces.privacy.no_content import STUB
 from ctxtrace.pieces.rebuild import fields_of, values_of
-from ctxtrace.providers import PROVIDERS, gemini_interactions, ollama
+from ctxtrace.providers import PROVIDERS
+from ctxtrace.providers.formats import gemini_interactions, ollama
 from ctxtrace.providers.provider import Layout, Provider
 from ctxtrace.providers.read import FIELDS
 from ctxtrace.providers.streams import folded_stream

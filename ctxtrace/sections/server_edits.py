@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from ctxtrace.model import Block, Call, Json, Parameters, Piece, Reply, Source
 from ctxtrace.pieces.rebuild import fields_of
-from ctxtrace.providers.anthropic.edits import is_fleeting, read_edits
-from ctxtrace.providers.openai_responses import sealed_summaries
+from ctxtrace.providers.formats.anthropic.edits import is_fleeting, read_edits
+from ctxtrace.providers.formats.openai_responses import sealed_summaries
 from ctxtrace.sections.clearing import Clearer
 
 

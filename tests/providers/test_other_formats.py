@@ -17,8 +17,8 @@ from ctxtrace.pieces.fingerprint import digest, fingerprint
 from ctxtrace.pieces.privacy import no_content
 from ctxtrace.pieces.rebuild import request_of
 from ctxtrace.providers import refusals
-from ctxtrace.providers.chat_templates import turns_in
 from ctxtrace.providers.endpoints import endpoint_at
+from ctxtrace.providers.formats.text_completions.chat_templates import turns_in
 from ctxtrace.providers.media import MAX_BYTES, replace_payloads
 from ctxtrace.providers.read import read_prompt, read_reply
 from ctxtrace.providers.streams import fold_bytes

@@ -5,7 +5,7 @@ from typing import Annotated
 import msgspec
 
 from ctxtrace.model import Json, Shape, Source
-from ctxtrace.providers.anthropic.edits import REPLY_KEYS
+from ctxtrace.providers.formats.anthropic.edits import REPLY_KEYS
 from ctxtrace.store import BASELINE_KEY
 
 FORMAT = "baseline"

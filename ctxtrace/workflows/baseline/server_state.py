@@ -7,7 +7,7 @@ keep that history, and refer to it by a name that does not differ.
 from ctxtrace.analysis.diff.parameters import IN_BASELINES
 from ctxtrace.model import Json, Source, Step
 from ctxtrace.providers import blocks, keys
-from ctxtrace.providers.anthropic.edits import edits_in
+from ctxtrace.providers.formats.anthropic.edits import edits_in
 from ctxtrace.providers.read import read_output
 from ctxtrace.providers.streams import folded_stream
 from ctxtrace.store.baseline.schema import PARTIAL, PREVIOUS, reply_id

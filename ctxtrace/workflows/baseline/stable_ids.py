@@ -13,7 +13,7 @@ from functools import partial
 
 from ctxtrace.model import Block, Json, Media, Source
 from ctxtrace.providers import keys, media
-from ctxtrace.providers.openai_responses import sealed_summaries
+from ctxtrace.providers.formats.openai_responses import sealed_summaries
 from ctxtrace.providers.read import as_message, read_item, read_turn
 from ctxtrace.sections import named_parts
 

@@ -5,9 +5,10 @@ from contextlib import suppress
 from itertools import pairwise
 
 from ctxtrace.model import Block, Call, Json, Parameters
-from ctxtrace.providers import blocks, openai_chat
+from ctxtrace.providers import blocks
 from ctxtrace.providers.counts import CountNames, figure, usage_of
 from ctxtrace.providers.deltas import MALFORMED, StreamReader, without_nulls
+from ctxtrace.providers.formats import openai_chat
 from ctxtrace.providers.provider import MODEL, Field, Layout, Output, Provider, Route, holding
 
 _COUNTS = CountNames(

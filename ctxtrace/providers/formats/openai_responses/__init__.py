@@ -7,9 +7,9 @@ from ctxtrace.providers.blocks import objects_in
 from ctxtrace.providers.deltas import StreamReader as StreamReader
 from ctxtrace.providers.deltas import append as append
 from ctxtrace.providers.deltas import joined_up as joined_up
-from ctxtrace.providers.openai_responses.parts import read_part, read_tool
-from ctxtrace.providers.openai_responses.stream import Stream
-from ctxtrace.providers.openai_responses.usage import read_output
+from ctxtrace.providers.formats.openai_responses.parts import read_part, read_tool
+from ctxtrace.providers.formats.openai_responses.stream import Stream
+from ctxtrace.providers.formats.openai_responses.usage import read_output
 from ctxtrace.providers.provider import HAS_INPUT, Provider, Route
 from ctxtrace.providers.provider import Output as Output
 
@@ -57,7 +57,7 @@ def without_echo(response: Json) -> Json:
 
 
 PROVIDER = Provider(
-    routes=[Route("responses", r"(?:/deployments/([^/]+))?/responses", HAS_INPUT)],
+    routes=[Route("responses compact", r"(?:/deployments/([^/]+))?/responses(?:/compact)?", HAS_INPUT)],
     read_parameters=_read_parameters,
     read_output=read_output,
     streams=[Stream],

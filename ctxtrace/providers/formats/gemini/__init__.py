@@ -7,7 +7,7 @@ from ctxtrace.model import Billing, Block, Call, Json, Parameters, Usage
 from ctxtrace.providers import blocks
 from ctxtrace.providers.counts import CountNames, figure, label, usage_of
 from ctxtrace.providers.deltas import StreamReader, joined_up, merge, without_nulls
-from ctxtrace.providers.partial_arguments import add_argument
+from ctxtrace.providers.formats.gemini.partial_arguments import add_argument
 from ctxtrace.providers.provider import HAS_INPUT, Output, Provider, Route
 
 _MODEL_PATH = r"/(?:models|tunedModels|endpoints)/([^:]+):\w+"

@@ -4,16 +4,16 @@ from ctxtrace.model import Block as Block
 from ctxtrace.model import Call, Parameters
 from ctxtrace.model import Json as Json
 from ctxtrace.model import Source as Source
-from ctxtrace.providers.anthropic.edits import keeps_earlier_thinking
-from ctxtrace.providers.anthropic.parts import read_part
-from ctxtrace.providers.anthropic.stream import CompletionStream, MessageStream
-from ctxtrace.providers.anthropic.usage import read_output
 from ctxtrace.providers.deltas import Fragments as Fragments
 from ctxtrace.providers.deltas import StreamReader as StreamReader
 from ctxtrace.providers.deltas import append as append
 from ctxtrace.providers.deltas import merge as merge
 from ctxtrace.providers.deltas import parsed_arguments as parsed_arguments
 from ctxtrace.providers.deltas import without_nulls as without_nulls
+from ctxtrace.providers.formats.anthropic.edits import keeps_earlier_thinking
+from ctxtrace.providers.formats.anthropic.parts import read_part
+from ctxtrace.providers.formats.anthropic.stream import CompletionStream, MessageStream
+from ctxtrace.providers.formats.anthropic.usage import read_output
 from ctxtrace.providers.provider import HAS_MESSAGES, Provider, Route
 from ctxtrace.providers.provider import Output as Output
 

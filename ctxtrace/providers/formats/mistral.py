@@ -4,7 +4,7 @@ from ctxtrace.model import Billing, Block, Call, Json, Parameters, Source, Usage
 from ctxtrace.providers import blocks
 from ctxtrace.providers.counts import figure
 from ctxtrace.providers.deltas import StreamReader, merge, without_nulls
-from ctxtrace.providers.openai_chat import chat_usage
+from ctxtrace.providers.formats.openai_chat import chat_usage
 from ctxtrace.providers.provider import MESSAGES, Field, Layout, Output, Provider, Route, holding
 
 _INPUTS = r'"inputs"\s*:\s*["\[]'

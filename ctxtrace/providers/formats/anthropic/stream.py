@@ -1,9 +1,9 @@
 """Collects the events of a streamed Anthropic reply."""
 
 from ctxtrace.model import Json
-from ctxtrace.providers.anthropic.usage import COUNTS, FIRST_ROUND
 from ctxtrace.providers.counts import usage_of
 from ctxtrace.providers.deltas import Fragments, StreamReader, append, merge, parsed_arguments, without_nulls
+from ctxtrace.providers.formats.anthropic.usage import COUNTS, FIRST_ROUND
 
 
 class MessageStream(StreamReader):

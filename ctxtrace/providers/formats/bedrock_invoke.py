@@ -7,9 +7,9 @@ Claude's is Anthropic's, Nova's is nearly Converse, and DeepSeek's is a text com
 from base64 import b64decode
 
 from ctxtrace.model import Call, Json, Parameters, Usage
-from ctxtrace.providers import bedrock
 from ctxtrace.providers.counts import CountNames, figure, usage_of
 from ctxtrace.providers.deltas import StreamReader, append
+from ctxtrace.providers.formats import bedrock
 from ctxtrace.providers.provider import Field, Layout, Output, Provider, Route, holding
 from ctxtrace.values.encode import decode
 
