@@ -33,7 +33,7 @@ ASSUMED = ASSUMED_PER_TOKEN | {"request": 3, "message": 4, "system": 4}
 """The costs of an unknown model, which are not fitted. They follow OpenAI's published message format."""
 PER_TOKEN = {"text", "definition", "schema_text", "name", "forced_name"}
 PER_WORD_OR_CHARACTER = {"nested", "digit", "symbol", "capital", "newline"}
-PER_REQUEST = {"request", "tools", "chat_tools", "late_tools", "schema", "thinking"}
+PER_REQUEST = {"request", "tools", "chat_tools", "late_tools", "schema", "thinking", "tool_search"}
 NOISE = 0.01
 """The relative error that is expected of a request which the fit describes well."""
 LOSS_WIDTHS = (30, 10, 5, 3, 2, *[1] * 10)
