@@ -380,6 +380,8 @@ class Reply:
     """The provider's code for the error, such as `context_length_exceeded`."""
     partial: bool = False
     """A stream that was abandoned or broke off: the blocks and the usage are what had arrived."""
+    filled_window: bool = False
+    """The model stopped because the input and the reply together reached its window."""
     dropped_reasoning: Sequence[str] = ()
     """The server's reason for each block of reasoning that it refused to show to the model."""
 
