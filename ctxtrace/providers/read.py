@@ -62,7 +62,8 @@ def read_turn(value: Json, role: str) -> list[Block]:
     spoken = _read_parts(message.get(key), role, (1,) if isinstance(value, list) else (key,))
     thoughts = openai_chat.reasoning_in(message) or ollama.reasoning_in(message)
     attached = ollama.images_in(message) + gemini_interactions.tools_in(message)
-    return thoughts + cohere.plan_in(message) + spoken + attached + openai_chat.calls_in(message)
+    before = openai_chat.summaries_in(message) + thoughts + cohere.plan_in(message)
+    return before + spoken + attached + openai_chat.calls_in(message)
 
 
 def read_system(value: Json) -> list[Block]:

@@ -123,6 +123,8 @@ def _of_object(value: dict[str, Json], key: str, keep_numbers: bool) -> dict[str
             kind in allowed.SEARCH_ACTIONS
         ):
             kept["action"] = _with_others({"type": kind}, action)
+        case {"provider_specific_fields": {"compaction_blocks": list(summaries)} as extra}:  # LiteLLM's
+            kept["provider_specific_fields"] = _with_others({"compaction_blocks": of_piece(summaries)}, extra)
     return _with_others(kept, value)
 
 

@@ -6,6 +6,8 @@ from ctxtrace.model import Billing, Block, Call, Json, Parameters, Usage
 from ctxtrace.providers import blocks
 from ctxtrace.providers.counts import CountNames, figure, label, usage_of
 from ctxtrace.providers.deltas import StreamReader, merge
+from ctxtrace.providers.formats.anthropic.parts import read_part
+from ctxtrace.providers.formats.anthropic.usage import rounds_in
 from ctxtrace.providers.provider import HAS_MESSAGES, Output, Provider, Route
 
 _COUNTS = CountNames(
@@ -54,6 +56,17 @@ def _thoughts(message: dict[str, Json], details: list[dict[str, Json]]) -> list[
     return [block for text in texts for block in blocks.reasoning(text)]
 
 
+def summaries_in(message: Json) -> list[Block]:
+    """Anthropic's compactions, which LiteLLM carries beside a message's content and sends before it."""
+    found = []
+    match message:
+        case {"role": "assistant", "provider_specific_fields": dict(extra)}:
+            for path, part in blocks.parts_at(extra, "compaction_blocks"):
+                read = read_part(part, "assistant") or []
+                found += blocks.placed(read, part, ("provider_specific_fields", *path))
+    return found
+
+
 def calls_in(message: dict[str, Json]) -> list[Block]:
     """The tool calls that stand beside a message's content."""
     found = []
@@ -96,13 +109,21 @@ def _read_output(body: Json) -> Output | None:
             return Output(body, langchain_usage(counts))
         case _:
             return None
-    counts = body.get("usage")
+    counts = body["usage"] if isinstance(body.get("usage"), dict) else {}
     billing = Billing(
         web_searches=figure(counts, "num_search_queries server_tool_use.web_search_requests"),
-        tier=label(body.get("service_tier")),
+        tier=label(body.get("service_tier") or counts.get("service_tier")),
+        speed=label(counts.get("speed")),
         is_local=body.get("system_fingerprint") == "fp_ollama",
     )
-    return Output(message, chat_usage(counts), billing)
+    # LiteLLM's `prompt_tokens` is the sum of Anthropic's rounds, whether or not it passes their list on.
+    context, billing.rounds = rounds_in(counts)
+    if billing.rounds:
+        return Output(message, context, billing)
+    usage = chat_usage(counts)
+    if usage and summaries_in(message):
+        return Output(message, None, replace(billing, rounds=[usage]))
+    return Output(message, usage, billing)
 
 
 def chat_usage(counts: Json) -> Usage | None:
@@ -175,6 +196,7 @@ class _Choice:
         self.fields: dict[str, Json] = {}
         self._message: dict[str, Json] = {"role": "assistant", "content": None}
         self._parts: list[Json] = []
+        self._summaries: list[dict[str, Json]] = []
         self._calls: dict[int | None, dict[str, Json]] = {}
 
     def add(self, chunk: dict[str, Json]) -> None:
@@ -188,6 +210,8 @@ class _Choice:
         if isinstance(delta.get("content"), list):  # Mistral's thinking
             for part in delta.pop("content"):
                 _continue(self._parts, part)
+        if isinstance(extra := delta.get("provider_specific_fields"), dict):
+            delta["provider_specific_fields"] = self._take_summaries(dict(extra))
         merge(self._message, delta, _JOINED)
 
     def body(self) -> dict[str, Json]:
@@ -195,7 +219,21 @@ class _Choice:
         if self._parts:
             text = message["content"]
             message["content"] = self._parts + ([{"type": "text", "text": text}] if text else [])
+        if self._summaries:
+            merge(message, {"provider_specific_fields": {"compaction_blocks": self._summaries}})
         return self.fields | {"message": message}
+
+    def _take_summaries(self, extra: dict[str, Json]) -> dict[str, Json]:
+        """Notes LiteLLM's compactions, and returns its other fields.
+
+        A chunk's `compaction_blocks` are all of them so far. Without those, its delta adds to the last one.
+        """
+        so_far, more = extra.pop("compaction_blocks", None), extra.pop("compaction_delta", None)
+        if so_far:
+            self._summaries = list(map(dict, blocks.objects_in(so_far)))
+        elif more and self._summaries:
+            merge(self._summaries[-1], {"content": more.get("content")}, _JOINED)
+        return extra
 
     def _add_call(self, delta: dict[str, Json]) -> None:
         """Adds to a tool call, or starts one. Some hosts give no index, or the same one to every call."""

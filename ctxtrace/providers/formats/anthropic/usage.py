@@ -34,18 +34,25 @@ def read_output(body: Json) -> Output | None:
         tier=label(counts.get("service_tier")),
         speed=label(counts.get("speed")),
     )
-    context, total = None, _round(counts)
-    for iteration in blocks.objects_in(counts.get("iterations")):
-        if usage := _round(iteration):
-            billing.rounds.append(usage)
-            if iteration.get("type") in ("message", "fallback_message"):
-                context = usage  # the last of these wrote the reply
+    context, billing.rounds = rounds_in(counts)
     if billing.rounds:
         return Output(message, context, billing)
+    total = _round(counts)
     if total and (first := _round(counts.get(FIRST_ROUND))):
         billing.rounds.append(total)
         return Output(message, replace(first, output=total.output), billing)
     return Output(message, total, billing, sums_rounds=True)
+
+
+def rounds_in(counts: Json) -> tuple[Usage | None, list[Usage]]:
+    """The round that wrote the reply, and all the rounds, if the counts list their `iterations`."""
+    context, rounds = None, []
+    for iteration in blocks.objects_in(counts.get("iterations")) if isinstance(counts, dict) else ():
+        if usage := _round(iteration):
+            rounds.append(usage)
+            if iteration.get("type") in ("message", "fallback_message"):
+                context = usage
+    return context, rounds
 
 
 def _round(counts: Json) -> Usage | None:
