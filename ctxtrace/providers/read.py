@@ -4,7 +4,14 @@ from http import HTTPStatus
 
 from ctxtrace.model import Billing, Block, Call, Json, JsonPath, Outcome, Parameters, Reply, Source
 from ctxtrace.providers import PROVIDERS, blocks, keys
-from ctxtrace.providers.formats import bedrock_invoke, cohere, gemini_interactions, ollama, openai_chat
+from ctxtrace.providers.formats import (
+    bedrock_invoke,
+    cohere,
+    gemini_interactions,
+    langchain,
+    ollama,
+    openai_chat,
+)
 from ctxtrace.providers.formats.text_completions.chat_templates import turns_in
 from ctxtrace.providers.provider import Output
 from ctxtrace.providers.streams import folded_stream
@@ -131,7 +138,7 @@ def read_parameters(call: Call) -> Parameters:
 
 def read_output(body: Json) -> Output | None:
     """The messages and the usage in a response body. None if no format knows the body."""
-    return next(
+    return langchain.read_output(body) or next(
         filter(None, (provider.read_output(body) for provider in PROVIDERS if provider.read_output)), None
     )
 

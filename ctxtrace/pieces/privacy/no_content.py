@@ -78,6 +78,8 @@ def of_frame(value: Json) -> Json:
         elif key == "input" and isinstance(item, dict) and None in item.values():  # DashScope's
             taken_out = {name: None for name in item if name in allowed.IN_ENVELOPE and item[name] is None}
             kept[key] = _with_others(taken_out, item)
+        elif key == "response_metadata" and isinstance(item, dict):
+            kept[key] = _of_langchain_metadata(item)
         elif key in allowed.SERVER_EDITS:
             kept[key] = _of_server_edits(item)
         elif key in allowed.IN_FRAMES:
@@ -95,6 +97,8 @@ def of_response(value: Json) -> Json:
         return list(map(of_response, value))
     if isinstance(value, dict):  # `of_frame` would keep the key of every null, even an unknown one
         value = {key: item for key, item in value.items() if item is not None}
+        if value.get("type") == "AIMessageChunk":  # LangChain's, for a stream's chunks added up
+            value["type"] = "ai"
     return of_frame(value)
 
 
@@ -107,6 +111,16 @@ def of_options(options: dict[str, Json]) -> Json:
         labels = options["meta"].items()
         hidden["meta"] = {key: item if isinstance(item, int | float) else stub(item) for key, item in labels}
     return options | hidden
+
+
+def _of_langchain_metadata(metadata: dict[str, Json]) -> Json:
+    """A LangChain message's `response_metadata`, which is like a response with two keys of its own."""
+    kept = {}
+    if isinstance(metadata.get("model_name"), str):
+        kept["model_name"] = metadata["model_name"]
+    if isinstance(metadata.get("token_usage"), dict):
+        kept["token_usage"] = _of_usage(metadata["token_usage"])
+    return kept | of_response({key: item for key, item in metadata.items() if key not in kept})
 
 
 def _of_object(value: dict[str, Json], key: str, keep_numbers: bool) -> dict[str, Json]:

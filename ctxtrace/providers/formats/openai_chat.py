@@ -16,9 +16,6 @@ _COUNTS = CountNames(
     "prompt_tokens_details.cached_tokens prompt_cache_hit_tokens cached_tokens",
     "prompt_tokens_details.cache_write_tokens cache_creation_input_tokens",
 )
-_LANGCHAIN_COUNTS = CountNames(
-    "input_tokens", "output_tokens", "input_token_details.cache_read", "input_token_details.cache_creation"
-)
 _JOINED = frozenset(
     "content refusal reasoning reasoning_content arguments input text summary data transcript".split()  # noqa: SIM905
 )
@@ -95,7 +92,7 @@ def _read_tool(value: Json) -> list[Block] | None:
     return None
 
 
-def _read_output(body: Json) -> Output | None:
+def read_output(body: Json) -> Output | None:
     match body:
         case {"choices": [{"message": dict(given)}, *_]}:
             message: Json = given | {"role": "assistant"}
@@ -105,8 +102,6 @@ def _read_output(body: Json) -> Output | None:
             message = {"role": "assistant", "content": text}
         case {"choices": _} | {"usage": {"prompt_tokens": _}}:
             message = None
-        case {"type": "ai", "usage_metadata": counts}:  # LangChain's message
-            return Output(body, langchain_usage(counts))
         case _:
             return None
     counts = body["usage"] if isinstance(body.get("usage"), dict) else {}
@@ -145,14 +140,6 @@ def chat_usage(counts: Json) -> Usage | None:
     if beyond_input - usage.output == usage.cached + usage.cache_written:  # a host that adds the cache again
         return usage
     return replace(usage, output=max(usage.output, beyond_input))
-
-
-def langchain_usage(counts: Json) -> Usage | None:
-    """The usage in a LangChain message's counts, which give cache writes either in total or by lifetime."""
-    for_an_hour = figure(counts, "input_token_details.ephemeral_1h_input_tokens")
-    by_lifetime = for_an_hour + figure(counts, "input_token_details.ephemeral_5m_input_tokens")
-    usage = usage_of(counts, _LANGCHAIN_COUNTS, cache_write_1h=for_an_hour)
-    return usage and replace(usage, cache_written=usage.cache_written or by_lifetime)
 
 
 class _Stream(StreamReader):
@@ -257,7 +244,7 @@ def _continue(items: list[Json], delta: dict[str, Json]) -> None:
 PROVIDER = Provider(
     routes=[Route("completions", r"(?:/deployments/([^/]+))?/chat/completions", HAS_MESSAGES)],
     read_parameters=_read_parameters,
-    read_output=_read_output,
+    read_output=read_output,
     streams=[_Stream],
     read_tool=_read_tool,
 )
