@@ -3,7 +3,7 @@
 from http import HTTPStatus
 
 from ctxtrace.model import Billing, Block, Call, Json, JsonPath, Outcome, Parameters, Reply, Source
-from ctxtrace.providers import PROVIDERS, blocks, keys
+from ctxtrace.providers import PROVIDERS, blocks, keys, refusals
 from ctxtrace.providers.formats import (
     bedrock_invoke,
     cohere,
@@ -159,7 +159,7 @@ def read_reply(outcome: Outcome | None) -> Reply:
     if output.sums_rounds and output.usage and any(block.served for block in said):
         reply.usage, reply.billing.rounds = None, [output.usage]  # a bill, and not the size of one context
     if error:
-        reply.error, reply.error_code = error, _error_code_in(body)
+        reply.error, reply.error_code = error, refusals.code_in(body)
     match body:
         case {"id": str(reply_id)}:
             reply.id = reply_id
@@ -218,13 +218,4 @@ def _reason_in(body: Json) -> str | None:
     match body:
         case {"message": str(why)} | {"detail": str(why) | [{"msg": str(why)}, *_]}:
             return why
-    return None
-
-
-def _error_code_in(body: Json) -> str | None:
-    """The code that a provider gives to an error, or else its type. None if the body has neither."""
-    match body:
-        case {"error": dict(details)} | {"Error": dict(details)} | dict(details):
-            codes = (details.get(key) for key in ("code", "Code", "status", "type", "__type"))
-            return next((code for code in codes if code and isinstance(code, str)), None)
     return None

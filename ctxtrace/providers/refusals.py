@@ -1,8 +1,10 @@
 """Recognises a provider's refusal of an input that does not fit the model's window."""
 
 import re
+from contextlib import suppress
 
-from ctxtrace.model import Reply
+from ctxtrace.model import Json, Reply
+from ctxtrace.values.encode import decode
 
 CODES = ("context_length_exceeded", "model_context_window_exceeded", "exceed_context_size_error")
 """As OpenAI and the hosts that follow it, Zhipu and llama.cpp give it. `content = false` keeps these."""
@@ -11,14 +13,14 @@ _WORDS = re.compile(
     | (?:prompt|input)\ is\ too\ long | longer\ than\ the\ model's\ context
     | exceeds?\ (?:the\ )?(?:model's\ )?(?:maximum\ |available\ )?context\ (?:window|limit|length|size)
     | input\ token(?:s|\ count).{0,30}exceed | exceeded\ model\ token\ limit
-    | range\ of\ input\ length | prompt\ ?超长""",
+    | range\ of\ input\ length | prompt\ ?超长 | ContextOverflowError""",
     re.VERBOSE | re.IGNORECASE,
 )
 """For providers that have no such code: "prompt is too long", "Range of input length should be"."""
 _LIMIT = re.compile(
     r"""(?: maximum\ (?:context|prompt)\ length\ (?:is|of) | configured\ limit\ of | (?:\d|tokens)\ >
-    | tokens\ allowed | available\ context\ size | model\ token\ limit: | should\ be\ \[1, )
-    \ \(?(\d{3,8})\b""",
+    | tokens\ allowed | available\ context\ size | model\ token\ limit: | should\ be\ \[1,
+    | exceeded,\ limit ) \ \(?(\d{3,8})\b""",
     re.VERBOSE | re.IGNORECASE,
 )
 """The limit in a refusal: "maximum context length is 128000 tokens", "210000 tokens > 200000 maximum"."""
@@ -33,3 +35,37 @@ def stated_limit(reply: Reply) -> int | None:
     """The window that a refusal for length names. None if it is no such refusal, or names none."""
     found = _LIMIT.search(reply.error) if reply.error and is_too_long(reply) else None
     return int(found[1]) if found else None
+
+
+def without_words(error: str) -> str | None:
+    """A refusal for length as a code and its limit alone: `context_length_exceeded, limit 200000`.
+
+    None for any other error. `content = false` stores this, since the wording cannot be read later.
+    """
+    reply = Reply(error=error)
+    if not is_too_long(reply):
+        return None
+    limit = stated_limit(reply)
+    return f"{CODES[0]}, limit {limit}" if limit else CODES[0]
+
+
+def code_in(body: Json) -> str | None:
+    """The code that a provider gives to an error, or else its type. None if the body has neither."""
+    match body:
+        case {"error": dict(details)} | {"Error": dict(details)} | dict(details):
+            codes = (details.get(key) for key in ("code", "Code", "status", "type", "__type"))
+            return next((code for code in codes if code and isinstance(code, str)), None)
+    return None
+
+
+def body_for(error: BaseException) -> Json:
+    """An error body with the provider's code from an SDK's exception. None if the exception has no code.
+
+    Most SDKs keep what the server sent in `body`, Google's in `details`, and botocore in `response`.
+    """
+    for name in ("body", "details", "response"):
+        with suppress(Exception):  # any exception may come here, with anything under these names
+            sent = getattr(error, name)
+            if code := code_in(decode(sent.encode()) if isinstance(sent, str) else sent):
+                return {"error": {"code": code}}
+    return None

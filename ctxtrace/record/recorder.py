@@ -15,6 +15,7 @@ from ctxtrace import settings
 from ctxtrace.model import Json
 from ctxtrace.pieces.cut import Cut, Cutter
 from ctxtrace.pieces.privacy import PrivacyFilter, no_content
+from ctxtrace.providers import refusals
 from ctxtrace.providers.formats.openai_responses import without_echo
 from ctxtrace.record import process
 from ctxtrace.record.guard import harmless
@@ -63,7 +64,7 @@ class Sent(NamedTuple):
     def finish_dump(self, response: object) -> None:
         """Write the outcome from a dump's `response`: a body, an SDK's object, JSON bytes or an exception."""
         if isinstance(response, BaseException):
-            self.finish(error=f"{type(response).__name__}: {response}")
+            self.finish(refusals.body_for(response), error=f"{type(response).__name__}: {response}")
         else:
             self.finish(decode(response) if isinstance(response, bytes) else snapshot(response))
 

@@ -13,7 +13,7 @@ from hashlib import sha256
 from ctxtrace.model import Json, Media
 from ctxtrace.pieces.privacy import allowed, no_content
 from ctxtrace.pieces.privacy.masking import mask, masked
-from ctxtrace.providers import media
+from ctxtrace.providers import media, refusals
 from ctxtrace.values.encode import decode, encode
 
 _QUERY = re.compile(r"""(?:://|url: /)[^\s?"'<>]*+(\?[^\s"'<>]*+)?""")
@@ -109,14 +109,15 @@ class PrivacyFilter:
     def error(self, text: str) -> str:
         """Masks an error's text, and drops the query string of any URL that an HTTP library quoted in it.
 
-        Under `content = false`, only a leading exception type such as `TimeoutError: ` stays readable.
+        Under `content = false`, only a leading exception type such as `TimeoutError: ` stays readable,
+        and a refusal for length becomes its code and its limit.
         """
         text = str(masked(_QUERY.sub(lambda url: url[0].removesuffix(url[1] or ""), text), self.redact))
         if self.content:
             return text
-        if exception_type := re.match(r"[A-Z]\w*: ", text, re.ASCII):
-            return exception_type[0] + no_content.stub(text[exception_type.end() :])
-        return no_content.stub(text)
+        exception_type = found[0] if (found := re.match(r"[A-Z]\w*: ", text, re.ASCII)) else ""
+        reason = text.removeprefix(exception_type)
+        return exception_type + (refusals.without_words(reason) or no_content.stub(reason))
 
 
 def hash_of(data: bytes) -> str:

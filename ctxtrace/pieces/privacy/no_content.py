@@ -10,6 +10,7 @@ from hashlib import sha256
 from ctxtrace.model import Json
 from ctxtrace.pieces.privacy import allowed
 from ctxtrace.pieces.slots import PARAMETERS
+from ctxtrace.providers import refusals
 from ctxtrace.providers.media import parse_description
 from ctxtrace.providers.streams import folded_stream
 
@@ -99,7 +100,7 @@ def of_response(value: Json) -> Json:
         value = {key: item for key, item in value.items() if item is not None}
         if value.get("type") == "AIMessageChunk":  # LangChain's, for a stream's chunks added up
             value["type"] = "ai"
-    return of_frame(value)
+    return _with_refusal(of_frame(value), value)
 
 
 def of_options(options: dict[str, Json]) -> Json:
@@ -111,6 +112,17 @@ def of_options(options: dict[str, Json]) -> Json:
         labels = options["meta"].items()
         hidden["meta"] = {key: item if isinstance(item, int | float) else stub(item) for key, item in labels}
     return options | hidden
+
+
+def _with_refusal(kept: Json, body: Json) -> Json:
+    """What is kept of a response, with a refusal for length as its code and limit, in place of a stub."""
+    if isinstance(kept, dict) and isinstance(body, dict):
+        for key in kept.keys() & body.keys() & {"error", "Error", "message", "Message", "detail"}:
+            if isinstance(body[key], str):
+                kept[key] = refusals.without_words(body[key]) or kept[key]
+            elif key in ("error", "Error"):
+                kept[key] = _with_refusal(kept[key], body[key])
+    return kept
 
 
 def _of_langchain_metadata(metadata: dict[str, Json]) -> Json:
