@@ -16,6 +16,8 @@ from ctxtrace.importers.fields import count, error_text, first, listed, parsed
 from ctxtrace.importers.log import Log
 from ctxtrace.model import Json, Options, Run
 from ctxtrace.providers.endpoints import endpoint_at
+from ctxtrace.providers.formats.openai_responses.background import fetched_id, finished_id, pending_id
+from ctxtrace.providers.streams import Folded
 from ctxtrace.values.encode import decode
 
 FORMAT = "har"
@@ -36,15 +38,33 @@ def runs(log: Log) -> Iterator[Run]:
     """All the model calls in the file as one run, in order of time."""
     builder = RunBuilder(log.stem, FORMAT, exact=True)
     for archive in log:
-        for entry in listed(first(archive, "log.entries")):
+        entries = listed(first(archive, "log.entries"))
+        fetched = _fetched_responses(entries)
+        for entry in entries:
             with log.tolerating():
-                _add_entry(entry, builder)
+                _add_entry(entry, builder, fetched)
     builder.sort_by_time()
     yield builder.run
 
 
-def _add_entry(entry: Json, builder: RunBuilder) -> None:
-    """Add an entry as a call, if it posts a conversation to a model's endpoint."""
+def _fetched_responses(entries: list[Json]) -> dict[str | None, Json]:
+    """The finished responses that were fetched or cancelled by their id, under that id."""
+    fetched: dict[str | None, Json] = {}
+    for entry in entries:
+        method, url = str(first(entry, "request.method")), str(first(entry, "request.url"))
+        with suppress(ValueError, TypeError):  # a poll that cannot be read leaves its call queued
+            if reply_id := fetched_id(method.upper(), urlsplit(url).path):
+                body = response_in(_body(first(entry, "response.content")))
+                if finished_id(body) == reply_id:
+                    fetched[reply_id] = body
+    return fetched
+
+
+def _add_entry(entry: Json, builder: RunBuilder, fetched: dict[str | None, Json]) -> None:
+    """Add an entry as a call, if it posts a conversation to a model's endpoint.
+
+    If the call only queued a response, its reply is the finished one in `fetched`.
+    """
     request, response = entry["request"], entry.get("response")
     endpoint = endpoint_at(urlsplit(request["url"]).path)
     if not endpoint or request["method"].upper() != "POST":
@@ -55,6 +75,7 @@ def _add_entry(entry: Json, builder: RunBuilder) -> None:
     reply = None
     with suppress(ValueError):  # keep the call even if its reply cannot be decoded
         reply = response_in(_body(first(response, "content")))
+    reply = fetched.get(pending_id(reply.body if isinstance(reply, Folded) else reply), reply)
     unanswered = "no response arrived" if isinstance(response, dict) and response.get("status") == 0 else None
     builder.add_call(
         body,

@@ -40,3 +40,34 @@ def test_a_context_is_kept_whatever_became_of_its_reply(response, reply, error):
     (step,) = opened({"log": {"entries": [{"request": request, "response": response}]}}).steps
     assert (step.model, shown(step)) == ("gemini-2.5-pro", ["user: 天气"])
     assert (said(step), step.reply.error) == (reply, error)
+
+
+def exchange(method, path, body, sent=None):
+    request = {
+        "method": method,
+        "url": f"https://llm.example/v1{path}",
+        "postData": {"text": json.dumps(sent)},
+    }
+    text = body if isinstance(body, str) else json.dumps(body)
+    return {"request": request, "response": {"status": 200, "content": {"text": text}}}
+
+
+QUEUED = {"id": "resp_1", "object": "response", "status": "queued", "output": []}
+DONE = QUEUED | {"status": "completed", "usage": {"input_tokens": 30}}
+BROKE_OFF = f"data: {json.dumps({'type': 'response.created', 'response': QUEUED})}\n\n"
+
+
+@pytest.mark.parametrize("answer", [QUEUED, BROKE_OFF])
+@pytest.mark.parametrize(
+    ("poll", "tokens"),
+    [
+        (("GET", "/responses/resp_1?include=x", DONE), 30),
+        (("POST", "/responses/resp_1/cancel", DONE | {"status": "cancelled"}), 30),
+        (("GET", "/responses/resp_2", DONE | {"id": "resp_2"}), None),
+        (("GET", "/responses/resp_1", "<html>"), None),
+    ],
+)
+def test_a_fetched_response_finishes_the_step_that_queued_it(answer, poll, tokens):
+    post = exchange("POST", "/responses", answer, {"model": "gpt-5", "input": "Go.", "background": True})
+    entries = [post, exchange("GET", "/responses/resp_1", QUEUED), exchange(*poll)]
+    assert reported(opened({"log": {"entries": entries}})) == [tokens]
