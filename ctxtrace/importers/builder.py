@@ -121,15 +121,21 @@ class Thread:
         self,
         *messages: Json,
         usage: Usage | dict[str, Json] | None = None,
+        model: Json = None,
         time: Json = None,
         error: str | None = None,
         options: Options | None = None,
     ) -> None:
-        """Add a call on the context so far. The messages are its reply, and then join the context."""
+        """Add a call on the context so far. The messages are its reply, and then join the context.
+
+        `model` is the one that the reply names, where `options` has the one that was asked for.
+        """
         fields = self._fields | {"messages": len(self._pieces) - self._setup_count}
         fingerprint, pieces = self._digests.hexdigest(), Prefix(self._pieces)
         self.add(*messages)
         response = response_of([piece.value for piece in self._pieces[len(pieces) :]], usage)
+        if isinstance(model, str):
+            response["model"] = self._builder._privacy.masked_name(model)
         outcome = Outcome(response, error=self._builder._error(error))
         frame = dict.fromkeys(fields)
         call = Call(0, fingerprint, "request", frame, fields, pieces, Options(), {}, outcome=outcome)

@@ -7,7 +7,7 @@ before its reply.
 from collections.abc import Iterator
 
 from ctxtrace.importers.builder import RunBuilder, Thread, response_of
-from ctxtrace.importers.fields import first, non_empty, texts_in, usage_in
+from ctxtrace.importers.fields import non_empty, texts_in, usage_in
 from ctxtrace.importers.log import Log
 from ctxtrace.model import Json, Lack, Options, Run, Source
 
@@ -54,7 +54,8 @@ def _run(record: Json, log: Log) -> Run:
             time = extra.get("timestamp") or message.pop("timestamp", None) or response.get("created")
             items = message["output"] if is_response else [message]
             if is_response or message.get("role") == "assistant":
-                thread.add_reply(*items, usage=usage_in(first(response, "usage")), time=time, options=options)
+                usage = usage_in(response.get("usage"))
+                thread.add_reply(*items, usage=usage, model=response.get("model"), time=time, options=options)
             elif message.get("role") == "exit":
                 continue
             else:

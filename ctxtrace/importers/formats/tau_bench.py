@@ -7,6 +7,7 @@ tau2-bench writes `{"info", "simulations"}`, where each simulation has `messages
 from collections.abc import Iterator
 
 from ctxtrace.importers.builder import RunBuilder, Thread
+from ctxtrace.importers.fields import first
 from ctxtrace.importers.log import Log
 from ctxtrace.model import Json, Lack, Options, Run, Source, Usage
 
@@ -68,7 +69,8 @@ def _tau2_run(record: Json, info: Json, log: Log) -> Run:
             shown, counts = _shown_to_agent(message), message.get("usage") or {}
             if message["role"] == "assistant" and (index or counts):  # the opening greeting is scripted
                 usage = Usage(counts.get("prompt_tokens", 0), output=counts.get("completion_tokens", 0))
-                thread.add_reply(*shown, usage=usage, time=message.get("timestamp"), options=options)
+                model, time = first(message, "raw_data.model"), message.get("timestamp")
+                thread.add_reply(*shown, usage=usage, model=model, time=time, options=options)
             else:
                 thread.add(*shown)
     return builder.run

@@ -47,3 +47,10 @@ def test_a_null_interrupt_type_loses_no_message():
     messages = [user("Fix it."), assistant("ls"), result, assistant("Done.")]
     trace = opened({"trajectory_format": "mini-swe-agent-1.1", "messages": messages})
     assert shown(trace.steps[1])[-1] == "tool_results: a.py"
+
+
+def test_the_model_that_answered_is_kept_beside_the_alias():
+    messages = [user("Fix it."), assistant("ls") | {"extra": {"response": {"model": "gpt-5"}}}]
+    info = {"config": {"model": {"model_name": "prod"}}}
+    (step,) = opened({"trajectory_format": "mini-swe-agent-1.1", "info": info, "messages": messages}).steps
+    assert (step.model, step.reply.model) == ("prod", "gpt-5")

@@ -299,3 +299,30 @@ def test_messages_are_ordered_by_number():
 def test_a_failed_span_is_a_failed_call():
     (step,) = opened(span(ASKED, status={"code": 2, "message": "rate limited"})).steps
     assert step.reply.error == "rate limited"
+
+
+SERVED = "gpt-5-2025-08-07"
+BY_ALIAS = ASKED | used(2000) | {"gen_ai.request.model": "prod"}
+
+
+@pytest.mark.parametrize(
+    ("attributes", "served"),
+    [
+        ({"gen_ai.response.model": SERVED}, SERVED),
+        ({"llm.response.model_name": SERVED}, SERVED),
+        ({"ai.response.model": SERVED}, SERVED),
+        ({"output.value": json.dumps({"model": SERVED, "choices": [{"message": ANSWER}]})}, SERVED),
+        ({"langfuse.observation.output": ANSWER | {"response_metadata": {"model_name": SERVED}}}, SERVED),
+        ({"output.value": json.dumps({"make": "Ford", "model": "Focus"})}, None),
+        ({"gen_ai.response.model": 5}, None),
+    ],
+)
+def test_the_model_that_answered_is_kept_beside_the_alias(attributes, served):
+    (step,) = opened([span(BY_ALIAS | attributes)]).steps
+    assert (step.model, step.reply.model) == ("prod", served)
+
+
+def test_the_model_that_answered_may_be_in_another_span_of_the_call():
+    outer = span(BY_ALIAS | {"gen_ai.response.model": SERVED}, "outer")
+    (step,) = opened([outer, span(BY_ALIAS, parent="outer")]).steps
+    assert (step.model, step.reply.model) == ("prod", SERVED)

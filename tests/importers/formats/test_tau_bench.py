@@ -44,3 +44,10 @@ def test_in_tau2_the_greeting_is_no_call_and_the_user_s_tools_are_unseen(alone):
         "tool_calls: {}",
         "tool_results: 欠费",
     ]
+
+
+def test_the_model_that_answered_is_kept_beside_the_alias():
+    reply = {"role": "assistant", "content": "Hello.", "raw_data": {"model": "gpt-5"}}
+    simulation = {"task_id": 1, "messages": [{"role": "user", "content": "Hi."}, reply]}
+    (step,) = opened({"info": {"agent_info": {"llm": "prod"}}, "simulations": [simulation]}).steps
+    assert (step.model, step.reply.model) == ("prod", "gpt-5")

@@ -13,6 +13,12 @@ _MODEL_KINDS = """generation llm chat chat_completions text_completion completio
     generate_content response responses dogenerate dostream""".split()  # noqa: SIM905
 _MODEL = """langfuse.observation.model.name gen_ai.request.model gen_ai.response.model
     llm.model_name ai.model.id"""
+_RESPONSE_MODEL = "gen_ai.response.model llm.response.model_name ai.response.model"
+_OUTPUTS = "langfuse.observation.output output.value response_data gcp.vertex.agent.llm_response"
+_SIGNS_OF_RESPONSE = "usage usageMetadata usage_metadata choices candidates response_metadata llm_output"
+"""Keys that tell a logged response from JSON that the model wrote, which may have a `model` too."""
+_MODEL_IN_RESPONSE = """model modelVersion model_version response_metadata.model_name response_metadata.model
+    llm_output.model_name"""
 _CONTENT = "gen_ai.input.messages", "gen_ai.prompt.0.", "llm.input_messages.", "ai.prompt.messages"
 _INPUT = """gen_ai.usage.input_tokens gen_ai.usage.prompt_tokens llm.token_count.prompt
     ai.usage.inputTokens ai.usage.promptTokens"""
@@ -65,6 +71,13 @@ def previous_response_id(span: Span) -> Json:
 def model(span: Span) -> Json:
     """The model's name, or None."""
     return first(span.attributes, _MODEL) or first(parsed(span.attributes.get("request_data")), "model")
+
+
+def response_model(span: Span) -> Json:
+    """The model that the provider says has answered, or None. The request may have named an alias of it."""
+    bodies = (parsed(span.attributes.get(name)) for name in _OUTPUTS.split())
+    response = next((body for body in bodies if first(body, _SIGNS_OF_RESPONSE)), None)
+    return first(span.attributes, _RESPONSE_MODEL) or first(response, _MODEL_IN_RESPONSE)
 
 
 def usage(span: Span) -> Usage | None:

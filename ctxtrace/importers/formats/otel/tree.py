@@ -27,6 +27,7 @@ class _SpanCall:
     is_complete: bool
     """Whether the request has all its messages, with their text."""
     reply: list[Json]
+    reply_model: Json
 
     def fill_from(self, other: "_SpanCall") -> None:
         """Take the request, tools, usage or reply that this span lacks from another of the same call."""
@@ -35,6 +36,7 @@ class _SpanCall:
         elif "tools" in other.request and "tools" not in self.request:
             self.request["tools"] = other.request["tools"]
         self.usage, self.reply = self.usage or other.usage, self.reply or other.reply
+        self.reply_model = self.reply_model or other.reply_model
 
 
 def runs_from_spans(spans: Iterable[Span], format: str, log: Log) -> Iterator[Run]:
@@ -80,7 +82,8 @@ def _model_calls(trace: dict[str, Span], log: Log) -> list[tuple[_SpanCall, _Spa
             agent = facts.agent(span) or agent
             if facts.is_model_call(span):
                 request, is_complete = content.request_of(span)
-                call = _SpanCall(span, agent, facts.usage(span), request, is_complete, content.reply_of(span))
+                reply, reply_model = content.reply_of(span), facts.response_model(span)
+                call = _SpanCall(span, agent, facts.usage(span), request, is_complete, reply, reply_model)
                 nested.append((call, outer))
                 outer = call
         pending += [(child, outer, agent) for child in children.get(span.id, ())]
@@ -183,7 +186,7 @@ def _add_call(call: _SpanCall, builder: RunBuilder) -> None:
     span = call.span
     builder.add_call(
         call.request,
-        response_of(call.reply, call.usage) | {"id": facts.response_id(span)},
+        response_of(call.reply, call.usage) | {"id": facts.response_id(span), "model": call.reply_model},
         time=span.start,
         error=None if call.reply else span.error,
         options=Options(agent=call.agent, model=facts.model(span), meta=span.meta),
