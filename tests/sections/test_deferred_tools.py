@@ -30,8 +30,10 @@ def counted(step):
     return [each.name for each in step.sections if each.source == "tools" and each.tokens > 100]
 
 
+@pytest.mark.parametrize("content", [True, False])
 @pytest.mark.parametrize("turns", [BY_SERVER, BY_CLIENT, ADDED, BY_SERVER + ADDED])
-def test_a_deferred_tool_counts_once_from_the_step_that_loads_it(turns):
+def test_a_deferred_tool_counts_once_from_the_step_that_loads_it(turns, content):
+    ctxtrace.configure(content=content)
     trace = recorded(request([]), request(turns), request([*turns, assistant("Found."), user("Go on.")]))
     assert [counted(step) for step in trace.steps] == [[], ["refund"], ["refund"]]
     assert all(step.appended for step in trace.steps[1:])
@@ -42,6 +44,8 @@ def test_a_tool_that_was_not_deferred_is_not_counted_again():
     assert counted(recorded(request(BY_SERVER, [REFUND])).steps[0]) == ["refund"]
 
 
-def test_the_search_tool_costs_the_description_that_the_server_adds():
+@pytest.mark.parametrize("content", [True, False])
+def test_the_search_tool_costs_the_description_that_the_server_adds(content):
+    ctxtrace.configure(content=content)
     search = {"type": "tool_search_tool_bm25_20251119", "name": "tool_search_tool_bm25"}
     assert counted(recorded(request([], [search])).steps[0]) == ["tool_search_tool_bm25"]

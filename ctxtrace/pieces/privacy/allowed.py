@@ -28,7 +28,7 @@ STRUCTURE = PARAMETERS | _in_both_cases(
     source data bytes url detail format mediaType mimeType image imageUrl audio inputAudio video file fileData
     inlineData document finishReason stopReason promptFeedback conversation config effort
     outputText googleSearch fileSearch codeExecution urlContext serviceTier
-    searchResult toolAddition toolRemoval toolCall toolResponse toolType"""
+    searchResult toolAddition toolRemoval toolCall toolResponse toolType deferLoading toolReferences"""
 )
 """The keys of the providers' own structure. Their values are looked into."""
 APPLICATION_DATA = _in_both_cases(
@@ -47,7 +47,7 @@ KEYS = STRUCTURE | APPLICATION_DATA | LIMITS | {"page_content"}
 
 IN_MESSAGES = _words(
     """images tool_name tool_plan tool_results result results added_tools tool definition tool_changes to
-    current_time execution"""
+    current_time execution reference_ids uri"""
 )
 """Beside a `role`, a `type` or a call's id, since any data may have these keys."""
 IN_FRAMES = _words(
@@ -69,7 +69,7 @@ PARAMETER_PARTS = _words("completion_args textGenerationConfig")
 MODEL_KEYS = _words("model modelId modelVersion")
 """Keys at the top of a request or a response that name the model."""
 TOOL_KEYS = _in_both_cases(
-    "function custom toolCalls functionCall functionResponse functionDeclarations toolUse toolSpec"
+    "function custom tool toolCalls functionCall functionResponse functionDeclarations toolUse toolSpec"
 )
 """Keys under which an object's `name` is a tool's."""
 SCHEMA_KEYS = _in_both_cases("parameters inputSchema")
@@ -84,16 +84,17 @@ LABEL_WORDS = _words(
 
     message text input output image url audio video file document base64 png jpeg gif webp pdf json schema
     object thinking thought redacted reasoning summary compaction refusal item reference response chat
-    completion interaction
+    completion interaction resource link
 
     use result call calls server mcp list web search fetch code execution interpreter bash shell local editor
     computer screenshot generation apply patch preview google maps advisor retrieval processing handoff multi
-    program approval request read upload container
+    program approval request read upload container bm25 regex
 
     namespace additional addition removal listing definition configuration update trigger context metadata
     clock current time reminder fallback
 
-    completed incomplete failed error success ok deadline exceeded stop end turn length max tokens
+    completed incomplete failed error success ok deadline exceeded stop end turn length max tokens queued in
+    progress
 
     default auto none any low medium high enabled disabled ephemeral 1h 5m standard flex priority batch fast
     ultrafast on demand"""
