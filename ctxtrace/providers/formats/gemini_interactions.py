@@ -11,6 +11,8 @@ from ctxtrace.providers.provider import Layout, Output, Provider, Route, holding
 ROLE_OF_STEP = {"user_input": "user", "model_output": "assistant", "system_input": "system"}
 """The steps that are messages."""
 _CONTENT_TYPES = ("text", "image", "audio", "video", "document")
+_OTHER_REPLY_KEYS = ("output", "content", "type")
+"""What tells an unfinished response or item of the Responses API from an interaction."""
 _COUNTS = CountNames("total_input_tokens", "total_output_tokens", "total_cached_tokens")
 _PARAMETERS = """agent agent_config background store previous_interaction_id environment labels service_tier
     response_mime_type response_modalities webhook_config"""
@@ -60,6 +62,8 @@ def _read_output(body: Json) -> Output | None:
             pass
         case {"steps": list(), "status": _} | {"outputs": list(), "status": _}:  # `outputs` is the older name
             pass
+        case {"id": str(), "status": "in_progress" | "queued"} if body.keys().isdisjoint(_OTHER_REPLY_KEYS):
+            pass  # a background interaction, which has no steps yet
         case _:
             return None
     steps = blocks.listed(body.get("steps") or body.get("outputs"))
