@@ -20,7 +20,7 @@ _MEDIA = {
 }
 _MEDIA_TYPES = {kind: label for label, kinds in _MEDIA.items() for kind in kinds.split()}
 _LABEL_KEYS = {"type", "role", "name", *keys.IDS}
-_DOCUMENT_LABELS = ("title", "name", "source", "context")
+_DOCUMENT_LABELS = ("title", "name", "source", "context", "uri")
 _DEEPEST_TEXT = 6
 """Keys from a piece to its text at the most, as in `content[0].toolResult.content[0].text`."""
 
@@ -111,6 +111,8 @@ def _opened(part: Json) -> list[Json]:
         case {"type": "search_result", "content": list(inner)} as holder:
             pass
         case {"type": "document", "source": {"type": "text", "data": inner} | {"content": inner}} as holder:
+            pass
+        case {"type": "resource", "uri": _, "content": dict(inner)} as holder:  # Mistral's
             pass
         case {"searchResult": {"content": list(inner)} as holder} if len(part) == 1:
             pass

@@ -67,10 +67,27 @@ def _read_part(value: Json, role: str) -> list[Block] | None:
         case {"type": "agent.handoff"}:
             to = {"to": value.get("next_agent_name")}
             return blocks.served(blocks.tool_call("handoff", to, value.get("id")))
-        case {"type": "tool_reference", "tool": _, "title": str(title)}:  # a citation
-            return blocks.said(role, title)
+        case {"type": "thinking", "thinking": list(chunks)}:
+            texts = (_citation(chunk) or chunk.get("text") or "" for chunk in blocks.objects_in(chunks))
+            return blocks.reasoning("".join(map(str, texts)))
+        case {"type": "reference" | "tool_reference"} if (citation := _citation(value)) is not None:
+            return blocks.said(role, citation)
+        case {"type": "resource", "uri": str(uri), "content": dict(chunk)}:
+            return blocks.retrieved(uri, chunk)
+        case {"type": "resource_link", "uri": str(uri)} if "name" not in value:  # MCP's own has a name
+            return blocks.retrieved(uri, uri)
         case {"type": "tool_file"}:
             return blocks.media(role, value | {"type": "file"})
+    return None
+
+
+def _citation(chunk: Json) -> str | None:
+    """The text for a chunk that cites a source: its title, or ids as in `[1, 2]`. None for any other."""
+    match chunk:
+        case {"type": "tool_reference", "tool": _, "title": str(title)}:
+            return title
+        case {"type": "reference", "reference_ids": list(ids)}:
+            return f"[{', '.join(map(str, ids))}]"
     return None
 
 
