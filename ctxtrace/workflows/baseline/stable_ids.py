@@ -26,6 +26,11 @@ def blocks_in(part: str | None, value: Json) -> list[Block]:
     return read_turn(value, "user") if part is None else named_parts.read_part(part, value, False)
 
 
+def described_images(value: Json) -> Json:
+    """The `images` of an Ollama request, or one of them, described. Only their field shows what they are."""
+    return media.replace_images(value, lambda _, found: media.description(found))
+
+
 class IdNormalizer:
     """Replaces the ids in one trace's pieces, which are given as (part, value), as for `blocks_in`.
 

@@ -8,12 +8,13 @@ from functools import cache
 from ctxtrace.model import Json, Piece, Step, Trace
 from ctxtrace.pieces.rebuild import fields_of
 from ctxtrace.providers.keys import CONVERSATIONS
+from ctxtrace.providers.media import IMAGES
 from ctxtrace.store.baseline import schema
 from ctxtrace.store.baseline.notation import file_text, to_notation
 from ctxtrace.workflows.baseline.order import Lanes, stable_lanes, text_order
 from ctxtrace.workflows.baseline.pool import PieceNumbers, PiecePool
 from ctxtrace.workflows.baseline.server_state import ServerState
-from ctxtrace.workflows.baseline.stable_ids import IdNormalizer
+from ctxtrace.workflows.baseline.stable_ids import IdNormalizer, described_images
 
 _GENERATED_ID = re.compile(
     r"(?i)\d{6}|\d\d:\d\d|(?=[a-f]{0,7}\d)[0-9a-f]{8}|[0-9a-f]{8}-[0-9a-f]{4}-|^baseline-[a-f]{8}"
@@ -70,7 +71,8 @@ class _Writer:
         places: dict[Piece, tuple[str, str | None]] = {}  # the field, and the part as `blocks_in` takes it
         for step in steps:
             for (key, field), pieces in fields[step].items():
-                is_turn = key == "context" and step.call.shape != "parts" and field in CONVERSATIONS
+                in_request = key == "context" and step.call.shape != "parts"
+                is_turn = in_request and field in (*CONVERSATIONS, IMAGES)
                 place = field, None if is_turn or key == "reply" else field
                 places.update(dict.fromkeys([pieces] if isinstance(pieces, Piece) else pieces, place))
         ids = IdNormalizer((part, piece.value) for piece, (_, part) in places.items())
@@ -78,9 +80,9 @@ class _Writer:
         @cache
         def number(piece: Piece) -> int:
             field, part = places[piece]
-            return self.pool.add(
-                field, Piece(ids.normalized(part, piece.value), piece.missing, piece.unstored)
-            )
+            is_image = field == IMAGES and part is None
+            value = described_images(piece.value) if is_image else ids.normalized(part, piece.value)
+            return self.pool.add(field, Piece(value, piece.missing, piece.unstored))
 
         def numbers(pieces: Piece | Sequence[Piece]) -> PieceNumbers:
             return number(pieces) if isinstance(pieces, Piece) else list(map(number, pieces))
