@@ -74,7 +74,10 @@ def _partners(before: Trace, after: Trace, keys: Keys) -> dict[Step, Step]:
     conversations = keys.digests((*a, *b), cache(lambda block: block.source not in SETUP))
 
     # Concurrent calls come in any order, and their lanes with them, so equal content pairs wherever it is.
+    # If one context went to several models, each step looks for its own model first.
     pairs: dict[Step, Step] = {}
+    _pair_equal(a, b, pairs, lambda step: (step.lane, contexts[step], step.model))
+    _pair_equal(a, b, pairs, lambda step: (step.declared.agent, contexts[step], step.model))
     _pair_equal(a, b, pairs, lambda step: (step.lane, contexts[step]))
     _pair_equal(a, b, pairs, contexts.__getitem__)
     _pair_equal(a, b, pairs, conversations.__getitem__, unique=True)

@@ -271,3 +271,19 @@ def test_declarations_are_checked_as_in_the_run():
         constraints=["Never refund over $500"],
     )
     assert ctxtrace.check(as_baseline([trace])[0]).verdicts["constraints-intact"] == "fail"
+
+
+def test_an_image_beside_an_ollama_prompt_is_described():
+    image = base64.b64encode(b"GIF89a\x02\x00\x03\x00" + bytes(60)).decode()
+    trace = recorded({"model": "llava", "prompt": "What is it?", "images": [image], "keep_alive": 5})
+    text = baseline_text([trace])
+    assert image not in text
+    assert "[not stored: image/gif, 2x3, 70 bytes" in text
+    assert baseline_text(assert_faithful([trace])) == text
+    assert_faithful([recorded({"query": "What is it?", "images": [image]})])  # here it is read as text
+
+
+@pytest.mark.parametrize("messages", [[], [user("Hello")]])
+def test_equal_contexts_for_different_models_keep_their_models(messages):
+    trace = recorded(*({"model": model, "messages": messages} for model in ("small", "large")))
+    assert ctxtrace.diff(trace, as_baseline([trace]), exact=True).parameters == []
