@@ -156,6 +156,7 @@ def read_reply(outcome: Outcome | None) -> Reply:
     usage = output.usage or bedrock_invoke.metered_usage(body)
     reply = Reply(said, usage, output.billing or Billing(), output.id, output.model)
     reply.partial = partial or outcome.partial
+    reply.filled_window = refusals.filled_window(body)
     if output.sums_rounds and output.usage and any(block.served for block in said):
         reply.usage, reply.billing.rounds = None, [output.usage]  # a bill, and not the size of one context
     if error:

@@ -1,4 +1,4 @@
-"""Recognises a provider's refusal of an input that does not fit the model's window."""
+"""Recognises a refusal of an input that does not fit the model's window, or a reply that filled it."""
 
 import re
 from contextlib import suppress
@@ -8,6 +8,10 @@ from ctxtrace.values.encode import decode
 
 CODES = ("context_length_exceeded", "model_context_window_exceeded", "exceed_context_size_error")
 """As OpenAI and the hosts that follow it, Zhipu and llama.cpp give it. `content = false` keeps these."""
+WINDOW_FULL = "model_context_window_exceeded"
+"""The reason that Anthropic and Bedrock give for a reply that stopped at the end of the window."""
+_STOP_KEYS = ("stop_reason", "stopReason", "finish_reason", "native_finish_reason")
+"""Where a reply says why it stopped. A gateway gives the provider's own word under the last."""
 _WORDS = re.compile(
     r"""context[ _]?(?:length|window)[ _]?exceeded | maximum\ (?:context|prompt)\ length
     | (?:prompt|input)\ is\ too\ long | longer\ than\ the\ model's\ context
@@ -35,6 +39,22 @@ def stated_limit(reply: Reply) -> int | None:
     """The window that a refusal for length names. None if it is no such refusal, or names none."""
     found = _LIMIT.search(reply.error) if reply.error and is_too_long(reply) else None
     return int(found[1]) if found else None
+
+
+def filled_window(body: Json) -> bool:
+    """Whether a reply stopped because it reached the end of the window.
+
+    LiteLLM says so, if at all, in the `provider_specific_fields` of the message or of the choice.
+    """
+    match body:
+        case {"choices": [{"message": {"provider_specific_fields": dict(extra)}}, *_]} if filled_window(
+            extra
+        ):
+            return True
+        case {"choices": [dict(ending), *_]} | {"response_metadata": dict(ending)} | dict(ending):
+            places = body, ending, ending.get("provider_specific_fields")
+            return any(WINDOW_FULL in map(one.get, _STOP_KEYS) for one in places if isinstance(one, dict))
+    return False
 
 
 def without_words(error: str) -> str | None:

@@ -15,6 +15,8 @@ _TRIM_SHARE = 0.95
 """A context that falls below this share of the previous step's was trimmed, and did not merely dip."""
 _COMPACTS_FROM = 0.7
 """The least share of its window at which an agent compacts by itself. Claude Code waits for 77% or more."""
+_FULL_WITHIN = 0.1
+"""A reply that filled the window shows a listed one if its tokens are within this share of that."""
 
 
 class Window(NamedTuple):
@@ -55,7 +57,8 @@ def _by_evidence(model: str, steps: list[Step]) -> Window | None:
     """The window that fits what happened at these steps, which all went to the model.
 
     A refusal that names the limit settles it. A billed input rules out any smaller window. Of those that
-    remain, a smaller one is assumed if the run compacted itself close to it, and else the usual one.
+    remain, it is the one that a reply filled. Failing that, a smaller one is assumed if the run compacted
+    itself close to it, and else the usual one.
     """
     listed = windows_of(model)
     input_only = bool(listed and listed.input_only)
@@ -67,11 +70,19 @@ def _by_evidence(model: str, steps: list[Step]) -> Window | None:
     possible = [size for size in (listed.tokens, *listed.others) if size >= largest]
     if len(possible) < 2:
         return Window(possible[0] if possible else max((listed.tokens, *listed.others)), input_only)
+    if filled := next((size for size in possible for step in steps if _filled(step, size)), None):
+        return Window(filled, input_only)
     smallest = min(possible)
     for step in steps:
         if step.previous and step.previous.total >= _COMPACTS_FROM * smallest and _agent_compacted(step):
             return Window(smallest, input_only, max(possible), step.previous.total)
     return Window(possible[0], input_only, possible[1])
+
+
+def _filled(step: Step, window: int) -> bool:
+    """Whether the reply stopped for lack of room, at about this many tokens of input and output."""
+    usage = step.reply.usage if step.reply.filled_window else None
+    return usage is not None and abs(usage.input + usage.output - window) <= _FULL_WITHIN * window
 
 
 def _agent_compacted(step: Step) -> bool:

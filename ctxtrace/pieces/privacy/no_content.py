@@ -100,7 +100,8 @@ def of_response(value: Json) -> Json:
         value = {key: item for key, item in value.items() if item is not None}
         if value.get("type") == "AIMessageChunk":  # LangChain's, for a stream's chunks added up
             value["type"] = "ai"
-    return _with_refusal(of_frame(value), value)
+    kept = _with_refusal(of_frame(value), value)
+    return kept | {"stop_reason": refusals.WINDOW_FULL} if refusals.filled_window(value) else kept
 
 
 def of_options(options: dict[str, Json]) -> Json:

@@ -126,3 +126,34 @@ def test_a_refusal_for_length_is_an_error_and_may_name_the_window(error, window)
 def test_other_limits_are_not_the_window(message):
     step = recorded([user("Hi")], model="gpt-4o", response={"error": {"message": message}}).steps[0]
     assert (near_limit(step), window_at(step)) == ([], 128_000)
+
+
+FULL = "model_context_window_exceeded"
+CLAUDE = {"type": "message", "content": [], "usage": {"input_tokens": 170_000, "output_tokens": 30_000}}
+CHAT = {"usage": {"prompt_tokens": 170_000, "completion_tokens": 30_000}}
+CONVERSE = {"output": {"message": assistant([])}, "usage": {"inputTokens": 170_000, "outputTokens": 30_000}}
+
+
+@pytest.mark.parametrize("content", [True, False])
+@pytest.mark.parametrize(
+    ("response", "window", "alternative"),
+    [
+        (CLAUDE | {"stop_reason": FULL}, 200_000, None),
+        (CONVERSE | {"stopReason": FULL}, 200_000, None),
+        (CHAT | {"choices": [{"finish_reason": "length", "native_finish_reason": FULL}]}, 200_000, None),
+        (CHAT | {"choices": [{"provider_specific_fields": {"native_finish_reason": FULL}}]}, 200_000, None),
+        (
+            CHAT | {"choices": [{"message": {"provider_specific_fields": {"stop_reason": FULL}}}]},
+            200_000,
+            None,
+        ),
+        ({"type": "ai", "content": "", "response_metadata": CLAUDE | {"stop_reason": FULL}}, 200_000, None),
+        (CLAUDE | {"stop_reason": "max_tokens"}, 1_000_000, 200_000),
+        (CLAUDE | {"stop_reason": FULL, "usage": {"input_tokens": 50}}, 1_000_000, 200_000),
+    ],
+)
+def test_a_reply_that_filled_the_window_shows_it(response, window, alternative, content, monkeypatch):
+    monkeypatch.setenv("CTXTRACE_CONTENT", str(content))
+    path = ctxtrace.dump_context("full", "Hello", model="claude-sonnet-4-6", response=response).path
+    found = window_for(ctxtrace.load(path).steps[0])
+    assert (found.tokens, found.alternative) == (window, alternative)
