@@ -47,9 +47,7 @@ def filled_window(body: Json) -> bool:
     LiteLLM says so, if at all, in the `provider_specific_fields` of the message or of the choice.
     """
     match body:
-        case {"choices": [{"message": {"provider_specific_fields": dict(extra)}}, *_]} if filled_window(
-            extra
-        ):
+        case {"choices": [{"message": {"provider_specific_fields": dict(more)}}, *_]} if filled_window(more):
             return True
         case {"choices": [dict(ending), *_]} | {"response_metadata": dict(ending)} | dict(ending):
             places = body, ending, ending.get("provider_specific_fields")
