@@ -1,6 +1,6 @@
 """The keys and words that survive `content = false`. Anything else becomes a stub, so nothing unknown leaks.
 
-They are spelled out here on purpose, and not taken from `providers/`: this file shows all that may be stored.
+They are spelled out here on purpose, and not taken from `providers/`: a new key there is not stored unasked.
 """
 
 import re

@@ -1,6 +1,6 @@
 """Implements `content = false`: keeps a value's structure, and puts a stub (a size and a hash) for each text.
 
-`allowed.py` lists the keys and words that survive.
+`allowed.py` lists the keys and words that survive. Shapes that need more than a word are matched here.
 """
 
 import json

@@ -14,8 +14,6 @@ def read_part(value: Json, role: str) -> list[Block] | None:
             content = _fetched(value.get("content"))
             result = blocks.tool_result(content, call_id, failed=bool(value.get("is_error")))
             return blocks.served(result, kind != "tool_result")
-        case {"type": "thinking", "thinking": list(chunks)}:  # as Mistral sends it
-            return blocks.reasoning("".join(str(chunk.get("text")) for chunk in blocks.objects_in(chunks)))
         case {"type": "thinking" | "redacted_thinking"}:
             signature = value.get("signature", value.get("data"))
             return blocks.signed(blocks.reasoning(value.get("thinking")), signature)
