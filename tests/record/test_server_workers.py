@@ -88,6 +88,8 @@ def two_workers():
 
 
 def test_ten_conversations_are_ten_runs_each_time_that_the_server_is_run():
+    pytest.importorskip("fastapi")
+    pytest.importorskip("uvicorn")
     Path("app.py").write_text(APP)
     for _ in range(2):
         with two_workers() as workers:
