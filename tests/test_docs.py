@@ -2,6 +2,7 @@ import asyncio
 import os
 import re
 import runpy
+import shlex
 import shutil
 import subprocess
 import sysconfig
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from fake_provider import Provider
-from support import ROOT, recorded
+from support import ROOT, command, recorded
 
 import ctxtrace
 
@@ -37,6 +38,16 @@ WITH_EXAMPLES = [
 ]
 
 
+def run_line(line, needs_shell):
+    """An example's exit status and errors. A plain command runs in this process, which saves a second."""
+    words = shlex.split(line, comments=True)
+    if needs_shell or words[:1] != ["ctxtrace"] or words[1] == "run" or re.search(r"[|<>&$*;]", line):
+        done = subprocess.run(line, shell=True, capture_output=True, encoding="utf-8")
+        return done.returncode, done.stderr
+    done = command(*words[1:])
+    return done.status, done.err
+
+
 @pytest.mark.parametrize("page", WITH_EXAMPLES)
 def test_the_examples_run_in_order(page, monkeypatch):
     monkeypatch.setenv("PATH", sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"])
@@ -54,9 +65,9 @@ def test_the_examples_run_in_order(page, monkeypatch):
                     missing.add(error.name)
             for line in code.splitlines() if language == "sh" else ():
                 allowed = (0, 1) if "exits 1 if" in line else (int("exits 1" in line),)
-                done = subprocess.run(line, shell=True, capture_output=True, encoding="utf-8")
-                assert done.returncode in allowed, line + done.stderr
-                assert "Traceback" not in done.stderr
+                status, errors = run_line(line, needs_shell=page == "README.md")
+                assert status in allowed, line + errors
+                assert "Traceback" not in errors
     if missing:
         pytest.skip(f"the other examples ran, but some need {', '.join(sorted(missing))}")
 
