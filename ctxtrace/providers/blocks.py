@@ -10,6 +10,9 @@ from ctxtrace.providers import keys
 from ctxtrace.providers.media import description, replace_payloads
 from ctxtrace.values.text import as_json
 
+SERVER_SUMMARY = "compaction"
+"""The name of the block for a readable summary that the provider wrote, and not the application."""
+
 _SOURCE_OF_ROLE = {"system": Source.SYSTEM, "user": Source.USER, "assistant": Source.HISTORY}
 _MEDIA = {
     "image": "image image_url input_image computer_screenshot",

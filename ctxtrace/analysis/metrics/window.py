@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from ctxtrace.model import Source, Step
+from ctxtrace.providers.blocks import SERVER_SUMMARY
 from ctxtrace.providers.refusals import stated_limit
 from ctxtrace.tokens.catalog import model_behind, overrides_of
 from ctxtrace.tokens.windows import windows_of
@@ -89,7 +90,7 @@ def _agent_compacted(step: Step) -> bool:
     """Whether a summary made the context smaller. The provider's own compaction does not count."""
     has_shrunk = step.previous is not None and step.total < step.previous.total
     summaries = [block for block in step.entered if block.source is Source.SUMMARY]
-    return has_shrunk and any(block.name != "compaction" for block in summaries)
+    return has_shrunk and any(block.name != SERVER_SUMMARY for block in summaries)
 
 
 def steps_left(step: Step, window: int) -> int | None:

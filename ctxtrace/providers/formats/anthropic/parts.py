@@ -20,7 +20,7 @@ def read_part(value: Json, role: str) -> list[Block] | None:
         case {"type": "compaction", "content": str(text)}:
             changes = blocks.objects_in(value.get("tool_changes"))
             tools = [block for change in changes for block in _tool_change(change)]
-            return [Block(Source.SUMMARY, "compaction", text, role), *tools]
+            return [Block(Source.SUMMARY, blocks.SERVER_SUMMARY, text, role), *tools]
         case {"type": "compaction"} if "content" in value or "encrypted_content" not in value:
             return []  # it failed, and changes nothing. OpenAI's has `encrypted_content` alone.
         case {"type": "fallback", "to": _}:  # marks where another model took over, and is shown to neither
