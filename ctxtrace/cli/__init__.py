@@ -9,7 +9,8 @@ from ctxtrace.errors import CtxtraceError
 
 def main() -> None:
     # A command builds many small objects that it keeps to the end: collecting them is wasted time.
-    gc.set_threshold(200_000)
+    if sys.argv[1:2] not in (["proxy"], ["run"]):  # these serve for hours
+        gc.set_threshold(200_000)
     from ctxtrace.cli.commands import app
     from ctxtrace.cli.output import StderrHandler, note
 

@@ -5,6 +5,7 @@ import logging
 import os
 import sys
 import time
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from io import TextIOWrapper
@@ -105,6 +106,15 @@ def note(message: str) -> None:
     """Print a message to standard error, as one safe line that starts with "ctxtrace: "."""
     wipe_progress()
     print(inert(f"ctxtrace: {visible(message)}".replace("\n", "\\n")), file=sys.stderr)
+
+
+@contextmanager
+def warnings_as_notes() -> Iterator[None]:
+    """Print each Python warning as a note, as the settings and the recorder give theirs."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", RuntimeWarning)
+        warnings.showwarning = lambda message, *_, **__: note(str(message).removeprefix("ctxtrace: "))
+        yield
 
 
 @contextmanager

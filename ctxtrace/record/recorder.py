@@ -135,6 +135,13 @@ def record_tag(scope: Scope, value: object, source: str, name: str | None) -> No
         )
 
 
+@_guarded
+def record_loss(scope: Scope) -> None:
+    """Mark a scope's trace as incomplete, for a call that was made and cannot be recorded."""
+    with _lock:
+        _writer(scope, _cutter(scope).privacy).mark_loss()
+
+
 def _cutter(scope: Scope) -> Cutter:
     assert scope.settings
     return _cutter_for(scope.settings.content, scope.settings.redact)

@@ -7,6 +7,7 @@ from ctxtrace.pieces.privacy import PrivacyFilter
 from ctxtrace.providers.lookalikes import looks_like_model_call
 from ctxtrace.record import process, process_trace, scope
 from ctxtrace.record.recorder import active_settings
+from ctxtrace.settings import Settings
 from ctxtrace.warn import warn_once
 
 _MAX_WARNINGS = 5
@@ -30,15 +31,28 @@ def notice(path: str, body: object) -> None:
         return
     for enclosing in scope.outwards(wrapper):
         enclosing.used = True  # this warning says more than "saw no model call" would
+    warn_of(
+        shown(path, settings),
+        " To record it, dump its request and its reply: dump_context(id, request, response=reply).",
+    )
+
+
+def shown(path: str, settings: Settings) -> str:
+    """A path as a message may give it: without keys, ids or what `redact` matches."""
     segments = ["..." if _KEY_OR_ID.search(part) else part for part in path.rstrip("/").split("/")]
-    if segments[-1] in _warned_of or len(_warned_of) >= _MAX_WARNINGS:
+    return PrivacyFilter(True, settings.redact).masked_name("/".join(segments))[:_MAX_PATH_CHARACTERS] or "/"
+
+
+def warn_of(shown_path: str, advice: str = "") -> None:
+    """Warn that a POST to this path was not recorded, unless one like it has had its warning."""
+    last_segment = shown_path.rpartition("/")[2]
+    if last_segment in _warned_of or len(_warned_of) >= _MAX_WARNINGS:
         return
-    _warned_of.add(segments[-1])
-    shown = PrivacyFilter(True, settings.redact).masked_name("/".join(segments))[:_MAX_PATH_CHARACTERS] or "/"
+    _warned_of.add(last_segment)
     if process.run_notes:
-        process.note_unknown_path(shown)
+        process.note_unknown_path(shown_path)
     warn_once(
-        f"unknown path {shown}",
-        f"a POST to {shown} looks like a model call, but was not recorded: ctxtrace does not know that path. "
-        "To record it, dump its request and its reply: dump_context(id, request, response=reply).",
+        f"unknown path {shown_path}",
+        f"a POST to {shown_path} looks like a model call, but was not recorded: "
+        f"ctxtrace does not know that path.{advice}",
     )

@@ -4,13 +4,11 @@ A command imports what it needs when it runs, so that `--help` and `list` start 
 command's function is its `--help` text.
 """
 
-import warnings
-
 import typer
 
 from ctxtrace import settings
 from ctxtrace.cli.commands.list import list_traces
-from ctxtrace.cli.output import note
+from ctxtrace.cli.output import warnings_as_notes
 
 from . import (
     accept,
@@ -19,6 +17,7 @@ from . import (
     demo,
     diff,
     export,
+    proxy,
     prune,
     rules,
     run,
@@ -58,14 +57,13 @@ def _start(
     """
     if context.invoked_subcommand != "demo":
         # Read the settings once, so that a bad one fails at the start and later look-ups cost nothing.
-        with warnings.catch_warnings(record=True, action="always") as caught:
+        with warnings_as_notes():
             context.with_resource(settings.fixed(settings.current()))
-        for warning in caught:
-            note(str(warning.message).removeprefix("ctxtrace: "))
 
 
 app.command()(demo.demo)
 app.command(context_settings={"allow_interspersed_args": False})(run.run)
+app.command()(proxy.proxy)
 app.command()(view.view)
 app.command("list")(list_traces)
 app.command()(show.show)

@@ -81,7 +81,8 @@ def _begin_attempt(endpoint: Endpoint, body: bytes, headers: Mapping[str, Any]) 
     if failure := _failed.get():
         _failed.set(None)
         earlier, earlier_hash, earlier_sdk_call = failure
-        if _is_retry(headers, earlier_sdk_call) and earlier_hash == hash(request):
+        is_same_sdk_call = earlier_sdk_call and earlier_sdk_call is sdk_call.get()
+        if (is_same_sdk_call or is_marked_as_retry(headers)) and earlier_hash == hash(request):
             return earlier.retry(remember_failure)
     return begin(scope, endpoint, body, remember_failure)
 
@@ -99,10 +100,9 @@ def _scope_for_call() -> Scope | None:
     return scope
 
 
-def _is_retry(headers: Mapping[str, Any], earlier_sdk_call: object) -> bool:
-    """Whether a request is a retry, by the header of OpenAI's, Anthropic's or AWS's SDK, or `sdk_call`."""
+def is_marked_as_retry(headers: Mapping[str, Any]) -> bool:
+    """Whether a request has the header with which OpenAI's, Anthropic's or AWS's SDK marks a retry."""
     lowered = {name.lower(): value for name, value in headers.items()}
     is_stainless_retry = lowered.get("x-stainless-retry-count", "0") != "0"
     is_aws_retry = _LATER_AWS_ATTEMPT.search(str(lowered.get("amz-sdk-request")))
-    is_same_sdk_call = earlier_sdk_call and earlier_sdk_call is sdk_call.get()
-    return bool(is_stainless_retry or is_aws_retry or is_same_sdk_call)
+    return bool(is_stainless_retry or is_aws_retry)

@@ -25,22 +25,29 @@ def describe(notes: Path, settings: Settings, began: float) -> Iterator[str]:
     `unknown` with a path at which something like a model call went unrecorded.
     """
     folders = {Path(os.fsdecode(path.read_bytes())) for path in notes.glob("folder-*")}
-    traces = _files_written(folders | {settings.dir}, began - _FILE_CLOCK_LAG_SECONDS)
     started, unable = (notes / "started").exists(), (notes / "unable").exists()
     if unable:
         python = os.fsdecode((notes / "unable").read_bytes())
         yield f"{python} was not recorded: it cannot import ctxtrace. Install ctxtrace there (Python 3.11+)."
-    if traces:
-        ids = list(traces) if len(traces) <= _IDS_LISTED else [*list(traces)[:_IDS_LISTED], "..."]
-        listed = ", ".join(ids)
-        what = f"{listed}. Open it" if len(traces) == 1 else f"{len(traces)} traces ({listed}). Open them"
-        as_typed = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
-        yield f"recorded {what} with: {as_typed(['ctxtrace', 'view', *_reference(traces, settings.dir)])}"
+    if sentence := recorded(folders | {settings.dir}, settings, began):
+        yield sentence
     elif (notes / "unknown").exists():
         path = (notes / "unknown").read_text("utf-8", "replace")
         yield f"nothing was recorded: a POST to {path} looked like a model call, but that path is unknown."
     elif started or not unable:
         yield f"nothing was recorded: {_why_nothing(settings, bool(folders), started)}."
+
+
+def recorded(folders: set[Path], settings: Settings, began: float) -> str | None:
+    """Names the traces written since the time `began`, and says how to open them. None if there are none."""
+    traces = _files_written(folders, began - _FILE_CLOCK_LAG_SECONDS)
+    if not traces:
+        return None
+    ids = list(traces) if len(traces) <= _IDS_LISTED else [*list(traces)[:_IDS_LISTED], "..."]
+    listed = ", ".join(ids)
+    what = f"{listed}. Open it" if len(traces) == 1 else f"{len(traces)} traces ({listed}). Open them"
+    as_typed = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+    return f"recorded {what} with: {as_typed(['ctxtrace', 'view', *_reference(traces, settings.dir)])}"
 
 
 def _why_nothing(settings: Settings, saw_calls: bool, python_started: bool) -> str:
@@ -56,14 +63,14 @@ def _why_nothing(settings: Settings, saw_calls: bool, python_started: bool) -> s
 
 
 def _files_written(folders: set[Path], since: float) -> dict[str, list[Path]]:
-    """The files in which descendants of this process wrote a step, by trace id. Others may share a folder."""
+    """The files in which this process or its descendants wrote a step, by trace id. Others may be there."""
     traces: dict[str, list[Path]] = {}
     for path in sorted(path for folder in folders for path in folder.glob("*.jsonl")):
         with suppress(OSError, ValueError, LookupError, TypeError):
             if path.stat().st_mtime >= since:
                 with path.open("rb") as lines:
                     header = json.loads(lines.readline())
-                    is_ours = process.lineage[-1] in header["ancestors"]
+                    is_ours = process.lineage[-1] in (header["process"], *header["ancestors"])
                     if is_ours and any(line.startswith(b'{"type":"step"') for line in lines):
                         traces.setdefault(header["trace"], []).append(path)
     return traces
