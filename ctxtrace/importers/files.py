@@ -7,6 +7,8 @@ from itertools import chain, dropwhile, islice
 from pathlib import Path
 
 from ctxtrace.errors import CtxtraceError
+from ctxtrace.importers.containers.cassette import cassette_as_json, starts_cassette
+from ctxtrace.importers.containers.eval_archive import eval_lines, is_eval_archive
 from ctxtrace.importers.log import WRONG_SHAPE, Log
 from ctxtrace.model import Run
 from ctxtrace.patterns import lazy_pattern
@@ -83,6 +85,8 @@ def files_under(folder: str) -> Iterator[Path]:
 
 def _runs_in(path: Path | None) -> list[Run]:
     """The runs in one file, or on standard input for None. Lines that cannot be read become their gaps."""
+    if path and is_eval_archive(path):
+        return _runs_in_archive(path)
     with lines_at(path) as lines:
         try:
             runs = _runs_from(lines, path)
@@ -93,6 +97,20 @@ def _runs_in(path: Path | None) -> list[Run]:
             raise
     for run in runs:
         run.gaps += lines.gaps
+    return runs
+
+
+def _runs_in_archive(path: Path) -> list[Run]:
+    """The runs in an Inspect `.eval` file. Samples that cannot be unpacked become their gaps."""
+    gaps: list[str] = []
+    try:
+        runs = _imported(Log(eval_lines(path, gaps), str(path), path))
+    except CtxtraceError:
+        if gaps:
+            raise UnreadableTrace(" ".join(gaps)) from None
+        raise
+    for run in runs:
+        run.gaps += gaps
     return runs
 
 
@@ -110,6 +128,8 @@ def _runs_from(lines: Lines, path: Path | None) -> list[Run]:
         return runs
     if _OWN_HEADER.match(opening[0]):
         return list(read_runs(chain(opening, lines), name))
+    if starts_cassette(opening):
+        return _imported(Log([cassette_as_json("".join(chain(opening, lines)), name)], name, path))
     return _imported(Log(chain(opening, lines), name, path))
 
 

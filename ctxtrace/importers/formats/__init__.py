@@ -15,11 +15,13 @@ from collections.abc import Iterable
 from typing import Protocol
 
 from ctxtrace.importers.formats import (
+    adk,
     atif,
     claude_code,
     codex,
     dumps,
     har,
+    inspect_ai,
     langchain,
     langfuse,
     message_list,
@@ -29,6 +31,7 @@ from ctxtrace.importers.formats import (
     request_log,
     swe_agent,
     tau_bench,
+    vcrpy,
 )
 from ctxtrace.importers.log import Log
 from ctxtrace.model import Json, Run
@@ -63,9 +66,12 @@ IMPORTERS: tuple[Importer, ...] = (
     mini_swe_agent,
     openhands,
     tau_bench,
+    inspect_ai,
+    adk,
     otel,
     langfuse,
     har,
+    vcrpy,
     dumps,
     langchain,
     request_log,

@@ -1,0 +1,1 @@
+"""Turns the logs that are not JSON text into lines of JSON, which is all that the formats read."""

@@ -1,0 +1,108 @@
+"""Reads an event of an ADK session, which Python saves in snake case and the web UI in camel case."""
+
+from dataclasses import dataclass
+
+from ctxtrace.importers.fields import count, error_text, first, listed
+from ctxtrace.model import Json, Usage
+from ctxtrace.patterns import lazy_pattern
+
+_CAPITAL = lazy_pattern("[A-Z]")
+_CLIENT_FUNCTIONS = "adk_request_credential", "adk_request_confirmation", "adk_framework"
+"""ADK writes calls of these to talk to the application. No model makes or sees them."""
+
+
+@dataclass(slots=True)
+class Event:
+    """One entry of a session. Its `parts` are Gemini's, in snake case."""
+
+    author: str
+    role: Json
+    parts: list[dict[str, Json]]
+    time: float
+    invocation: Json = None
+    branch: str = ""
+    """The path of agents that it happened under, such as `root.left`. Parallel agents have different ones."""
+    scope: Json = None
+    """The id of the call that gave an agent a task of its own. Only that agent sees the event."""
+    usage: Usage | None = None
+    model: Json = None
+    error: str | None = None
+    summarises: tuple[float, float] | None = None
+    """For a compaction, the times of the first and the last event that its parts replace."""
+    rewinds_to: Json = None
+    """The invocation from which on this event undoes the session."""
+
+    @property
+    def is_reply(self) -> bool:
+        """Whether it has the form of a model's reply or failure. The output of code has the same role."""
+        if self.author == "user" or self.summarises:
+            return False
+        has_words = any("code_execution_result" not in part for part in self.parts)
+        return self.role == "model" and has_words if self.parts else bool(self.error or self.usage)
+
+    def continues(self, before: "Event") -> bool:
+        """Whether both are from one call. A stream's text and its tool calls can be saved apart."""
+        same_turn = (self.author, self.invocation) == (before.author, before.invocation)
+        if not (same_turn and self.is_reply and before.is_reply and before.parts):
+            return False
+        if self.usage and before.usage:
+            return self.usage.input == before.usage.input and not before.calls()
+        return bool(self.parts) and "function_call" in self.parts[0] and not before.calls()
+
+    def calls(self) -> list[Json]:
+        return [part["function_call"] for part in self.parts if "function_call" in part]
+
+
+def is_event(record: Json) -> bool:
+    """Whether a record has the fields that ADK gives to every event."""
+    match record:
+        case {"author": str(), "actions": dict()}:
+            return "invocation_id" in record or "invocationId" in record
+        case {"author": str(), "content": {"parts": list()}}:
+            return bool(first(record, "invocation_id invocationId"))
+    return False
+
+
+def event_from(record: Json) -> Event:
+    fields = _in_snake_case(record, depth=3)
+    compaction = first(fields, "actions.compaction")
+    content = first(compaction, "compacted_content") or fields.get("content")
+    parts = [_in_snake_case(part, depth=2) for part in listed(first(content, "parts"))]
+    if any(first(part, "function_call.name function_response.name") in _CLIENT_FUNCTIONS for part in parts):
+        parts = []
+    event = Event(
+        str(fields["author"]),
+        first(content, "role"),
+        [part for part in parts if any(part.values())],
+        float(fields.get("timestamp", 0)),
+        fields.get("invocation_id"),
+        branch=str(fields.get("branch", "")),
+        scope=fields.get("isolation_scope"),
+        usage=_usage(fields.get("usage_metadata")),
+        model=fields.get("model_version"),
+        error=None if parts else error_text(first(fields, "error_message error_code")),
+        rewinds_to=first(fields, "actions.rewind_before_invocation_id"),
+    )
+    if compaction:
+        event.summarises = float(compaction["start_timestamp"]), float(compaction["end_timestamp"])
+    return event
+
+
+def _in_snake_case(value: Json, depth: int) -> Json:
+    """The value with snake-case keys and no nulls, down to `depth`. Below lies the application's data."""
+    if not (depth and isinstance(value, dict)):
+        return value
+    return {
+        _CAPITAL.sub(r"_\g<0>", key).lower(): _in_snake_case(item, depth - 1)
+        for key, item in value.items()
+        if item is not None
+    }
+
+
+def _usage(counts: Json) -> Usage | None:
+    prompt, cached = count(counts, "prompt_token_count"), count(counts, "cached_content_token_count")
+    output = count(counts, "candidates_token_count")
+    thoughts = count(counts, "thoughts_token_count")
+    if count(counts, "total_token_count") != prompt + output:  # through LiteLLM, they are in the output
+        output += thoughts
+    return Usage(prompt, cached, output=output) if prompt else None

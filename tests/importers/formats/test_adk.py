@@ -1,0 +1,138 @@
+import json
+import re
+
+from importers.parcel import said
+from importers.rebuilt import LOGS, opened, reported, shown
+
+import ctxtrace
+
+FILE = LOGS / "adk" / "parcel.session.json"
+
+
+def event(author, *parts, role=None, tokens=None, **fields):
+    parts = [{"text": part} if isinstance(part, str) else part for part in parts]
+    content = {"role": role or ("user" if author == "user" else "model"), "parts": parts} if parts else None
+    usage = {"prompt_token_count": tokens} if tokens else None
+    return {
+        "author": author,
+        "content": content,
+        "usage_metadata": usage,
+        "invocation_id": "i",
+        "actions": {},
+    } | fields
+
+
+def call(name="track", id="c1", **args):
+    return {"function_call": {"id": id, "name": name, "args": args}}
+
+
+def result(author, name="track", id="c1", **response):
+    return event(author, {"function_response": {"id": id, "name": name, "response": response}}, role="user")
+
+
+def session(*events):
+    return opened({"id": "s", "events": [each | {"timestamp": time} for time, each in enumerate(events, 1)]})
+
+
+def texts(step):
+    return [block.text for block in step.blocks]
+
+
+def test_both_spellings_give_one_context_and_the_applications_keys_stay():
+    camel = ctxtrace.load(FILE)
+    text = re.sub(
+        r'(?<=[a-z])(?<!parcel)[A-Z](?=\w*":)', lambda capital: "_" + capital[0].lower(), FILE.read_text()
+    )
+    assert opened(json.loads(text)).steps[1].fingerprint == camel.steps[1].fingerprint
+    assert reported(camel) == [40, 60]
+    assert shown(camel.steps[1])[:2] == ["user: Where is parcel 7?", 'tool_calls: {"parcelId": 7}']
+
+
+def test_only_what_a_model_wrote_is_a_call():
+    trace = session(
+        event("model"),
+        event("user", "Hi"),
+        event("a", "A callback wrote this."),
+        event("a", "Hel", partial=True),
+        event("a", "Hello.", tokens=9),
+        event("a", call(), tokens=9),
+        result("a"),
+        event("a", error_code="SAFETY"),
+    )
+    assert [(said(step), step.answer.error) for step in trace.steps] == [
+        (["Hello.", "{}"], None),
+        ([], "SAFETY"),
+    ]
+
+
+def test_parallel_agents_do_not_see_each_other_and_a_later_one_is_told_of_both():
+    _, second, merge = session(
+        event("user", "Go"),
+        event("a", {"text": "Hmm", "thought": True}, "One", branch="par.a"),
+        event("ab", "Two", branch="par.ab"),
+        event("merge", "Three"),
+    ).steps
+    assert (second.lane, texts(second)) == ("ab", ["Go"])
+    assert texts(merge) == ["Go", "For context:", "[a] said: One", "For context:", "[ab] said: Two"]
+    assert [section.text for section in merge.sections if section.source == "user"] == ["Go"]
+
+
+def test_an_agent_with_a_task_sees_only_that():
+    _, task, lead = session(
+        event("user", "Go"),
+        event("lead", call("helper", request="Find 7")),
+        event("helper", "Found", isolation_scope="c1", branch="helper@c1"),
+        result("lead", "helper", place="Leeds"),
+        event("lead", "Leeds"),
+    ).steps
+    assert texts(task) == ['{"request": "Find 7"}']
+    assert "Found" not in str(texts(lead))
+
+
+def summary(text, start, end):
+    content = {"role": "model", "parts": [{"text": text}]}
+    compaction = {"startTimestamp": start, "endTimestamp": end, "compactedContent": content}
+    return event("user", actions={"compaction": compaction})
+
+
+def test_a_summary_replaces_its_span_and_any_summary_within_it():
+    _, second, third = session(
+        event("user", "Q1"),
+        event("a", "A1"),
+        event("user", "Q2"),
+        summary("So far", 1, 2),
+        event("a", "A2"),
+        summary("All of it", 1, 5),
+        event("user", "Q3"),
+        event("a", "A3"),
+    ).steps
+    assert (shown(second), shown(third)) == (
+        ["summary: So far", "user: Q2"],
+        ["summary: All of it", "user: Q3"],
+    )
+
+
+def test_a_rewind_undoes_invocations_but_their_calls_were_made():
+    trace = session(
+        event("user", "Q1"),
+        event("a", "A1"),
+        event("user", "Q2", invocation_id="j"),
+        event("a", "A2", invocation_id="j"),
+        event("user", actions={"rewind_before_invocation_id": "j"}),
+        event("user", "Q3", invocation_id="k"),
+        event("a", "A3", invocation_id="k"),
+    )
+    assert (len(trace.steps), texts(trace.steps[2])) == (3, ["Q1", "A1", "Q3"])
+
+
+def test_a_confirmed_tool_has_one_call_and_its_last_result():
+    trace = session(
+        event("user", "Go"),
+        event("a", call()),
+        event("a", call("adk_request_confirmation", "c2")),
+        result("a", error="needs confirmation"),
+        result("user", "adk_request_confirmation", "c2", confirmed=True),
+        result("a", place="Leeds"),
+        event("a", "Done"),
+    )
+    assert list(map(texts, trace.steps)) == [["Go"], ["Go", "{}", '{"place": "Leeds"}']]
