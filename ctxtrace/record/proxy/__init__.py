@@ -36,6 +36,7 @@ class Proxy:
         self._server = Server(self._recorder)
 
     def __enter__(self) -> Self:
+        self._recorder.start()
         self._server.start()
         return self
 

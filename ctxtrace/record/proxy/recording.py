@@ -3,9 +3,11 @@
 The relay hands over jobs, which run in order. A job that fails gives a warning, and the call goes on.
 """
 
+import operator
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from queue import SimpleQueue
+from threading import Thread
 from typing import NamedTuple
 
 from ctxtrace import settings
@@ -42,13 +44,18 @@ class Recorder:
 
     def __init__(self, trace_id: str) -> None:
         self._conversations = Conversations(trace_id)
-        self._thread = ThreadPoolExecutor(1, "ctxtrace-recorder")
+        self._jobs: SimpleQueue[tuple[Callable[[], object], int] | None] = SimpleQueue()
+        self._thread = Thread(target=self._work, name="ctxtrace-recorder", daemon=True)
         self._bytes_queued = self._bytes_done = 0  # each has one thread that writes it
         self._failed: dict[int, Exchange] = {}
         """The failed attempts that a client may yet retry, by the hash of their request."""
         self._saw_request = self._saw_call = False
         self._lookalike: str | None = None
         self._loss: str | None = None
+
+    def start(self) -> None:
+        """Start the recorder's thread."""
+        self._thread.start()
 
     def watch(self, request: Request) -> "Watch":
         """Begin to record a request, if it is a model call. What comes back goes to the result."""
@@ -64,17 +71,13 @@ class Recorder:
 
     def later(self, job: Callable[[], object], size: int = 0) -> None:
         """Run a job on the recorder's thread. `size` is how many bytes it holds until then."""
-
-        def run() -> None:
-            harmless(job)()
-            self._bytes_done += size
-
         self._bytes_queued += size
-        self._thread.submit(run)
+        self._jobs.put((job, size))
 
     def close(self) -> None:
         """Wait until all that was handed over is on disk."""
-        self._thread.shutdown()
+        self._jobs.put(None)
+        self._thread.join()
 
     def why_nothing(self) -> str:
         """The likeliest reason why no step was written, as the end of a sentence."""
@@ -92,6 +95,12 @@ class Recorder:
         if self._saw_request:
             return "requests were relayed, but none was a model call"
         return "no request reached the proxy. The program made none, or has a base address of its own"
+
+    def _work(self) -> None:
+        run = harmless(operator.call)
+        for job, size in iter(self._jobs.get, None):
+            run(job)
+            self._bytes_done += size
 
     def _begin(self, request: Request) -> Exchange | None:
         """Record a model call, or follow a request for the outcome of one. None for any other request."""
