@@ -15,7 +15,13 @@ INHERITED = "CTXTRACE_INHERITED"
 """The variable in which a process hands what its code has chosen down to its children."""
 PLUGINS = "CTXTRACE_PLUGINS"
 """The variable that names modules with rules. It is no setting, since a settings file never runs code."""
-_INTERNAL = {"CTXTRACE_LINEAGE", "CTXTRACE_RUN", folders.started.variable, folders.private.variable}
+_INTERNAL = {
+    "CTXTRACE_LINEAGE",
+    "CTXTRACE_RUN",
+    "CTXTRACE_CLAIMS",
+    folders.started.variable,
+    folders.private.variable,
+}
 _KNOWN = {*VARIABLES.values(), INHERITED, PLUGINS, *_INTERNAL, "CTXTRACE_CORPUS"}
 _PREFIX = lazy_pattern(r"(?i)ctx_?trace")
 """Matches `CTXTRACE`, `CTX_TRACE` and `ctxtrace`."""

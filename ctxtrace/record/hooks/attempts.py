@@ -7,7 +7,7 @@ from typing import Any
 
 from ctxtrace.patterns import lazy_pattern
 from ctxtrace.providers.endpoints import Endpoint, endpoint_at
-from ctxtrace.record import background, lost_context, unknown_paths
+from ctxtrace.record import background, claims, lost_context, unknown_paths
 from ctxtrace.record.exchange import Exchange, Poll, begin
 from ctxtrace.record.guard import harmless
 from ctxtrace.record.process_trace import process_scope
@@ -70,6 +70,7 @@ def _begin_attempt(endpoint: Endpoint, body: bytes, headers: Mapping[str, Any]) 
     """
     if not endpoint.expected.search(body):
         return None
+    claims.claim(body)
     scope = _scope_for_call()
     if not (scope and scope.settings):
         return None

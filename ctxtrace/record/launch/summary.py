@@ -18,15 +18,16 @@ _FILE_CLOCK_LAG_SECONDS = 2
 _IDS_LISTED = 3
 
 
-def describe(notes: Path, settings: Settings, began: float) -> Iterator[str]:
+def describe(notes: Path, settings: Settings, began: float, proxy_reason: str | None = None) -> Iterator[str]:
     """The sentences to show after a command that started at the time `began` has ended.
 
     Its Pythons left files in `notes`: `started` or `unable`, a `folder-*` for each trace folder used, and
-    `unknown` with a path at which something like a model call went unrecorded.
+    `unknown` with a path at which something like a model call went unrecorded. `proxy_reason` is why the
+    proxy may have recorded nothing, or None if there was no proxy.
     """
     folders = {Path(os.fsdecode(path.read_bytes())) for path in notes.glob("folder-*")}
     started, unable = (notes / "started").exists(), (notes / "unable").exists()
-    if unable:
+    if unable and not proxy_reason:  # the proxy records such a Python
         python = os.fsdecode((notes / "unable").read_bytes())
         yield f"{python} was not recorded: it cannot import ctxtrace. Install ctxtrace there (Python 3.11+)."
     if sentence := recorded(folders | {settings.dir}, settings, began):
@@ -34,6 +35,8 @@ def describe(notes: Path, settings: Settings, began: float) -> Iterator[str]:
     elif (notes / "unknown").exists():
         path = (notes / "unknown").read_text("utf-8", "replace")
         yield f"nothing was recorded: a POST to {path} looked like a model call, but that path is unknown."
+    elif proxy_reason and not folders:
+        yield f"nothing was recorded: {proxy_reason}."
     elif started or not unable:
         yield f"nothing was recorded: {_why_nothing(settings, bool(folders), started)}."
 
@@ -57,7 +60,7 @@ def _why_nothing(settings: Settings, saw_calls: bool, python_started: bool) -> s
     if saw_calls:
         return "calls were seen, but could not be written"
     if not python_started:
-        return "the command started no Python, or only one that ignores PYTHONPATH (-I, -E, -S)"
+        return "the command started no Python, or only one that ignores PYTHONPATH (-I, -E, -S). Try --proxy"
     aside = ", or `sample` left its traces out" if settings.sample < 1 else ""
     return f"the program made no model call through httpx, httpx2, requests, aiohttp or botocore{aside}"
 

@@ -11,6 +11,7 @@ It is for programs that the hooks cannot reach: those in other languages, and co
 """
 
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Self
 
 from ctxtrace.errors import CtxtraceError
@@ -21,10 +22,11 @@ from ctxtrace.record.proxy.upstream import Upstream
 class Proxy:
     """Serves during a `with` block. When that ends, all that was recorded is on disk.
 
-    `trace_id` is the trace for the calls that name no conversation of their own.
+    `trace_id` is the trace for the calls that name no conversation of their own. The calls listed in
+    `claims_file` are relayed but not recorded: see `record/claims.py`.
     """
 
-    def __init__(self, trace_id: str) -> None:
+    def __init__(self, trace_id: str, claims_file: Path | None = None) -> None:
         if not find_spec("aiohttp"):
             raise CtxtraceError(
                 "the proxy needs aiohttp. Install ctxtrace with its `proxy` extra, as in "
@@ -32,7 +34,7 @@ class Proxy:
             )
         from ctxtrace.record.proxy.server import Server
 
-        self._recorder = Recorder(trace_id)
+        self._recorder = Recorder(trace_id, claims_file)
         self._server = Server(self._recorder)
 
     def __enter__(self) -> Self:

@@ -6,6 +6,7 @@ The relay hands over jobs, which run in order. A job that fails gives a warning,
 import operator
 from collections.abc import Callable, Mapping
 from functools import partial
+from pathlib import Path
 from queue import SimpleQueue
 from threading import Thread
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from typing import NamedTuple
 from ctxtrace import settings
 from ctxtrace.providers.endpoints import Endpoint, endpoint_at
 from ctxtrace.providers.lookalikes import looks_like_model_call
-from ctxtrace.record import background, recorder, unknown_paths
+from ctxtrace.record import background, claims, recorder, unknown_paths
 from ctxtrace.record.exchange import Exchange, Poll, begin, unzipper
 from ctxtrace.record.guard import harmless
 from ctxtrace.record.hooks.attempts import is_marked_as_retry
@@ -42,7 +43,8 @@ class Request(NamedTuple):
 class Recorder:
     """Records the calls of one proxy. `trace_id` is for those that name no conversation."""
 
-    def __init__(self, trace_id: str) -> None:
+    def __init__(self, trace_id: str, claims_file: Path | None = None) -> None:
+        self._claims = claims.Claims(claims_file) if claims_file else None
         self._conversations = Conversations(trace_id)
         self._jobs: SimpleQueue[tuple[Callable[[], object], int] | None] = SimpleQueue()
         self._thread = Thread(target=self._work, name="ctxtrace-recorder", daemon=True)
@@ -130,6 +132,9 @@ class Recorder:
                 recorder.record_loss(scope)
             return None
         if not endpoint.expected.search(body):
+            return None
+        claims.claim(body)  # this proxy may run under another
+        if self._claims and self._claims.take(body):
             return None
         self._saw_call = True
         attempt = scope.trace_id, endpoint.path, body
