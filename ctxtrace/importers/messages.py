@@ -40,6 +40,8 @@ def plain_message(message: Json) -> Json:
     """The message in a request format. One that is in a request format already comes back unchanged."""
     if (fields := langchain_fields(message)) is not None:
         message = _from_langchain(fields)
+    elif (calls := first(message, "additional_kwargs.tool_calls")) and not message.get("tool_calls"):
+        message = message | {"tool_calls": calls}  # Langfuse gives LangChain's messages a role, and no more
     match message:
         case {"role": _, "parts": [{"type": _}, *_] as parts}:
             rest = {key: message[key] for key in ("role", "name", "tool_call_id") if key in message}

@@ -8,7 +8,7 @@ To add a format:
 3. Put a small sample in `fixtures/logs/`, where the tests for every format find it, and add a row to
    `docs/logs.md`.
 
-A format may not import another, except that `langfuse` builds on `otel`. Shared code goes one folder up.
+A format may not import another, but `langfuse` and `mlflow` build on `otel`. Shared code goes one folder up.
 """
 
 from collections.abc import Iterable
@@ -28,6 +28,7 @@ from ctxtrace.importers.formats import (
     langfuse,
     message_list,
     mini_swe_agent,
+    mlflow,
     opencode,
     openhands,
     otel,
@@ -78,6 +79,7 @@ IMPORTERS: tuple[Importer, ...] = (
     tau_bench,
     inspect_ai,
     adk,
+    mlflow,
     otel,
     langfuse,
     har,

@@ -136,3 +136,26 @@ def test_a_confirmed_tool_has_one_call_and_its_last_result():
         event("a", "Done"),
     )
     assert list(map(texts, trace.steps)) == [["Go"], ["Go", "{}", '{"place": "Leeds"}']]
+
+
+def test_a_subagent_called_as_a_tool_sees_only_the_request():
+    steps = session(
+        event("user", "Go"),
+        event("lead", call("helper", request="Find 7")),
+        event("helper", "Found", branch="helper@c1"),
+    ).steps
+    assert texts(steps[1]) == ["Find 7"]
+
+
+def test_a_workflows_node_sees_only_the_output_before_it():
+    def node(name, text):
+        return event(name, text, node_info={"path": f"flow@1/{name}@1", "message_as_output": True})
+
+    trace = session(
+        event("user", "Go"),
+        node("a", "One"),
+        node("b", "Two"),
+        event("flow", output={"n": 2}),
+        node("c", "Three"),
+    )
+    assert list(map(texts, trace.steps)) == [["Go"], ["One"], ['{"n": 2}']]

@@ -60,3 +60,34 @@ def test_the_traces_of_a_session_are_one_run():
         for id, session in [("a", "chat"), ("b", "chat"), ("c", None)]
     ]
     assert {trace.id: len(trace.steps) for trace in ctxtrace.load_all(saved(traces))} == {"chat": 2, "c": 1}
+
+
+def observed(id, attributes, **fields):
+    return GENERATION | {"id": id, "metadata": {"attributes": attributes}} | fields
+
+
+def test_a_call_that_only_langchains_extra_fields_hold_is_kept():
+    call = {"role": "assistant", "content": "", "additional_kwargs": {"tool_calls": CALL["tool_calls"]}}
+    (step,) = opened(GENERATION | {"input": [SYSTEM, ASK, call, RESULT], "output": call}).steps
+    assert (shown(step), said(step)) == (SHOWN[1:], ['{"id": 7}'])
+
+
+def test_vercels_wrapper_is_no_second_call_whatever_langfuse_estimated_for_it():
+    calls = [{"toolCallId": "c1", "toolName": "track", "input": '{"id": 7}'}]
+    outer = observed("a", {"ai.operationId": "ai.generateText"}, usage={"input": 14, "output": 4})
+    inner = observed("b", {}, parent_observation_id="a", input=[ASK], output=calls, usage={"input": 62})
+    trace = opened([outer, inner])
+    assert (reported(trace), said(trace.steps[0])) == ([62], ['{"id": 7}'])
+
+
+def test_beeais_events_after_the_start_are_no_calls():
+    events = [observed(name, {}, name=f"backend.openai.chat.{name}-16") for name in ("success", "finish")]
+    assert (
+        len(opened([observed("a", {}, name="backend.openai.chat.start-16", input=[ASK]), *events]).steps) == 1
+    )
+
+
+def test_a_response_id_given_as_the_conversation_brings_in_the_history():
+    asked = observed("a", {"gen_ai.response.id": "resp_1"}, input=[ASK], output=CALL)
+    continued = observed("b", {"gen_ai.conversation.id": "resp_1"}, input=[RESULT])
+    assert shown(opened([asked, continued]).steps[1]) == SHOWN[2:]

@@ -338,3 +338,49 @@ def test_the_model_that_answered_may_be_in_another_span_of_the_call():
 )
 def test_a_span_that_wraps_a_function_gives_its_messages(attributes):
     assert list(map(shown, opened(span(attributes)).steps)) == [SHOWN[1:]]
+
+
+def test_traces_may_be_kept_under_any_names():
+    traces = {"version": 1, "first": [span(ASKED)], "second": {"spans": [span(ASKED, trace_id="u")]}}
+    assert opened(traces).run.origin.format == "otel"
+    assert len(ctxtrace.load_all("log.jsonl")) == 2
+
+
+def monocle(messages, response):
+    fields = {
+        "data.input": {"input": list(map(json.dumps, messages))},
+        "data.output": {"response": json.dumps(response)},
+        "metadata": {"prompt_tokens": 60},
+    }
+    events = [{"name": name, "attributes": attributes} for name, attributes in fields.items()]
+    call = span({"span.type": "inference.framework", "entity.2.name": "gpt-4o"}, events=events)
+    return opened([call, span({"span.type": "inference.modelapi"}, "inner", "s")])
+
+
+def test_monocle_keeps_content_in_events_and_abridges_tools():
+    asked = [{"system": SYSTEM["content"]}, {"human": ASK["content"]}]
+    call = {"name": "track", "args": {"id": 7}, "type": "tool_call"}
+    trace = monocle(asked, {"ai": call})
+    assert (reported(trace), said(trace.steps[0]), trace.run.origin.exact) == ([60], ['{"id": 7}'], True)
+    trace = monocle([*asked, {"ai": json.dumps([call])}, {"tool": "In Leeds"}], {"ai": "Leeds"})
+    assert (shown(trace.steps[0]), trace.run.origin.exact) == (SHOWN[1:], False)
+
+
+def adot_record(inputs, *outputs):
+    replies = [{"role": "assistant", "content": content} for content in outputs]
+    body = {"input": {"messages": inputs}, "output": {"messages": replies}}
+    return {"traceId": "t", "spanId": "s", "attributes": {}, "body": body}
+
+
+def test_adot_keeps_content_in_a_log_record():
+    wire = {"role": "user", "content": json.dumps({"model": "m", "messages": MESSAGES})}
+    (step,) = opened(span(CHAT), adot_record([wire, SYSTEM, ASK], json.dumps(completion()))).steps
+    assert (shown(step), said(step), step.trace.run.origin.exact) == (SHOWN[1:], ["It is in Leeds."], True)
+    with pytest.raises(ctxtrace.CtxtraceError, match="aws/spans"):
+        opened(adot_record([ASK], "Leeds"))
+
+
+def test_adot_loses_the_order_of_earlier_replies():
+    asked = {"role": "user", "content": {"content": '[{"text": "And 8?"}]'}}
+    (step,) = opened(span(CHAT), adot_record([asked], {"content": "Leeds"}, {"message": "York"})).steps
+    assert (shown(step), said(step), step.trace.run.origin.exact) == (["user: And 8?"], ["York"], False)

@@ -1,7 +1,7 @@
 """The sessions of Google's Agent Development Kit: `{"app_name", "user_id", "events": [...]}`.
 
 All the agents of a session write to one list of events, and each is shown its own selection of them. `events`
-reads an event, and `context` makes that selection. The instructions and the tools are not in the session.
+reads an event, and `tasks` and `context` make that selection. Instructions and tools are not in the session.
 """
 
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ from ctxtrace.importers.builder import RunBuilder
 from ctxtrace.importers.fields import first, listed, non_empty
 from ctxtrace.importers.formats.adk.context import AgentContext
 from ctxtrace.importers.formats.adk.events import Event, event_from, is_event
+from ctxtrace.importers.formats.adk.tasks import with_tasks
 from ctxtrace.importers.log import Log
 from ctxtrace.model import Json, Lack, Options, Run
 
@@ -51,7 +52,7 @@ def _run(session: Json, log: Log) -> Run:
     has_usage = any(event.usage for event in events)
     history: list[Event] = []
     contexts: dict[tuple[str, str, Json], AgentContext] = {}
-    for event in events:
+    for event in with_tasks(events):
         if event.rewinds_to:
             invocations = [each.invocation for each in history]
             if event.rewinds_to in invocations:

@@ -6,7 +6,6 @@ from ctxtrace.importers.builder import RunBuilder, Thread
 from ctxtrace.importers.fields import first, texts_in
 from ctxtrace.importers.formats.adk.events import Event
 from ctxtrace.model import Json, Options, Source
-from ctxtrace.values.text import as_json
 
 _PREAMBLE = "For context:"
 """Opens the retelling of another agent's event. Newer versions say more, but a session names no version."""
@@ -20,8 +19,6 @@ class AgentContext:
         self._read_count = 0
         """How many of the session's events have been looked at."""
         self._shown: list[Event] = []
-        self._call_ids: set[Json] = set()
-        """The ids of all the session's tool calls so far."""
         self._answered: set[Json] = set()
         """The ids of the tool calls that have a result."""
         self._thread = Thread(builder)
@@ -29,26 +26,15 @@ class AgentContext:
     def add_call(self, history: list[Event], reply: Event, options: Options) -> None:
         """Add the call that wrote `reply`. `history` is the session so far, and may only have grown."""
         unread, self._read_count = history[self._read_count :], len(history) + 1
-        self._call_ids.update(call.get("id") for event in [*unread, reply] for call in event.calls())
         for event in unread:
-            if self._sees(event):
+            if event.scope == self._scope and event.is_within(self._branch) and _is_sent(event):
                 self._show(event)
-            elif self._scope:
-                self._show_task(event)
         contents = [_content(reply)] if _is_sent(reply) else []
         self._thread.add_reply(
             *contents, usage=reply.usage, time=reply.time, error=reply.error, options=options
         )
         if contents:
             self._shown.append(reply)
-
-    def _sees(self, event: Event) -> bool:
-        """Whether an event is from the agent's own branch or one above it, and not of another's task."""
-        if event.scope != self._scope or not _is_sent(event):
-            return False
-        if not self._branch:  # it sees all branches but those like `tracker@call-1`, which a tool call opened
-            return self._call_ids.isdisjoint(name.rpartition("@")[2] for name in event.branch.split("."))
-        return not event.branch or f"{self._branch}.".startswith(f"{event.branch}.")
 
     def _show(self, event: Event) -> None:
         if event.summarises:
@@ -62,12 +48,6 @@ class AgentContext:
         if event.parts:
             self._shown.append(event)
             self._thread.add(_content(event))
-
-    def _show_task(self, event: Event) -> None:
-        """Show the arguments of the call that gave this agent its task, if the event has that call."""
-        for call in event.calls():
-            if call.get("id") == self._scope:
-                self._show(Event("user", "user", [{"text": as_json(call.get("args"))}], event.time))
 
     def _retold(self, event: Event) -> Event:
         """Another agent's event as ADK retells it in the user's role, without its thoughts."""

@@ -54,13 +54,16 @@ def request_of(span: Span) -> tuple[dict[str, Json], bool]:
         opening = first(turns[0], "content") if turns else None
         if _text(parts) != _text(opening):
             body["messages"] = [{"role": "system", "content": parts}, *turns]
-    return body, is_complete and bool(turns) and not any(map(_is_redacted, turns))
+    return body, is_complete and not span.is_abridged and bool(turns) and not any(map(_is_redacted, turns))
 
 
 def reply_of(span: Span) -> list[Json]:
     """The messages of a span's reply. Empty if the span holds none."""
     attributes = span.attributes
     vercel_calls = listed(parsed(attributes.get("ai.response.toolCalls")))
+    if not vercel_calls:  # Langfuse moves them to the output
+        output = listed(parsed(attributes.get("langfuse.observation.output")))
+        vercel_calls = [call for call in output if first(call, "toolCallId") and first(call, "toolName")]
     calls = [plain_part(call | {"type": "tool-call"}) for call in vercel_calls]
     if calls:
         text = attributes.get("ai.response.text") or ""
@@ -77,6 +80,8 @@ def reply_of(span: Span) -> list[Json]:
             {"choices": [{"message": reply}, *_]}
             | {"candidates": [{"content": reply}, *_]}
             | {"generations": [[{"message": reply}, *_], *_]}
+            | {"choices": [{"text": reply}, *_]}
+            | {"generations": [[{"text": reply}, *_], *_]}
             | {"output": {"message": reply}}
             | {"output": [{"type": _}, *_] as reply}
             | {"message": {"role": _} as reply}

@@ -30,6 +30,10 @@ _CACHED = """gen_ai.usage.cache_read.input_tokens gen_ai.usage.cache_read_input_
 _WRITTEN = """gen_ai.usage.cache_write.input_tokens gen_ai.usage.cache_creation.input_tokens
     gen_ai.usage.cache_creation_input_tokens gen_ai.usage.details.cache_write_tokens
     llm.token_count.prompt_details.cache_write"""
+_BEEAI_EVENTS = ".chat.success", ".chat.finish", ".chat.new_token", ".chat.error"
+"""BeeAI makes a span of each event of a call. One like `backend.openai.chat.start-14` has the request."""
+_VERCEL_WRAPPERS = "ai.generateText", "ai.streamText", "ai.generateObject", "ai.streamObject"
+_RESPONSE_ID_START = "resp_"
 
 
 def is_model_call(span: Span) -> bool:
@@ -40,8 +44,10 @@ def is_model_call(span: Span) -> bool:
     """
     if "embed" in str(model(span)):
         return False
-    if kind := _kind(span):
-        return kind in _MODEL_KINDS
+    if span.name.rstrip("-0123456789").endswith(_BEEAI_EVENTS):
+        return False
+    if kind(span):
+        return kind(span) in _MODEL_KINDS
     if any(key.startswith(_CONTENT) for key in span.attributes):
         return True
     return bool(model(span) and (usage(span) or span.events or "request_data" in span.attributes))
@@ -50,12 +56,12 @@ def is_model_call(span: Span) -> bool:
 def agent(span: Span) -> Json:
     """The name of the agent that a span names or stands for, or None."""
     named = first(span.attributes, "gen_ai.agent.name agent.name agent_name")
-    return named or (span.name if _kind(span) == "agent" else None)
+    return named or (span.name if kind(span) == "agent" else None)
 
 
 def conversation(span: Span) -> Json:
     """The id of the conversation that a span belongs to, or None."""
-    return first(span.attributes, "gen_ai.conversation.id session.id")
+    return first(span.attributes, "session.id" if _chained_id(span) else "gen_ai.conversation.id session.id")
 
 
 def response_id(span: Span) -> Json:
@@ -65,7 +71,13 @@ def response_id(span: Span) -> Json:
 
 def previous_response_id(span: Span) -> Json:
     """The id of the response whose history the server put before this span's input, or None."""
-    return first(span.attributes, "gen_ai.request.previous_response.id")
+    return first(span.attributes, "gen_ai.request.previous_response.id") or _chained_id(span)
+
+
+def _chained_id(span: Span) -> str | None:
+    """The previous response's id, if it is given as the conversation's, as by Microsoft's Agent Framework."""
+    id = span.attributes.get("gen_ai.conversation.id")
+    return id if isinstance(id, str) and id.startswith(_RESPONSE_ID_START) else None
 
 
 def model(span: Span) -> Json:
@@ -85,6 +97,8 @@ def usage(span: Span) -> Usage | None:
     attributes = span.attributes
     details = parsed(attributes.get("langfuse.observation.usage_details"))
     langfuse = _langfuse_usage(details) if isinstance(details, dict) else None
+    if attributes.get("ai.operationId") in _VERCEL_WRAPPERS:
+        langfuse = None  # Langfuse ignores the provider's counts on these, and estimates its own
     counts = langfuse or Usage(count(attributes, _INPUT), output=count(attributes, _OUTPUT))
     prompt, output = counts.input, counts.output
     cached = counts.cached or count(attributes, _CACHED)
@@ -115,7 +129,7 @@ def _langfuse_usage(details: dict[str, Json]) -> Usage | None:
     return Usage(prompt, cached, written, output) if prompt or cached else None
 
 
-def _kind(span: Span) -> str:
+def kind(span: Span) -> str:
     """A span's kind in lower case: "dogenerate" for `ai.generateText.doGenerate`. Empty if it has none."""
     return str(first(span.attributes, _KIND) or "").lower().rpartition(".")[2]
 

@@ -22,7 +22,7 @@ def messages(attributes: dict[str, Json], prefix: str) -> list[Json]:
     """The messages in the numbered attributes under a prefix, such as `llm.input_messages`."""
     role = "user" if prefix.endswith(("prompt", "input_messages")) else "assistant"
     return [
-        _message({key.removeprefix("message."): value for key, value in fields.items()}, role)
+        message_from({key.removeprefix("message."): value for key, value in fields.items()}, role)
         for fields in items(attributes, prefix)
     ]
 
@@ -47,11 +47,11 @@ def events(span: Span, *kinds: str) -> list[Json]:
         if kind := kind_of.get(str(first(event, "event.name"))):
             inner = parsed(event.get("message", event))
             fields = inner if isinstance(inner, dict) else {"content": event["message"]}
-            in_events.append(_message(fields, "assistant" if kind == "choice" else kind))
+            in_events.append(message_from(fields, "assistant" if kind == "choice" else kind))
     return in_events
 
 
-def _message(fields: dict[str, Json], role: str) -> Json:
+def message_from(fields: dict[str, Json], role: str) -> Json:
     """A Chat Completions message made from one message's fields. `role` is used if they name none."""
     role = first(fields, "role") or role
     content = list(map(_part, items(fields, "contents"))) or _content(fields.get("content"))

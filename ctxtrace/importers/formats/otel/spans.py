@@ -42,19 +42,29 @@ class Span:
     dropped_attributes: bool = False
     """Whether the SDK dropped attributes that were over its limit."""
     meta: dict[str, Json] | None = None
+    is_abridged: bool = False
+    """Whether its logger is known to have left out some of the request's messages."""
 
 
 def records_in(value: Json) -> Iterator[Json]:
+    """Yield the spans and log records in a value, which may also be a dict of traces under any names."""
+    traces = value.values() if isinstance(value, dict) else ()
+    containers = [trace for trace in traces if trace and isinstance(trace, dict | list)]
+    is_named = not any(_records(value)) and all(any(_records(trace)) for trace in containers)
+    return _records(containers if is_named and containers else value)
+
+
+def _records(value: Json) -> Iterator[Json]:
     """Yield the spans and log records in a value, through any lists and envelopes."""
     if isinstance(value, list):
         for item in value:
-            yield from records_in(item)
+            yield from _records(item)
     elif first(value, _TRACE) and (
         first(value, _SPAN) or ("id" in value and isinstance(first(value, "attributes tags"), dict))
     ):
         yield value
     elif isinstance(value, dict):
-        yield from records_in([value[key] for key in _ENVELOPE_KEYS if key in value])
+        yield from _records([value[key] for key in _ENVELOPE_KEYS if key in value])
 
 
 def key_of(record: Json) -> tuple[str, str]:
