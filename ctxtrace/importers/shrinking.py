@@ -6,8 +6,9 @@ from ctxtrace.model import Json, Options, Usage
 
 _STEEP_FALL = 0.8
 """A bill below this share of the one before suggests that turns were dropped."""
-_MOST_CHARS_PER_TOKEN = 5
-"""Hardly any text packs tighter, so a context that is larger by this measure cannot be what was billed."""
+_BYTES_PER_TOKEN = 4
+_FEWEST_BYTES_PER_TOKEN = 2.7
+"""A bill with more tokens than this allows was partly for text that the log lacks, which may be what fell."""
 _NOT_TEXT = frozenset({"data", "signature", "thoughtSignature"})
 """The keys of images and signatures, whose length says nothing about their tokens."""
 _LACK = "which old turns were dropped"
@@ -31,9 +32,9 @@ class ShrinkingHistory:
         """Go on from another context, which the log states."""
         self._thread = Thread(self._builder, self._system)
         self._messages: list[Json] = []
-        self._chars = 0
+        self._bytes = 0
         self._last_bill: tuple[Json, int, int] | None = None
-        """The model, the input tokens and the context's characters at the latest billed call."""
+        """The model, the input tokens and the context's bytes at the latest billed call."""
         self.add(*messages)
 
     def add(self, *messages: Json) -> None:
@@ -45,28 +46,28 @@ class ShrinkingHistory:
         """Add a call on the context so far. Its reply then joins the context."""
         if usage:
             if self._unseen is None or usage.input <= self._unseen:  # a lower bill disproves the estimate
-                self._unseen = max(0, usage.input - self._chars / _MOST_CHARS_PER_TOKEN)
+                self._unseen = max(0, usage.input - self._bytes / _BYTES_PER_TOKEN)
             self._fit_to(usage.input, self._unseen, options.model)
-            self._last_bill = options.model, usage.input, self._chars
+            self._last_bill = options.model, usage.input, self._bytes
         self._thread.add_reply(message, usage=usage, time=time, options=options)
         self._note(message)
 
     def _note(self, *messages: Json) -> None:
         self._messages += messages
-        self._chars += sum(map(_chars_in, messages))
+        self._bytes += sum(map(_bytes_in, messages))
 
     def _fit_to(self, billed: int, unseen: float, model: Json) -> None:
-        """Drop the oldest turns if this bill is steeply lower than the last, and too low for the context."""
+        """Drop the oldest turns if this bill is steeply lower than the last, which the logged text explained."""
         if self._last_bill is None:
             return
-        last_model, last_billed, last_chars = self._last_bill
+        last_model, last_billed, last_bytes = self._last_bill
         room = billed - unseen
         fell = model == last_model and billed < _STEEP_FALL * last_billed and last_billed > unseen
-        if not fell or _STEEP_FALL * self._chars / _MOST_CHARS_PER_TOKEN <= room:
+        if not fell or last_bytes < _FEWEST_BYTES_PER_TOKEN * (last_billed - unseen):
             return
         opening, rest = self._messages[: self._kept_first], self._messages[self._kept_first :]
-        chars = room * last_chars / (last_billed - unseen) - sum(map(_chars_in, opening))
-        kept = _newest_turns(rest, chars)
+        size = room * last_bytes / (last_billed - unseen) - sum(map(_bytes_in, opening))
+        kept = _newest_turns(rest, size)
         if len(kept) < len(rest):
             self.replace(opening)
             self._thread.add_missing()
@@ -74,25 +75,25 @@ class ShrinkingHistory:
             add_lacks(self._builder.run, _LACK)
 
 
-def _newest_turns(messages: list[Json], chars: float) -> list[Json]:
-    """The last messages that fit in so many characters. They start at a reply, so no result loses its call.
+def _newest_turns(messages: list[Json], size: float) -> list[Json]:
+    """The last messages that fit in so many bytes. They start at a reply, so no result loses its call.
 
     The last reply and what follows it are always kept.
     """
     start = None
     for index in reversed(range(len(messages))):
-        chars -= _chars_in(messages[index])
-        if chars < 0 and start is not None:
+        size -= _bytes_in(messages[index])
+        if size < 0 and start is not None:
             break
         if messages[index]["role"] != "user":
             start = index
     return messages[start:]
 
 
-def _chars_in(value: Json) -> int:
-    """The length of the text in a JSON value."""
+def _bytes_in(value: Json) -> int:
+    """The size of the text in a JSON value, in UTF-8. Bytes per token vary less by language than characters."""
     if isinstance(value, dict):
-        return sum(_chars_in(item) for key, item in value.items() if key not in _NOT_TEXT)
+        return sum(_bytes_in(item) for key, item in value.items() if key not in _NOT_TEXT)
     if isinstance(value, list):
-        return sum(map(_chars_in, value))
-    return len(value) if isinstance(value, str) else 0
+        return sum(map(_bytes_in, value))
+    return len(value.encode(errors="replace")) if isinstance(value, str) else 0

@@ -1,8 +1,8 @@
 """The chats that Gemini CLI saves, as `tmp/PROJECT/chats/session-*.json` or `.jsonl` in its own folder.
 
 The older kind is one document with a list of messages. The newer is a journal of changes to that list: a
-message is written again as it gains tool calls, `$rewindTo` cuts the list short, and `$set` may replace it,
-as after a compression. Subagents have journals of their own, which are read with the main one.
+message is written again as it gains tool calls, `$rewindTo` cuts the list short, and `$set` or `$patch`
+rewrites it, as after a compression. Subagents have journals of their own, which are read with the main one.
 """
 
 import re
@@ -64,7 +64,7 @@ def _subagent_files(log: Log, session: str) -> list[Path]:
 
 
 class _Chat:
-    """Replays one file. Calls are added only when the list is about to be cut or replaced, and at the end.
+    """Replays one file. Calls are added only when the list is about to be cut or rewritten, and at the end.
 
     Until then, a reply may still be written again with its usage and its tool calls.
     """
@@ -102,12 +102,29 @@ class _Chat:
                 for message in messages:
                     with self._log.tolerating():
                         self._put(message)
+            case {"$patch": dict(patch)}:
+                self._add_calls()
+                self._patch(patch)
             case {"type": _}:
                 self._put(record)
             case {"$set": _} | {"sessionId": _}:
                 pass
             case _:
                 self._log.unknown[next(iter(record.keys()), "empty")] += 1
+
+    def _patch(self, patch: Json) -> None:
+        """Change the content and the results of some messages, remove others, and move some to the end."""
+        for update in (patch, *listed(patch.get("updates"))):
+            if message := self._messages.get(update.get("id")):
+                message["content"] = update.get("content", message.get("content"))
+                results = {call["id"]: call["result"] for call in listed(update.get("toolCalls"))}
+                for call in listed(message.get("toolCalls")):
+                    call["result"] = results.get(call.get("id"), call.get("result"))
+        for id in listed(patch.get("removeIds")):
+            self._messages.pop(id, None)
+        for id in listed(patch.get("orderIds")):
+            if id in self._messages:
+                self._messages[id] = self._messages.pop(id)
 
     def _put(self, message: Json) -> None:
         """Add a message to the list, or replace the one that has its id."""

@@ -52,6 +52,15 @@ def test_a_rewind_keeps_the_calls_but_not_their_turns():
     assert (len(steps), shown(steps[-1])) == (3, ["history: One", "history: A", "user: Three"])
 
 
+def test_a_patch_rewrites_the_history_of_later_calls_only():
+    turns = [user("One"), reply("A"), user("Two"), reply("B"), user("So far")]
+    updates = [{"id": "Two", "content": [{"text": "2"}]}]
+    patch = {"updates": updates, "removeIds": ["One", "A"], "orderIds": ["So far", "Two", "B"]}
+    steps = opened(HEADER, *turns, {"$patch": patch}, user("On"), reply("C")).steps
+    assert shown(steps[1]) == ["history: One", "history: A", "user: Two"]
+    assert [section.text for section in steps[2].sections] == ["So far", "2", "B", "On"]
+
+
 def test_tool_calls_logged_after_a_notice_belong_to_the_reply_before_it():
     rest = {"id": "rest", "type": "gemini", "content": "", "model": "m", "toolCalls": [call("1")]}
     notice = {"id": "notice", "type": "info", "content": "Approved."}

@@ -78,6 +78,13 @@ def test_a_retry_is_one_call_and_each_finished_step_is_one():
     ]
 
 
+def test_a_part_that_is_logged_after_its_step_has_finished_is_no_new_call():
+    late = reply(text("A"), tokens=FINISH["tokens"])
+    late["parts"].append(tool(output="x"))
+    (step,) = opened(session(user(text("Go")), late)).steps
+    assert len(step.answer.blocks) == 2
+
+
 def test_a_failed_reply_is_not_sent_back_but_a_stopped_one_is():
     def ended_by(name):
         broken = {

@@ -20,7 +20,7 @@ _NO_RESULT = "result missing"
 """What Cline sends for a tool call that has no result."""
 _RESULT = lazy_pattern(r"(?s)\[([\w-]+)(?:\]| .*?\]) Result:")
 """Matches `[read_file for 'a.py'] Result:`. The group is the tool."""
-_USERS_WORDS = lazy_pattern(r"<(task|feedback|answer|user_message)>")
+_USERS_WORDS = lazy_pattern(r"(?m)^<(task|feedback|answer|user_message)>")
 """Cline puts all that the user types in one of these tags."""
 _ASKING_TOOLS = frozenset({"ask_followup_question", "attempt_completion", "plan_mode_respond"})
 """The tools whose result is the user's answer."""
@@ -140,7 +140,7 @@ def _with_text(part: Json, text: str) -> Json:
 def _results_apart(content: list[Json]) -> list[Json]:
     """The parts, with each result that is logged as text in one part of its own.
 
-    Older versions wrote a result's heading as a separate part. A result that quotes the user is cut in two.
+    Older versions wrote a result's heading as a separate part. A text that quotes the user is cut in two.
     """
     apart: list[Json] = []
     follows_heading = False
@@ -153,9 +153,10 @@ def _results_apart(content: list[Json]) -> list[Json]:
         if follows_heading:
             text = f"{apart.pop()['text']}\n{text}"
         result = _RESULT.match(text)
-        if result and result[1] in _ASKING_TOOLS and (answer := _USERS_WORDS.search(text, result.end())):
-            apart.append(parts.text(text[: answer.start()]))
-            text = text[answer.start() :]
+        may_quote_user = result[1] in _ASKING_TOOLS if result else not text.startswith("<")
+        if may_quote_user and (quote := _USERS_WORDS.search(text)):
+            apart.append(parts.text(text[: quote.start()]))
+            text = text[quote.start() :]
         apart.append(parts.text(text))
         follows_heading = result is not None and result[0] == text
     return apart

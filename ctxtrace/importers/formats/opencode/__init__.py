@@ -1,6 +1,6 @@
 """OpenCode's sessions, as `opencode export` writes them and as `store` reads them from its database.
 
-A session is a list of messages, each with `info` and `parts`. A reply's parts up to a `step-finish` are one
+A session is a list of messages, each with `info` and `parts`. A reply's parts from `step-start` on are one
 call, and a `tool` part holds both the call and its result. The list keeps what the model no longer sees:
 the turns before a compaction, and the results that were cleared.
 """
@@ -137,7 +137,7 @@ class _Session:
         return [request, summary, *self._shown[tail_at:asked_at]]
 
     def _add_call(self, thread: Thread, reply: list[Json], info: Json, step: list[Json], lane: Json) -> None:
-        finish = step[-1] if step and step[-1]["type"] == "step-finish" else None
+        finish = next((part for part in step if part["type"] == "step-finish"), None)
         has_steps = any(map(_is_step_part, step))
         error = None if finish and reply else error_text(first(info, "error.data.message error.name"))
         thread.add_reply(

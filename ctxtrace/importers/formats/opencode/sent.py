@@ -11,7 +11,6 @@ _CLEARED = "[Old tool result content cleared]"
 _INTERRUPTED = "[Tool execution was interrupted]"
 _SENT_AS_TEXT = "text/plain", "application/x-directory"
 """An attachment of these types has its content in a text part beside it."""
-_CONTENT_TYPES = "text", "reasoning", "tool"
 
 
 def messages_of(message: Json, time: float) -> list[Json]:
@@ -39,17 +38,19 @@ def is_sent_back(reply: Json) -> bool:
 
 
 def steps_in(reply: Json) -> list[list[Json]]:
-    """A reply's parts, cut after each `step-finish`. There is always at least one step.
+    """A reply's parts, cut at each `step-start` that follows a finished step. There is at least one step.
 
     A retry repeats `step-start`. What the failed attempt wrote stays in the reply, so it is the same step.
     """
     steps: list[list[Json]] = [[]]
+    is_finished = False
     for part in reply["parts"]:
-        if part["type"] in ("step-start", "step-finish", *_CONTENT_TYPES):
-            steps[-1].append(part)
-        if part["type"] == "step-finish":
+        if part["type"] == "step-start" and is_finished:
             steps.append([])
-    return [step for step in steps if step] or [[]]
+            is_finished = False
+        steps[-1].append(part)
+        is_finished |= part["type"] == "step-finish"
+    return steps
 
 
 def reply_of(step: list[Json], time: float) -> list[Json]:
