@@ -10,6 +10,7 @@ from ctxtrace.providers import PROVIDERS
 from ctxtrace.providers.deltas import MALFORMED, StreamReader, joined_up
 from ctxtrace.providers.events import DONE, Framing, framing_of
 from ctxtrace.providers.formats import bedrock_invoke
+from ctxtrace.providers.formats.gemini import code_assist
 
 _READERS = [reader for provider in PROVIDERS for reader in provider.streams]
 _BOM = b"\xef\xbb\xbf"
@@ -73,7 +74,7 @@ class Folder:
             for event in events:
                 self.add(event)
             if plain is not None and not (self._reader or self._error):
-                return Folded(plain)
+                return Folded(code_assist.opened_reply(plain))
         failure = {"error": self._error} if self._error else {}
         if self._reader is None:
             return Folded(failure) if failure else None
@@ -82,12 +83,12 @@ class Folder:
 
 
 def _unwrapped(event: dict[str, Json]) -> Json:
-    """An event without the envelope that Bedrock, or Mistral's SDK, puts around it."""
+    """An event without the envelope that Bedrock, Mistral's SDK or Code Assist puts around it."""
     if "chunk" in event:
         return bedrock_invoke.unwrapped(event)
     if isinstance(event.get("data"), dict) and event.keys() <= {"event", "data"}:
         return event["data"]
-    return event
+    return code_assist.opened_reply(event)
 
 
 def fold_events(events: Iterable[Json]) -> Folded | None:

@@ -10,8 +10,10 @@ from ctxtrace.model import SETUP, Block, Call, Json, Parameters, Piece, Prefix, 
 from ctxtrace.names import plain_name
 from ctxtrace.pieces.rebuild import fields_of
 from ctxtrace.providers.blocks import withheld
+from ctxtrace.providers.formats.anthropic import is_attribution
 from ctxtrace.providers.formats.openai_responses import read_reasoning_mode
 from ctxtrace.providers.read import (
+    model_of,
     read_field,
     read_output_schema,
     read_parameters,
@@ -82,6 +84,13 @@ class ContextReader:
         read = {field: self._read_field((is_named, field, has_request), pieces) for field, pieces in fields}
         for field in call.fields:
             blocks = read[field]
+            if (
+                field == "system"
+                and blocks
+                and is_attribution(blocks[0])
+                and "claude" in (model_of(call) or "")
+            ):
+                blocks = blocks[1:]
             slot = "messages" if is_named else SLOT_OF.get(field, field)
             (turns if slot == "messages" else setup.setdefault(slot, [])).extend(blocks)
         reply, body = self._read_reply(call, parameters)

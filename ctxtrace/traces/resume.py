@@ -134,7 +134,8 @@ class _Joiner:
     def _has_doubtful_summary(self, head: Node) -> bool:
         """Whether a summary has no heading, and stands where another user's request or its reply would."""
         blocks = conversation_of(head.step)
-        if not any(block.name == summaries.NAME for block in blocks):
+        found = [block for block in blocks if block.name == summaries.NAME]
+        if not found or summaries.was_just_written(found[0], head.step):
             return False
         return blocks[0].is_request or (len(blocks) == 1 and self._is_crowd(head))
 

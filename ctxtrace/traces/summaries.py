@@ -68,6 +68,19 @@ def without_marked_summaries(run: Run) -> Run:
     return replace(run, tags=tags, message_sources=sources, summaries_marked=True)
 
 
+def was_just_written(block: Block, step: Step) -> bool:
+    """Whether a block that stands as a reply was written for another request, by the call before this step.
+
+    That call has no tools, as a summariser has none. OpenCode puts its summary in the history in this way.
+    """
+    if block.role != "assistant" or step.number == 1:
+        return False
+    writer = step.trace.steps[step.number - 2]
+    if _share_a_turn(step, writer) or any(each.source is Source.TOOLS for each in writer.blocks):
+        return False
+    return any(block.text.strip() in said.text for said in writer.answer.blocks)
+
+
 def _summaries_in(lanes: Sequence[Sequence[Step]]) -> Iterator[Arrival]:
     """Each unlabelled summary, at the step where it came. A step that only grows costs nothing."""
     held_at: dict[Step, list[str]] = {}
@@ -108,7 +121,7 @@ def _is_own_turn(arrival: Arrival, step: Step) -> bool:
     summary or not answered.
     """
     turns = [block for block in conversation_of(step) if block.opens]
-    if arrival.block not in turns:
+    if arrival.block not in turns or was_just_written(arrival.block, step):
         return False
     words, at = Wording(arrival.text), turns.index(arrival.block)
     if words.narrates or words.is_titled:
@@ -157,6 +170,8 @@ class _Evidence:
             return self._is_unstored_summary(arrival)
         if self._is_misplaced_reply(arrival.block):
             return False
+        if self._is_summarisers_reply(arrival.block):
+            return True
         if arrival.place is Place.TURN:
             return self._is_summary_in_turn(arrival)
         words = Wording(arrival.text)
@@ -174,6 +189,15 @@ class _Evidence:
             return True
         is_instruction = words.is_addressed and arrival.block.role != "assistant"
         return self._share(words) >= _RESTATING_SHARE and not (is_instruction or self._was_retrieved(words))
+
+    def _is_summarisers_reply(self, block: Block) -> bool:
+        """Whether a block is the reply of a call in between, which was shown the request that left."""
+        before, step = self._change.before, self._change.step
+        if step.previous or before.number == step.number - 1 or not was_just_written(block, step):
+            return False
+        request, writer = latest_request(before), step.trace.steps[step.number - 2]
+        shown = "".join(each.text for each in writer.blocks)
+        return self._lost_history and request is not None and request.text.strip() in shown
 
     def _is_misplaced_reply(self, block: Block) -> bool:
         """Whether a block is the last reply, and its request is still there: the history is out of order."""

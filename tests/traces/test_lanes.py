@@ -170,3 +170,15 @@ def test_a_wrapper_speaks_for_the_lane_that_holds_most_of_its_words():
         ):
             ctxtrace.dump_context(parts=[system(prompt), user("Refund order 42")])
     assert ctxtrace.check("run").findings == []
+
+
+def test_a_summary_that_was_just_written_resumes_the_lane_though_it_stands_as_a_reply():
+    summary = assistant("## Objective\n- Remove the old flags.\n\n## Next Move\n1. Read page 4.")
+    summariser = [system("Sum up this transcript."), user("[User]: Remove old flags.\n[Tool result]: ok")]
+    resumed = [LEAD, user("What did we do so far?"), summary, user("Take the next step, or ask if unsure.")]
+    calls = [
+        *({"parts": parts} for parts in MAIN),
+        {"parts": summariser, "response": summary},
+        {"parts": resumed},
+    ]
+    assert [step.lane for step in replayed(calls)[0].steps[3:]] == ["main", "side-1", "main"]

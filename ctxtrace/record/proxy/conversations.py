@@ -1,10 +1,15 @@
 """Tells which trace and lane a request belongs to, by the ids that coding agents send with it."""
 
+import json
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 TRACE_HEADER = "x-ctxtrace-trace"
 _MAX_SUBAGENTS = 10_000
+_ID_CHARACTERS = 7
+"""How much of a subagent's id its lane's name has. Codex's and OpenCode's ids start with the time."""
+_OPENCODE_HEADERS = ("x-opencode-session-id", "x-opencode-session", "x-session-affinity")
 
 
 class Conversation(NamedTuple):
@@ -12,7 +17,7 @@ class Conversation(NamedTuple):
 
     trace_id: str
     agent: str | None = None
-    """The name of a subagent's lane. None leaves the lane to be inferred."""
+    """The name of a subagent's lane, such as `Explore-a41f09c`. None leaves the lane to be inferred."""
 
 
 class Conversations:
@@ -23,22 +28,40 @@ class Conversations:
         self._roots: dict[str, str] = {}
         """For each of OpenCode's subagents, the session at the top. A request names only its parent."""
 
-    def of(self, headers: Mapping[str, str]) -> Conversation:
+    def of(self, headers: Mapping[str, str], session_in_body: str | None = None) -> Conversation:
         """The conversation of a request. `headers` must ignore the case of names."""
-        own = self._named_by_client(headers) or Conversation(self._default)
+        own = _of_claude_code(headers) or _of_codex(headers) or self._of_opencode(headers)
+        own = own or Conversation(session_in_body or self._default)
         return Conversation(headers.get(TRACE_HEADER) or own.trace_id, own.agent)
 
-    def _named_by_client(self, headers: Mapping[str, str]) -> Conversation | None:
-        if session := headers.get("x-claude-code-session-id"):
-            return Conversation(session, headers.get("x-claude-code-agent-id"))
-        if session := headers.get("session-id") or headers.get("session_id"):  # Codex
-            thread = headers.get("thread-id") or headers.get("thread_id")
-            return Conversation(session, None if thread == session else thread)
-        if session := headers.get("x-opencode-session") or headers.get("x-session-affinity"):
-            if not (parent := headers.get("x-parent-session-id")):
-                return Conversation(session)
-            self._roots[session] = root = self._roots.get(parent, parent)
-            if len(self._roots) > _MAX_SUBAGENTS:
-                del self._roots[next(iter(self._roots))]
-            return Conversation(root, session)
+    def _of_opencode(self, headers: Mapping[str, str]) -> Conversation | None:
+        if not (session := next(filter(None, map(headers.get, _OPENCODE_HEADERS)), None)):
+            return None
+        if not (parent := headers.get("x-parent-session-id")):
+            return Conversation(session)
+        self._roots[session] = root = self._roots.get(parent, parent)
+        if len(self._roots) > _MAX_SUBAGENTS:
+            del self._roots[next(iter(self._roots))]
+        return Conversation(root, f"agent-{session[-_ID_CHARACTERS:]}")
+
+
+def _of_claude_code(headers: Mapping[str, str]) -> Conversation | None:
+    if not (session := headers.get("x-claude-code-session-id")):
         return None
+    if not (agent := headers.get("x-claude-code-agent-id")):
+        return Conversation(session)
+    purpose, _, agent_id = agent.rpartition("-")  # as in acompact-3f9c2e
+    kind = headers.get("x-claude-code-agent-type") or purpose.removeprefix("a") or "agent"
+    return Conversation(session, f"{kind}-{agent_id[:_ID_CHARACTERS]}")
+
+
+def _of_codex(headers: Mapping[str, str]) -> Conversation | None:
+    if not (session := headers.get("session-id") or headers.get("session_id")):
+        return None
+    thread = headers.get("thread-id") or headers.get("thread_id") or session
+    if thread == session:
+        return Conversation(session)
+    task = None
+    with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        task = json.loads(headers["x-codex-turn-metadata"])["agent_name"].rpartition("/")[2]  # /root/find_bug
+    return Conversation(session, f"{task or 'agent'}-{thread[-_ID_CHARACTERS:]}")

@@ -12,7 +12,8 @@ from threading import Thread
 from typing import NamedTuple
 
 from ctxtrace import settings
-from ctxtrace.providers.endpoints import Endpoint, endpoint_at
+from ctxtrace.providers.endpoints import endpoint_at
+from ctxtrace.providers.formats.gemini import code_assist
 from ctxtrace.providers.lookalikes import looks_like_model_call
 from ctxtrace.record import background, claims, recorder, unknown_paths
 from ctxtrace.record.exchange import Exchange, Poll, begin, unzipper
@@ -112,14 +113,14 @@ class Recorder:
         if request.method != "POST":
             return None
         scope = self._scope(request.headers)
-        if endpoint := endpoint_at(request.path):
-            return self._begin_call(scope, endpoint, request)
+        if endpoint_at(request.path) or code_assist.is_call(request.path):
+            return self._begin_call(scope, request)
         if scope.settings and looks_like_model_call(request.path, request.body):
             self._lookalike = unknown_paths.shown(request.path, scope.settings)
             unknown_paths.warn_of(self._lookalike)
         return None
 
-    def _begin_call(self, scope: Scope, endpoint: Endpoint, request: Request) -> Exchange | None:
+    def _begin_call(self, scope: Scope, request: Request) -> Exchange | None:
         """Record a POST to a model's endpoint. A retry adds no step."""
         try:
             if request.body is None:
@@ -131,7 +132,11 @@ class Recorder:
                 warn_once(self._loss, f"a call was relayed, but not recorded: {reason}.")
                 recorder.record_loss(scope)
             return None
-        if not endpoint.expected.search(body):
+        endpoint = endpoint_at(request.path)
+        if not endpoint and (opened := code_assist.opened_request(body)):
+            endpoint, body = endpoint_at(opened.path), opened.body
+            scope = self._scope(request.headers, opened.session)
+        if not (endpoint and endpoint.expected.search(body)):
             return None
         claims.claim(body)  # this proxy may run under another
         if self._claims and self._claims.take(body):
@@ -148,9 +153,9 @@ class Recorder:
         if len(self._failed) > _FAILURES_KEPT:
             del self._failed[next(iter(self._failed))]
 
-    def _scope(self, headers: Mapping[str, str]) -> Scope:
+    def _scope(self, headers: Mapping[str, str], session_in_body: str | None = None) -> Scope:
         """The scope for a request. A subagent's is as if inside `dump_context(agent=...)`."""
-        trace_id, agent = self._conversations.of(headers)
+        trace_id, agent = self._conversations.of(headers, session_in_body)
         scope = Scope(trace_id, recorder.active_settings(trace_id))
         if agent:
             scope.wrappers[f"{hash(agent) % 2**48:012x}"] = {"agent": agent}

@@ -9,7 +9,7 @@ from urllib.request import getproxies, proxy_bypass
 from ctxtrace.errors import CtxtraceError
 
 _HOSTS_UNDER_V1 = ("api.anthropic.com", "api.openai.com")
-_UNDER_V1 = re.compile(r"/(?:messages|chat/completions|responses|models)\b")
+_UNDER_V1 = re.compile(r"/(?:messages|chat/completions|responses|models|files|skills)\b")
 
 
 class Upstream:

@@ -178,3 +178,13 @@ def test_a_turn_that_is_kept_without_its_calls_is_info():
 
 def test_an_unrecorded_reply_may_repeat_one_that_the_window_has_dropped():
     assert faults([A, None], [A, a, B, None], [B, a, C, None]) == []
+
+
+def test_a_call_that_writes_a_summary_may_be_shown_only_the_older_turns():
+    ask, summary = user("Sum up the conversation."), "The user plans a week in Kyoto."
+    assert (
+        faults([A, a], [A, ask, assistant(f"<analysis>Short.</analysis><summary>{summary}</summary>")]) == []
+    )
+    compacted = user(f"Summary of the conversation so far:\n{summary}")
+    assert faults([A, a], [A, ask, assistant(summary)], [compacted, a, B, None]) == []
+    assert faults([A, a], [A, B, b], [compacted, B, b, C, None]) == [("reply missing", 2)]

@@ -7,7 +7,8 @@ from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, excerpt, la
 from ctxtrace.checks.rules.history_intact.forgotten import forgotten_exchange
 from ctxtrace.checks.rules.history_intact.omissions import dropped_call, lost_attachment, unsaved_reply
 from ctxtrace.checks.rules.history_intact.order import Timeline
-from ctxtrace.model import Block, Step, Trace
+from ctxtrace.model import Block, Source, Step, Trace
+from ctxtrace.traces.strangers import latest_request
 
 QUESTION = "Is the history replayed as it happened?"
 EXPLANATION = """\
@@ -59,6 +60,8 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
             call = dropped_call(step)
             if not (swapped or reply or attachment or call) or has_new_summary(step):
                 continue
+            if _writes_summary(step, lane[index + 1 : index + 2]):  # it may be shown only the older turns
+                continue
             if swapped:
                 _report_order(step, *swapped, notes)
             if reply:
@@ -67,6 +70,14 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
                 _report_attachment(step, *attachment, notes)
             if call:
                 _report_call(step, call, notes)
+
+
+def _writes_summary(step: Step, following: Sequence[Step]) -> bool:
+    """Whether the step's reply is a summary: by its tag, or since one replaces the step's own request."""
+    if any(block.source is Source.SUMMARY or "</summary>" in block.text for block in step.answer.blocks):
+        return True
+    request = latest_request(step)
+    return any(has_new_summary(after) and request in after.left for after in following)
 
 
 def _report_order(step: Step, newer: Block, older: Block, notes: RuleResults) -> None:

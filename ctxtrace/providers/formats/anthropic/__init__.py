@@ -22,6 +22,14 @@ _SESSION = lazy_pattern(r'_session_[\da-f-]{36}\Z|"session_id": ?"[^"]*"')
 """The part of Claude Code's `user_id` that changes with each session of one person."""
 
 
+def is_attribution(block: Block) -> bool:
+    """Whether a system block is Claude Code's note to Anthropic's server, which keeps it from the model.
+
+    It differs in every request. Another provider's model does read it, and its cache breaks.
+    """
+    return block.text.startswith("x-anthropic-billing-header:") and "\n" not in block.text
+
+
 def _read_parameters(call: Call, found: Parameters) -> None:
     match call.frame.get("additionalModelRequestFields") or call.frame:  # the first is Claude on Bedrock
         case {"thinking": {"type": "enabled"}} | {"reasoning_config": {"type": "enabled"}}:

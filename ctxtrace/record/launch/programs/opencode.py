@@ -9,7 +9,6 @@ import os
 import re
 import shutil
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
@@ -40,9 +39,8 @@ _Model = dict[str, Any]
 def point(redirect: Redirect) -> None:
     """Give each provider that the user can use an address of the proxy's."""
     given = reading.json_object(os.environ.get(_CONTENT, ""))
-    with ThreadPoolExecutor() as pool:
-        asked = pool.submit(_ask, redirect, "debug", "config")
-        models, settings = _ask(redirect, "models", "--verbose"), asked.result()
+    # One after the other: two that start at once on a new database make each other fail.
+    models, settings = _ask(redirect, "models", "--verbose"), _ask(redirect, "debug", "config")
     if not (models and settings):
         redirect.left_alone.append("`opencode models --verbose` or `opencode debug config` failed")
         return
