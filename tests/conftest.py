@@ -48,3 +48,25 @@ def traces(tmp_path, monkeypatch):
 def corpus():
     """A folder of real exchanges and logs, which is not part of this repository."""
     return _CORPUS or pytest.skip("CTXTRACE_CORPUS is not set")
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """An empty home folder, with no variable set that would move a coding agent's logs out of it."""
+    movers = (
+        "CLAUDE_",
+        "CODEX_",
+        "COPILOT_",
+        "VSCODE_",
+        "KIMI_",
+        "GEMINI_",
+        "QWEN_",
+        "OPEN",
+        "CLINE_",
+        "PI_",
+    )
+    for name in [name for name in os.environ if name.startswith((*movers, "XDG_", "APPDATA"))]:
+        monkeypatch.delenv(name)
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path / "home"))
+    return tmp_path / "home"

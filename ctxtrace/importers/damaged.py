@@ -47,19 +47,20 @@ def looks_like_log(path: Path) -> bool:
     start = start_of(path, _START_CHARS)
     if start is None:  # only the name is left to go by
         return bool(_JSON_NAME.search(path.name))
-    if (position := json_start(start)) is None:
+    if json_start(start) is None:
         return False
     if _FORMAT_KEYS.search(start):
         return True
-    for value in islice(_values(start, position), _MAX_RECORDS):
+    for value in islice(values_in_start(start), _MAX_RECORDS):
         records = [value, *value[:_MAX_RECORDS]] if isinstance(value, list) else [value]
         if any(importer.recognises(record) for importer in IMPORTERS for record in records):
             return True
     return False
 
 
-def _values(text: str, position: int) -> Iterator[Json]:
-    """Yield the JSON values from `position` on. A damaged one is closed where it breaks, and is the last."""
+def values_in_start(text: str) -> Iterator[Json]:
+    """Yield the JSON values in the start of a file. A damaged one is closed where it breaks, and is last."""
+    position = json_start(text) or 0
     decode = json.JSONDecoder(strict=False).raw_decode  # lets undecoded bytes through
     while opening := _OPENING.search(text, position):
         position = opening.start()

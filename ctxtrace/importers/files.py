@@ -1,12 +1,15 @@
 """Reads the runs in a file or a folder: ctxtrace's own traces, baselines and other tools' logs."""
 
+import json
 import logging
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, dropwhile, islice
 from pathlib import Path
 
 from ctxtrace.errors import CtxtraceError
+from ctxtrace.importers import unsupported
 from ctxtrace.importers.containers.cassette import cassette_as_json, starts_cassette
 from ctxtrace.importers.containers.eval_archive import eval_lines, is_eval_archive
 from ctxtrace.importers.log import WRONG_SHAPE, Log
@@ -128,6 +131,8 @@ def _runs_from(lines: Lines, path: Path | None) -> list[Run]:
         return runs
     if _OWN_HEADER.match(opening[0]):
         return list(read_runs(chain(opening, lines), name))
+    if what := unsupported.text_format(opening[0]):
+        raise _NoCalls(_refusal(name, what))
     if starts_cassette(opening):
         return _imported(Log([cassette_as_json("".join(chain(opening, lines)), name)], name, path))
     return _imported(Log(chain(opening, lines), name, path))
@@ -142,6 +147,10 @@ def _imported(log: Log) -> list[Run]:
     """The runs that have calls, from the first importer that recognises the log. Raises if none has."""
     from ctxtrace.importers.formats import IMPORTERS
 
+    if what := next(filter(None, map(unsupported.look_alike, log.head)), None):
+        raise UnreadableTrace(_refusal(log.name, what))
+    if what := unsupported.part_of_log(log.head):
+        raise _NoCalls(f"{log.name} is {what}.")
     importer = next((each for each in IMPORTERS if any(map(each.recognises, log.head))), None)
     if importer is None:
         if any(isinstance(record, dict) and BASELINE_KEY in record for record in log.head):
@@ -149,6 +158,8 @@ def _imported(log: Log) -> list[Run]:
                 f"{log.name} is a baseline whose keys were reordered, and their order is part of it. "
                 "Restore it, or delete it and write it again."
             )
+        if what := next(filter(None, map(unsupported.other_format, log.head)), None):
+            raise _NoCalls(_refusal(log.name, what))
         unrecognised = f"{log.name} is not a ctxtrace trace or a log"
         if log.gaps:
             raise NotATrace(f"{unrecognised}: some of it is damaged, and the rest is in no known format.")
@@ -165,6 +176,9 @@ def _imported(log: Log) -> list[Run]:
     # A damaged record may have belonged to any of the runs.
     shared_gaps = [*log.gaps, *(gap for run in empty for gap in run.gaps)]
     if not runs:
+        if log.unknown or _counts_input_tokens(log):
+            doubt = "but if it holds model calls, they are in a form that ctxtrace cannot read."
+            raise UnreadableTrace(" ".join([f"{recognised}, {doubt}", *shared_gaps, *log.problems]))
         message = " ".join([f"{recognised}, but holds no model call.", *shared_gaps])
         raise UnreadableTrace(message) if shared_gaps else _NoCalls(message)
     runs[0].problems += log.problems
@@ -175,3 +189,19 @@ def _imported(log: Log) -> list[Run]:
         run.file = log.path
         run.gaps += shared_gaps
     return runs
+
+
+def _refusal(name: str, what: str) -> str:
+    """The error for a file in a format that is known by name only."""
+    return f"{name} is {what}, which ctxtrace cannot read. To record the program instead, use `ctxtrace run`."
+
+
+def _counts_input_tokens(log: Log) -> bool:
+    """Whether a log has a count of input tokens anywhere. Of standard input, only the start is left."""
+    if unsupported.counts_input_tokens(json.dumps(log.head, default=str)):
+        return True
+    with suppress(Unreadable):
+        if log.path and log.path.is_file():
+            with lines_at(log.path) as lines:
+                return any(map(unsupported.counts_input_tokens, lines))
+    return False

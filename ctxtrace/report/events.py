@@ -8,6 +8,7 @@ from ctxtrace.analysis.events import Event, Kind, events_at
 from ctxtrace.analysis.metrics.subagents import branches_of
 from ctxtrace.model import Lack, Origin, Step, Trace
 from ctxtrace.report.style import consecutive_ranges, counted, fit, step_span, table, wrapped
+from ctxtrace.traces.contradiction import contradiction_in
 
 _MAX_EVENTS = 20
 _MAX_LANES = 20
@@ -34,6 +35,8 @@ def origin_lines(trace: Trace, width: int) -> Iterator[Text]:
         contexts = "Incomplete contexts"
     lacks = f" Not in the log: {', '.join(origin.lacks)}." if origin.lacks else ""
     yield from wrapped(f"{contexts} from a log ({origin.format}).{lacks}", width, "dim")
+    if contradiction := contradiction_in(trace):
+        yield from wrapped(contradiction, width, "yellow")
 
 
 def event_marks(steps: Sequence[Step]) -> dict[Step, Text]:
@@ -74,7 +77,7 @@ def step_event_lines(step: Step, width: int) -> Iterator[Text]:
 def _uncounted_lines(steps: Sequence[Step], width: int) -> Iterator[Text]:
     """A note on the step whose reported total is furthest below what was sent. Nothing if none is far."""
     missed = {step: sum(step.uncounted.values()) for step in steps if step.uncounted}
-    if not missed:
+    if not missed or contradiction_in(steps[0].trace):  # then the rebuilding is in doubt, not the provider
         return
     worst = max(missed, key=missed.__getitem__)
     sent = worst.total + missed[worst]

@@ -115,10 +115,9 @@ def every_run() -> list[Run]:
 
 def runs_in_usual_logs(tools: Sequence[str]) -> Iterator[Run]:
     """Yields the runs in these tools' usual log folders, a file at a time, since logs can be very large."""
-    from ctxtrace.importers.formats import claude_code, codex
+    from ctxtrace.importers.usual.folders import LOGS_OF
 
-    finders = {claude_code.FORMAT: claude_code.usual_logs, codex.FORMAT: codex.usual_logs}
-    if not (paths := [path for tool in tools for path in finders[tool]()]):
+    if not (paths := [path for tool in tools for path in sorted(LOGS_OF[tool]())]):
         raise NothingRecorded(f"there is no {' or '.join(tools)} log in the usual folders.")
     for path in paths:
         parts = runs_if_log(path)

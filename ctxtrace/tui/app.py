@@ -1,9 +1,7 @@
 """The terminal application, which holds the screens and watches the trace files."""
 
 import asyncio
-import time
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import partial
 from typing import ClassVar
 
@@ -11,17 +9,16 @@ from textual.app import App, SystemCommand
 from textual.binding import Binding
 from textual.screen import Screen
 
-from ctxtrace.errors import CtxtraceError
 from ctxtrace.traces.watch import TraceWatcher
+from ctxtrace.tui.following import follow
 from ctxtrace.tui.screen import Help, View, key_descriptions
-from ctxtrace.tui.work import off_thread
-
-_POLL_SECONDS = 0.5
-"""The shortest wait between two looks at the trace files."""
 
 
 class Viewer(App[None]):
-    """The terminal UI. It starts on the screen `first`. With a `watcher`, it follows files as they grow."""
+    """The terminal UI. It starts on the screen `first`. With a `watcher`, it follows files as they grow.
+
+    An `offer` is a screen that lies over the first from the start. It brings its own runs, and follows them.
+    """
 
     TITLE = "ctxtrace"
     CSS_PATH = "viewer.tcss"
@@ -35,9 +32,9 @@ class Viewer(App[None]):
         Binding("q,ctrl+c", "quit", "Quit", tooltip="Quit"),
     ]
 
-    def __init__(self, first: View, watcher: TraceWatcher | None = None) -> None:
+    def __init__(self, first: View, watcher: TraceWatcher | None = None, offer: View | None = None) -> None:
         super().__init__()
-        self._first, self._watcher = first, watcher
+        self._first, self._watcher, self._offer = first, watcher, offer
 
     def get_default_screen(self) -> Screen[None]:
         """Start on the screen that was given."""
@@ -45,8 +42,15 @@ class Viewer(App[None]):
 
     def on_mount(self) -> None:
         """Start watching the files. The task is stored because asyncio holds it only weakly."""
+        if self._offer:
+            self.push_screen(self._offer)
         if self._watcher:
-            self._polling = asyncio.create_task(self._poll(self._watcher))
+            self._polling = asyncio.create_task(follow(self._watcher, self._watching_screens))
+
+    def _watching_screens(self) -> Iterable[object]:
+        """The open screens that show the watcher's runs: all but those that were opened from the offer."""
+        stack = self.screen_stack
+        return stack[: stack.index(self._offer) + 1] if self._offer in stack else stack
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """Offer "Back" only when there is a screen to go back to."""
@@ -64,16 +68,3 @@ class Viewer(App[None]):
             if action != "command_palette":
                 for keys, tooltip in key_descriptions([binding]):
                     yield SystemCommand(tooltip, keys, partial(self.run_action, action, node))
-
-    async def _poll(self, watcher: TraceWatcher) -> None:
-        """Tell every open screen when the files change. Files that are slow to read are read less often."""
-        seconds_spent = 0.0
-        while True:
-            await asyncio.sleep(max(_POLL_SECONDS, 2 * seconds_spent))
-            began = time.monotonic()
-            with suppress(CtxtraceError, OSError):  # a file that is half written, or gone, is read next time
-                if await off_thread(watcher.refresh, "live"):
-                    for screen in self.screen_stack:
-                        if isinstance(screen, View):
-                            await screen.update_runs(watcher.runs)
-            seconds_spent = time.monotonic() - began

@@ -12,4 +12,4 @@ def demo():
 @pytest.fixture(autouse=True)
 def hurried(monkeypatch):
     """Make the viewer look for changed files more often."""
-    monkeypatch.setattr("ctxtrace.tui.app._POLL_SECONDS", 0.02)
+    monkeypatch.setattr("ctxtrace.tui.following._POLL_SECONDS", 0.02)

@@ -8,7 +8,13 @@ from collections.abc import Sequence
 from ctxtrace.analysis.events import Kind, events_at
 from ctxtrace.model import Step
 
-_COMPACTING_AGENTS = {"claude-code": "Claude Code", "codex": "Codex"}
+_COMPACTING_AGENTS = {
+    "claude-code": "Claude Code",
+    "codex": "Codex",
+    "copilot-cli": "Copilot CLI",
+    "kimi-code": "Kimi Code",
+    "vscode-chat": "Copilot",
+}
 """The agents that compact their context by themselves, by a log's format or the agent that it names."""
 _RELIEFS = {Kind.COMPACTION: "A compaction", Kind.FRONT_TRIMMED: "A trim", Kind.RESULTS_CLEARED: "Clearing"}
 

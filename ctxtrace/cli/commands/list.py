@@ -10,6 +10,7 @@ from ctxtrace.model import Run
 
 def list_traces(
     ref: str | None = argument("REF", "Left out: the trace folder."),
+    agents: bool = flag("--agents", "Every coding agent's logs instead, with project and first request."),
     claude_code: bool = flag("--claude-code", "Claude Code's logs instead."),
     codex: bool = flag("--codex", "Codex's logs instead."),
     format: TextOrJson = Format.TEXT,
@@ -20,6 +21,11 @@ def list_traces(
 
     out = Output()
     tools = [tool for tool, is_wanted in (("claude-code", claude_code), ("codex", codex)) if is_wanted]
+    if agents:
+        if ref or tools:
+            raise CtxtraceError(f"give either {'a reference' if ref else '--' + tools[0]} or --agents.")
+        _list_agent_logs(out, format)
+        return
     if ref and tools:
         raise CtxtraceError(f"give either a reference or --{tools[0]}.")
     try:
@@ -35,3 +41,18 @@ def list_traces(
         out.report(traces=list(map(entry_json, entries)))
     elif entries:
         out.lines(list_lines(entries, out.width, with_files=bool(tools)))
+
+
+def _list_agent_logs(out: Output, format: Format) -> None:
+    """Print the logs in every coding agent's usual folder, or say that there is none."""
+    from ctxtrace.importers.usual.folders import LOGS_OF
+    from ctxtrace.report.agent_logs import agent_log_lines, log_json
+    from ctxtrace.traces.agent_logs import find_agent_logs, with_previews
+
+    logs = list(with_previews(find_agent_logs()))
+    if not logs:
+        note(f"there is no log in the usual folders of {', '.join(LOGS_OF)}.")
+    if format is Format.JSON:
+        out.report(logs=[log_json(*log) for log in logs])
+    else:
+        out.lines(agent_log_lines(logs, out.width))

@@ -16,7 +16,7 @@ def view(
 ) -> None:
     """Replay traces in the terminal, or compare two.
 
-    A trace or a folder that is being written is followed.
+    A trace or a folder that is being written is followed. With no trace, it offers coding agents' logs.
     """
     from ctxtrace.analysis.diff import diff
     from ctxtrace.traces import load
@@ -35,7 +35,13 @@ def view(
         runs = watcher.runs
         if number is not None:
             number = load.step_at(build_trace(runs[-1]) if runs else load.load(name), number).number
-        viewer = Viewer(TraceList(runs, number, str(watcher.place)), watcher)
+        offer = None
+        if ref is None and not runs:
+            from ctxtrace.traces.agent_logs import find_agent_logs
+            from ctxtrace.tui.agent_logs import AgentLogs
+
+            offer = AgentLogs(logs) if (logs := find_agent_logs()) else None
+        viewer = Viewer(TraceList(runs, number, str(watcher.place)), watcher, offer)
     _take_terminal()
     viewer.run()
 

@@ -18,12 +18,15 @@ from ctxtrace.importers.formats import (
     adk,
     atif,
     claude_code,
+    claude_code_bodies,
     cline,
     codex,
+    copilot_cli,
     dumps,
     gemini_cli,
     har,
     inspect_ai,
+    kimi_code,
     langchain,
     langfuse,
     message_list,
@@ -38,6 +41,7 @@ from ctxtrace.importers.formats import (
     swe_agent,
     tau_bench,
     vcrpy,
+    vscode_chat,
 )
 from ctxtrace.importers.log import Log
 from ctxtrace.model import Json, Run
@@ -67,7 +71,11 @@ class Importer(Protocol):
 IMPORTERS: tuple[Importer, ...] = (
     qwen_code,  # whose lines look like Claude Code's
     claude_code,
+    claude_code_bodies,
     codex,
+    copilot_cli,
+    kimi_code,
+    vscode_chat,
     gemini_cli,
     opencode,
     pi,

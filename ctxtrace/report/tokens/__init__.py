@@ -18,6 +18,7 @@ from ctxtrace.report.style import counted, hanging, source_label, spaced, table,
 from ctxtrace.report.tokens.cache import cache_lines, reuse_json
 from ctxtrace.report.tokens.cost import Bills, carried_lines, cost_json, cost_lines, dollars, run_cost_json
 from ctxtrace.report.tokens.overlap import overlap_json, overlap_lines
+from ctxtrace.traces.contradiction import contradiction_in
 
 _MAX_STEP_ROWS = 12
 _MAX_LANES_DRAWN = 4
@@ -40,6 +41,7 @@ def tokens_json(trace: Trace, steps: Sequence[Step]) -> Json:
     return {
         "id": trace.id,
         "origin": trace.run.origin.as_json(),
+        "contradiction": contradiction_in(trace),
         "lanes": lanes,
         "steps": [step_json(step) | _window_and_cost_json(step, bills) for step in steps],
         **run_cost_json(bills, loads),

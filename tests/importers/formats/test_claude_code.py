@@ -4,7 +4,7 @@ import pytest
 from importers.rebuilt import LOGS, opened, records_in, reported, saved, shown
 
 import ctxtrace
-from ctxtrace.importers.formats.claude_code import usual_logs
+from ctxtrace.importers.usual.folders import LOGS_OF
 
 MAIN = LOGS / "claude-code/cart-total.jsonl"
 SUBAGENT = LOGS / "claude-code/cart-total/subagents/agent-a41f09c.jsonl"
@@ -130,7 +130,7 @@ def test_usual_logs_are_the_main_ones(tmp_path, monkeypatch):
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path))
     for name in ("one.jsonl", "agent-a1.jsonl", "one/subagents/agent-a2.jsonl"):
         saved([], f"projects/shop/{name}")
-    assert usual_logs() == [tmp_path / "projects/shop/one.jsonl"]
+    assert sorted(LOGS_OF["claude-code"]()) == [tmp_path / "projects/shop/one.jsonl"]
 
 
 def test_a_remote_sessions_bookkeeping_gives_no_warning():

@@ -2,7 +2,7 @@ import pytest
 from importers.rebuilt import LOGS, opened, records_in, reported, saved, shown
 
 import ctxtrace
-from ctxtrace.importers.formats.codex import usual_logs
+from ctxtrace.importers.usual.folders import LOGS_OF
 
 ROLLOUT = LOGS / "codex/rollout-slow-build.jsonl"
 HEADER = {"type": "session_meta", "payload": {"id": "run"}}
@@ -121,4 +121,4 @@ def test_usual_logs(tmp_path, monkeypatch):
     monkeypatch.setenv("CODEX_HOME", str(tmp_path))
     names = "archived_sessions/rollout-1.jsonl", "sessions/2026/03/02/rollout-2.jsonl", "history.jsonl"
     paths = [tmp_path / saved([], name) for name in names]
-    assert usual_logs() == paths[:2]
+    assert sorted(LOGS_OF["codex"]()) == paths[:2]

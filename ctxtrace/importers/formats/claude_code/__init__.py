@@ -5,7 +5,6 @@ follows. The lines form a tree, and a call's context is the branch that leads to
 files of the same shape, which are read with the main one.
 """
 
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -29,14 +28,6 @@ def recognises(record: Json) -> bool:
         case {"type": "file-history-snapshot" | "queue-operation"}:
             return True
     return False
-
-
-def usual_logs() -> list[Path]:
-    """The transcripts in Claude Code's own folder, without the subagents' files."""
-    configured = os.environ.get("CLAUDE_CONFIG_DIR")
-    roots = [Path(configured)] if configured else [Path.home() / ".claude", Path.home() / ".config/claude"]
-    logs = (path for root in roots for path in root.glob("projects/*/*.jsonl"))
-    return sorted(path for path in logs if not path.name.startswith("agent-"))
 
 
 def runs(log: Log) -> Iterator[Run]:

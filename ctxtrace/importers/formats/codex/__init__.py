@@ -5,10 +5,8 @@ an event such as a token count or a compaction. Calls are not marked. Each unbro
 model is the reply of one call, whose context is the history before it.
 """
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from ctxtrace.importers.builder import RunBuilder, Thread
 from ctxtrace.importers.fields import non_empty
@@ -36,14 +34,6 @@ def recognises(record: Json) -> bool:
         case {"record_type": "state"} | {"id": str(), "timestamp": str(), "instructions": _}:
             return True
     return False
-
-
-def usual_logs() -> list[Path]:
-    """The rollouts in Codex's own folder, archived ones included, and packed ones, which get a warning."""
-    home = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
-    folders = home / "sessions", home / "archived_sessions"
-    names = "rollout-*.jsonl", "rollout-*.jsonl.zst"
-    return sorted(path for folder in folders for name in names for path in folder.rglob(name))
 
 
 def runs(log: Log) -> Iterator[Run]:

@@ -1,0 +1,72 @@
+"""The request bodies that Claude Code writes to a folder under `OTEL_LOG_RAW_API_BODIES=file:FOLDER`.
+
+Each call has a `UUID.request.json` and, if it was answered, an `ID.response.json`. Only `index.jsonl` says
+which belong together. All conversations share the folder, and a request names its own in `metadata.user_id`.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+
+from ctxtrace.errors import CtxtraceError
+from ctxtrace.importers.bodies import request_in, response_in
+from ctxtrace.importers.builder import RunBuilder
+from ctxtrace.importers.fields import first, listed, parsed
+from ctxtrace.importers.log import Log, log_at
+from ctxtrace.model import Json, Lack, Options, Run
+
+FORMAT = "claude-code-bodies"
+_BILLING_NOTE = "x-anthropic-billing-header:"
+"""The start of a system block for the server. It changes with each request and breaks no cache."""
+_REDACTED = "<REDACTED>"
+"""What Claude Code writes in place of the text of a thinking block."""
+
+
+def recognises(record: Json) -> bool:
+    """Whether a record is a request that names its session, and has `betas`, which is sent as a header."""
+    match record:
+        case {"messages": list(), "betas": list()}:
+            return bool(_session_of(record))
+    return False
+
+
+def runs(log: Log) -> Iterator[Run]:
+    """A run for the file's request. Those of one conversation in a folder are joined later."""
+    for request in log:
+        with log.tolerating():
+            parts = (part for message in request["messages"] for part in listed(message["content"]))
+            lacks = [Lack.REASONING] if any(first(part, "thinking") == _REDACTED for part in parts) else []
+            builder = RunBuilder(_session_of(request), FORMAT, exact=True, lacks=lacks, group="session")
+            if isinstance(system := request.get("system"), list):
+                request["system"] = [each for each in system if not each["text"].startswith(_BILLING_NOTE)]
+            response, time = _outcome_of(log.path, builder.run.gaps) if log.path else (None, None)
+            options = Options(meta={"agent": "claude-code"})
+            builder.add_call(request_in(request), response_in(response), time=time, options=options)
+            yield builder.run
+
+
+def _session_of(request: Json) -> Json:
+    """The conversation's id, from a `user_id` that is JSON text or, in older versions, `..._session_ID`."""
+    user = first(request, "metadata.user_id")
+    return first(parsed(user), "session_id") or str(user).partition("_session_")[2]
+
+
+def _outcome_of(path: Path, gaps: list[str]) -> tuple[Json, Json]:
+    """The response to the request in this file, or None, and its time. Without an index, the file's time."""
+    index, entry, response = path.with_name("index.jsonl"), None, None
+    try:
+        if index.is_file():
+            entry = _entries_in(index.resolve(), index.stat().st_mtime_ns).get(path.name)
+        if name := first(entry, "response_file"):
+            with log_at(path.parent / Path(name).name, gaps) as log:  # the index could name `../x`
+                response = next(iter(log), None)
+    except CtxtraceError as error:
+        gaps.append(str(error))
+    return response, first(entry, "timestamp") or path.stat().st_mtime
+
+
+@lru_cache(maxsize=1)
+def _entries_in(index: Path, changed_at: int) -> dict[str, Json]:
+    """An index's entries by request file. It is read once for the whole folder, and again if it changes."""
+    with log_at(index, []) as log:
+        return {str(first(entry, "request_file")): entry for entry in log}

@@ -1,0 +1,60 @@
+"""Holds a rebuilt trace against the usage in its log, which is the only evidence of what was really sent.
+
+An importer cannot know that an agent dropped turns without logging it, that a file was trimmed before it was
+shared, or that the log is another tool's with the same keys. The usage shows all three.
+"""
+
+from ctxtrace.model import Lack, Source, Step, Trace
+
+_FEWEST_SURPLUS = 2000
+_SURPLUS_SHARE = 0.5
+"""A context is too large if it exceeds its usage by that many tokens, and by this share of the usage."""
+_FEWEST_MISSING = 10_000
+_MISSING_RATIO = 2
+"""It is too small if `unseen` has grown by that many tokens, and this many times as much as the rest."""
+
+
+def contradiction_in(trace: Trace) -> str | None:
+    """A sentence on where the log's usage contradicts its rebuilt contexts. None if it does not."""
+    if contradiction_in not in trace.cache:
+        billed = [] if trace.run.origin.exact else [step for step in trace.steps if step.answer.usage]
+        trace.cache[contradiction_in] = _too_large(billed) or _too_small(billed)
+    sentence: str | None = trace.cache[contradiction_in]
+    return sentence
+
+
+def _too_large(billed: list[Step]) -> str | None:
+    """A sentence on the step whose rebuilt context is furthest above its usage, if any is far."""
+    surplus = {step: sum(step.uncounted.values()) for step in billed}
+    far = [step for step in billed if surplus[step] >= max(_FEWEST_SURPLUS, _SURPLUS_SHARE * step.total)]
+    if not far:
+        return None
+    step = max(far, key=surplus.__getitem__)
+    return (
+        f"The log's usage contradicts the rebuilt contexts: step {step.number} was billed for {step.total:,} "
+        f"tokens, but has ~{step.total + surplus[step]:,}. The log may keep turns that were no longer sent."
+    )
+
+
+def _too_small(billed: list[Step]) -> str | None:
+    """A sentence on a lane whose usage outgrew its rebuilt context, from its first step to its largest.
+
+    A system prompt that the log lacks is there from the first step, so it adds no growth. Nor does a step
+    count that has an image or an encrypted summary, whose size only the usage can tell.
+    """
+    firsts: dict[str, Step] = {}
+    largest: dict[str, Step] = {}
+    for step in billed:
+        if not (step.withheld or Lack.CONTENT in step.trace.run.origin.lacks):
+            firsts.setdefault(step.lane, step)
+            largest[step.lane] = max(largest.get(step.lane, step), step, key=lambda each: each.total)
+    for first, last in zip(firsts.values(), largest.values(), strict=True):
+        growth = last.total - first.total
+        missing = last.sources.get(Source.UNSEEN, 0) - first.sources.get(Source.UNSEEN, 0)
+        if missing >= max(_FEWEST_MISSING, _MISSING_RATIO * (growth - missing)):
+            return (
+                f"The log's usage contradicts the rebuilt contexts: it grows by {growth:,} tokens from step "
+                f"{first.number} to step {last.number}, and they grow by ~{max(0, growth - missing):,}. "
+                "The log lacks much of what was sent."
+            )
+    return None
