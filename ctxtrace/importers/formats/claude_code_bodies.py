@@ -18,6 +18,7 @@ from ctxtrace.model import Json, Lack, Options, Run
 FORMAT = "claude-code-bodies"
 _BILLING_NOTE = "x-anthropic-billing-header:"
 """The start of a system block for the server. It changes with each request and breaks no cache."""
+_MAIN_PURPOSES = ("repl_main_thread", "sdk")
 _REDACTED = "<REDACTED>"
 """What Claude Code writes in place of the text of a thinking block."""
 
@@ -39,8 +40,9 @@ def runs(log: Log) -> Iterator[Run]:
             builder = RunBuilder(_session_of(request), FORMAT, exact=True, lacks=lacks, group="session")
             if isinstance(system := request.get("system"), list):
                 request["system"] = [each for each in system if not each["text"].startswith(_BILLING_NOTE)]
-            response, time = _outcome_of(log.path, builder.run.gaps) if log.path else (None, None)
-            options = Options(meta={"agent": "claude-code"})
+            entry, response = _outcome_of(log.path, builder.run.gaps) if log.path else (None, None)
+            time = first(entry, "timestamp") or (log.path and log.path.stat().st_mtime)
+            options = Options(agent=_lane_of(entry), meta={"agent": "claude-code"})
             builder.add_call(request_in(request), response_in(response), time=time, options=options)
             yield builder.run
 
@@ -51,8 +53,18 @@ def _session_of(request: Json) -> Json:
     return first(parsed(user), "session_id") or str(user).partition("_session_")[2]
 
 
+def _lane_of(entry: Json) -> str | None:
+    """A lane's name from an index entry's purpose, such as `compact` or `agent:builtin:Explore`.
+
+    A side call copies most of the main agent's context, and without a name would seem to continue it.
+    """
+    if not (purpose := str(first(entry, "query_source") or "")):
+        return None
+    return "main" if purpose.startswith(_MAIN_PURPOSES) else purpose.rpartition(":")[2]
+
+
 def _outcome_of(path: Path, gaps: list[str]) -> tuple[Json, Json]:
-    """The response to the request in this file, or None, and its time. Without an index, the file's time."""
+    """The index's entry for the request in this file, and the response that it names. Either may be None."""
     index, entry, response = path.with_name("index.jsonl"), None, None
     try:
         if index.is_file():
@@ -62,7 +74,7 @@ def _outcome_of(path: Path, gaps: list[str]) -> tuple[Json, Json]:
                 response = next(iter(log), None)
     except CtxtraceError as error:
         gaps.append(str(error))
-    return response, first(entry, "timestamp") or path.stat().st_mtime
+    return entry, response
 
 
 @lru_cache(maxsize=1)

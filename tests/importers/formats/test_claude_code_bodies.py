@@ -18,7 +18,7 @@ RESPONSE = {
 def folder_with(response_file):
     saved([RESPONSE], f"bodies/{response_file}")
     entry = {"session_id": "licence", "request_file": "a.request.json", "response_file": response_file}
-    saved([entry], "bodies/index.jsonl")
+    saved([entry | {"query_source": "compact"}], "bodies/index.jsonl")
     return saved([REQUEST], "bodies/a.request.json").parent
 
 
@@ -34,6 +34,7 @@ def test_a_folder_is_one_exact_trace_with_its_replies():
         "system: You are a coding agent.",
         "user: Name the licence of this project.",
     ]
+    assert trace.steps[0].lane == "compact"
     assert "d41" not in json.dumps(trace.steps[0].call.frame)
 
 
