@@ -176,11 +176,11 @@ def _imported(log: Log) -> list[Run]:
     # A damaged record may have belonged to any of the runs.
     shared_gaps = [*log.gaps, *(gap for run in empty for gap in run.gaps)]
     if not runs:
-        if log.unknown or _counts_input_tokens(log):
-            doubt = "but if it holds model calls, they are in a form that ctxtrace cannot read."
-            raise UnreadableTrace(" ".join([f"{recognised}, {doubt}", *shared_gaps, *log.problems]))
-        message = " ".join([f"{recognised}, but holds no model call.", *shared_gaps])
-        raise UnreadableTrace(message) if shared_gaps else _NoCalls(message)
+        has_usage, verdict = _counts_input_tokens(log), "but holds no model call."
+        if has_usage or log.unknown:
+            verdict = "but if it holds model calls, they are in a form that ctxtrace cannot read."
+        message = " ".join([f"{recognised}, {verdict}", *shared_gaps, *log.problems])
+        raise UnreadableTrace(message) if shared_gaps or has_usage else _NoCalls(message)
     runs[0].problems += log.problems
     if empty:
         problem = f"{log.name}: no model call in {len(empty)} of its runs, such as {empty[0].id}."

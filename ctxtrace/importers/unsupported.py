@@ -73,6 +73,8 @@ def part_of_log(records: list[Json]) -> str | None:
             return "a model's reply without its request. Open the folder that holds both"
         case [{"request_file": _, "session_id": _}, *_]:
             return "the index of Claude Code's request bodies. Open its folder"
+        case [{"agentId": "model-calls", "parentUuid": _}, *_]:
+            return "Claude Code's record of its side calls. Open the conversation's own transcript"
     return None
 
 

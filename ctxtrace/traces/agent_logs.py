@@ -3,6 +3,7 @@
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,7 +40,8 @@ def find_agent_logs() -> list[AgentLog]:
 
 def with_previews(logs: Iterable[AgentLog]) -> Iterator[tuple[AgentLog, Preview]]:
     """Yields each log with its masked preview, and leaves out the conversations that are empty."""
+    masked_project = cache(masked)
     for log in logs:
         if preview := log.preview or preview_of(log.path):
             request = " ".join(masked(preview.request[:_CHARS_MASKED]).split())
-            yield log, Preview(masked(preview.project), request[:_CHARS_KEPT])
+            yield log, Preview(masked_project(preview.project), request[:_CHARS_KEPT])

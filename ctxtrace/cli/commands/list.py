@@ -1,6 +1,7 @@
 """`ctxtrace list`: lists the recorded traces, or a coding agent's own logs."""
 
 from collections.abc import Iterable
+from itertools import chain, islice
 
 from ctxtrace.cli.arguments import Format, TextOrJson, argument, flag
 from ctxtrace.cli.output import Output, note
@@ -49,8 +50,10 @@ def _list_agent_logs(out: Output, format: Format) -> None:
     from ctxtrace.report.agent_logs import agent_log_lines, log_json
     from ctxtrace.traces.agent_logs import find_agent_logs, with_previews
 
-    logs = list(with_previews(find_agent_logs()))
-    if not logs:
+    rest = with_previews(find_agent_logs())
+    newest = list(islice(rest, 1))
+    logs = chain(newest, rest)  # so that each row is printed as soon as it is read
+    if not newest:
         note(f"there is no log in the usual folders of {', '.join(LOGS_OF)}.")
     if format is Format.JSON:
         out.report(logs=[log_json(*log) for log in logs])

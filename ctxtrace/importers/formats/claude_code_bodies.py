@@ -16,8 +16,6 @@ from ctxtrace.importers.log import Log, log_at
 from ctxtrace.model import Json, Lack, Options, Run
 
 FORMAT = "claude-code-bodies"
-_BILLING_NOTE = "x-anthropic-billing-header:"
-"""The start of a system block for the server. It changes with each request and breaks no cache."""
 _MAIN_PURPOSES = ("repl_main_thread", "sdk")
 _REDACTED = "<REDACTED>"
 """What Claude Code writes in place of the text of a thinking block."""
@@ -38,8 +36,6 @@ def runs(log: Log) -> Iterator[Run]:
             parts = (part for message in request["messages"] for part in listed(message["content"]))
             lacks = [Lack.REASONING] if any(first(part, "thinking") == _REDACTED for part in parts) else []
             builder = RunBuilder(_session_of(request), FORMAT, exact=True, lacks=lacks, group="session")
-            if isinstance(system := request.get("system"), list):
-                request["system"] = [each for each in system if not each["text"].startswith(_BILLING_NOTE)]
             entry, response = _outcome_of(log.path, builder.run.gaps) if log.path else (None, None)
             time = first(entry, "timestamp") or (log.path and log.path.stat().st_mtime)
             options = Options(agent=_lane_of(entry), meta={"agent": "claude-code"})

@@ -20,7 +20,7 @@ FORMAT = "copilot-cli"
 _INTERRUPTED = "The execution of this tool, or a previous tool was interrupted."
 _KNOWN_KINDS = """abort assistant auto_mode_switch capabilities command commands elicitation exit_plan_mode
     external_tool factory hook mcp mcp_app model pending_messages permission sampling session skill subagent
-    session_limits_exhausted system tool tool_search ui user user_input"""
+    session_limits_exhausted system tool tool_search ui user user_input workflow"""
 """What stands before the dot in the types of the published schema. Most of them change no context."""
 _AFTER_REPLY = ("abort", "assistant.turn", "session.", "skill.", "system.", "tool.execution", "user.")
 """How the types start that never come between the chunks of a reply. All that change a context are here."""
@@ -131,7 +131,7 @@ class _Session:
                 history.system = data["content"]  # it is logged again for later requests
             case "system.message":
                 history.add({"role": "developer", "content": data["content"]})
-            case "system.notification":
+            case "system.notification" | "session.mode_notice_delivered" if data.get("content"):
                 history.add_injected(data["content"], "notification")
             case "skill.invoked":
                 agent.skills.append(data["content"])

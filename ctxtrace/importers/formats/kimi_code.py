@@ -28,9 +28,9 @@ _EMPTY = "<system>Tool output is empty.</system>"
 _CLEARED = "[Old tool result content cleared]"
 _SHORTEST_CLEARED = 400
 """Characters. A microcompaction leaves results of under 100 tokens, and reckons four characters to one."""
-_KNOWN_KINDS = """config context cron forked full_compaction goal interaction interruptionReminder llm mcp
-    metadata micro_compaction permission plan plan_mode plugin profile prompt runtime staleGuard swarm_mode
-    task token_counting tools tower_mode turn usage"""
+_KNOWN_KINDS = """agent config context cron file_history forked full_compaction goal human interaction
+    interruptionReminder llm mcp metadata micro_compaction permission plan plan_mode plugin profile prompt
+    runtime staleGuard subagent swarm_mode task token_counting tools tower_mode turn usage"""
 """What stands before the dot in the known types. Most of them change no context."""
 
 

@@ -10,7 +10,6 @@ from ctxtrace.importers.fields import first, listed, parsed, texts_in
 from ctxtrace.importers.unsupported import counts_input_tokens
 from ctxtrace.model import Json
 from ctxtrace.patterns import lazy_pattern
-from ctxtrace.store.opening import start_of
 
 _START_CHARS = (1 << 14, 1 << 17, 1 << 20)
 """How much of a file is read: each length in turn, until the first request has been found."""
@@ -34,7 +33,7 @@ def preview_of(path: Path) -> Preview | None:
     """The preview of a log in an agent's own folder. None for a conversation in which nothing was said."""
     project = _project_beside(path)
     for length in _START_CHARS:
-        if (start := start_of(path, length)) is None:
+        if (start := _start_of(path, length)) is None:
             break
         has_user = False
         if not project and (named := _CLINE_PROJECT.search(start)) and path.suffix == ".json":
@@ -93,8 +92,19 @@ def _project_beside(path: Path) -> str:
     return ""
 
 
+def _start_of(path: Path, length: int) -> str | None:
+    """A file's first characters, as the agents write them: in UTF-8. None if it is packed or unreadable."""
+    if path.suffix == ".zst":
+        return None
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            return file.read(length)
+    except OSError:
+        return None
+
+
 def _text_at(path: Path) -> str:
-    return start_of(path, _START_CHARS[-1]) or ""
+    return _start_of(path, _START_CHARS[-1]) or ""
 
 
 def _json_at(path: Path) -> Json:

@@ -137,3 +137,28 @@ def test_a_remote_sessions_bookkeeping_gives_no_warning():
     assert (
         opened(*records_in(MAIN), {"type": "bridge-session"}).run.problems == ctxtrace.load(MAIN).run.problems
     )
+
+
+def test_a_reply_has_the_system_prompt_and_tools_that_its_request_logged():
+    def turn(number, prompt):
+        shape = {"system": [{"type": "text", "text": prompt}], "tools": [{"name": "ls", "input_schema": {}}]}
+        asked = {"type": "user", "uuid": f"u{number}", "parentUuid": f"a{number - 1}" if number else None}
+        reply = {
+            "type": "assistant",
+            "uuid": f"a{number}",
+            "parentUuid": f"u{number}",
+            "requestRef": str(number),
+        }
+        return [
+            asked | {"message": {"content": "Hi"}},
+            {"type": "api-request-shape", "shapeHash": prompt, "shape": shape},
+            {"type": "api-request", "id": str(number), "shapeHash": prompt},
+            reply | {"message": {"content": "Hello"}},
+        ]
+
+    trace = opened(*turn(0, "Be kind."), *turn(1, "Be brief."))
+    assert [shown(step)[1:] for step in trace.steps] == [
+        ["system: Be kind.", "user: Hi"],
+        ["system: Be brief.", "history: Hi", "history: Hello", "user: Hi"],
+    ]
+    assert (trace.run.origin.lacks, trace.run.problems) == (("CLAUDE.md", "some reminders"), [])

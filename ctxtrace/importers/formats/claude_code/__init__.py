@@ -10,7 +10,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ctxtrace.errors import CtxtraceError
+from ctxtrace.importers.amend import add_lacks
 from ctxtrace.importers.builder import RunBuilder, Thread
+from ctxtrace.importers.conversation import missing_setup
+from ctxtrace.importers.fields import first, listed
 from ctxtrace.importers.formats.claude_code.tree import Node, Tree
 from ctxtrace.importers.log import Log, log_at
 from ctxtrace.model import Json, Lack, Options, Run
@@ -33,7 +36,7 @@ def recognises(record: Json) -> bool:
 def runs(log: Log) -> Iterator[Run]:
     """The transcript and its subagents' files as one run."""
     tree = Tree(log)
-    lacks = [Lack.SYSTEM_PROMPT, Lack.TOOL_DEFINITIONS, "CLAUDE.md", "some reminders"]
+    lacks = [*_missing_setup(tree), "CLAUDE.md", "some reminders"]
     if tree.starts_midway:
         lacks.append(Lack.START_OF_CONVERSATION)
     builder = RunBuilder(tree.session or log.stem, FORMAT, exact=False, lacks=lacks, group="session")
@@ -53,6 +56,12 @@ def runs(log: Log) -> Iterator[Run]:
     yield builder.run
 
 
+def _missing_setup(tree: Tree) -> list[Lack]:
+    """The system prompt and the tool definitions, unless the log has them for every reply."""
+    is_logged = all(reply.setup for reply in tree.replies)
+    return missing_setup(is_logged, is_logged)
+
+
 def _subagent_files(log: Log, tree: Tree) -> list[Path]:
     """The files of this transcript's subagents. Empty if the log has no reply by the main agent."""
     if log.path is None or all(reply.agent for reply in tree.replies):
@@ -69,32 +78,35 @@ def _subagent_files(log: Log, tree: Tree) -> list[Path]:
 
 def _add_calls(builder: RunBuilder, tree: Tree, agent_types: dict[str, str], log: Log) -> None:
     """Add a call for each reply in a tree. `agent_types` comes from the main transcript's tree."""
+    add_lacks(builder.run, *_missing_setup(tree))
     for tag in tree.tags:
         builder.tag(tag.text, tag.source, tag.name)
     meta = {"version": tree.version} if tree.version else None
     ending_at: dict[Node, Thread] = {}
     for reply in tree.replies:
         with log.tolerating():
-            thread = _thread_to(reply.parent, ending_at, builder)
+            thread = _thread_to(reply.parent, reply.setup, ending_at, builder)
             options = Options(agent=_lane(reply.agent, agent_types), model=reply.model, meta=meta)
             thread.add_reply(reply.messages[0], usage=reply.usage, time=reply.time, options=options)
             thread.add(*reply.messages[1:])
             ending_at[reply] = thread
 
 
-def _thread_to(node: Node | None, ending_at: dict[Node, Thread], builder: RunBuilder) -> Thread:
-    """A thread that holds the context from the root of the tree to `node`.
+def _thread_to(node: Node | None, setup: Json, ending_at: dict[Node, Thread], builder: RunBuilder) -> Thread:
+    """A thread that holds `setup`, and the context from the root of the tree to `node`.
 
     `ending_at` has the threads that end at earlier replies. The one on this branch is taken out and extended.
-    A new thread is built if there is none, as after a fork, or if results have been cleared since.
+    A new thread is built if there is none, as after a fork, if results have been cleared since, or if the
+    system prompt or the tools have changed.
     """
     branch: list[Node] = []
     cleared: set[str] = set()
-    while node and (cleared or node not in ending_at):
+    while node and (cleared or node not in ending_at or node.setup is not setup):
         branch.append(node)
         cleared.update(node.clears)
         node = node.parent
-    thread = ending_at.pop(node) if node else Thread(builder)
+    system, tools = first(setup, "system"), listed(first(setup, "tools"))
+    thread = ending_at.pop(node) if node else Thread(builder, system, tools)
     if branch and branch[-1].follows_gap:
         thread.add_missing()
     messages = [message for each in reversed(branch) for message in each.messages]

@@ -9,7 +9,8 @@ from ctxtrace.model import Json, Source, Tag
 _KNOWN_TYPES = """user assistant system attachment
     summary progress file-history-snapshot file-history-delta queue-operation last-prompt mode tag
     permission-mode ai-title custom-title pr-link agent-name agent-color agent-setting worktree-state
-    attribution-snapshot saved_hook_context bridge-session"""
+    attribution-snapshot saved_hook_context bridge-session atis-latch cost-state tools-used
+    api-request api-request-shape api-request-blob api-request-route"""
 _ECHOES = ("[Request interrupted by user", "<bash-input>", "<bash-stdout>", "<bash-stderr>")
 """How the user messages start that Claude Code writes for an interruption or a shell command."""
 
@@ -18,7 +19,8 @@ _ECHOES = ("[Request interrupted by user", "<bash-input>", "<bash-stdout>", "<ba
 class Node:
     """A message, or a reply with its results, which the log scatters over lines and sibling branches.
 
-    A root has no messages, and neither has a microcompaction. Only a reply has `time`, `model` and `usage`.
+    A root has no messages, and neither has a microcompaction. Only a reply has `time`, `model`, `usage`
+    and `setup`.
     """
 
     parent: "Node | None"
@@ -32,6 +34,8 @@ class Node:
     time: Json = None
     model: Json = None
     usage: Json = field(default_factory=dict)
+    setup: Json = None
+    """The `system` and the `tools` of the reply's request, which newer versions log."""
     results: list[Json] = field(default_factory=list)
     """The results of a reply's tool calls. This list is also the content of its second message."""
     continued: bool = False
@@ -59,11 +63,17 @@ class Tree:
         """Where the context ends after the latest line of each sidechain. None is the main agent's key."""
         self._preserved: Json = None
         """Which old messages the latest compaction kept, until they have been put back."""
+        self._setups: dict[str, Json] = {}
+        """Each logged system prompt and tools, by their hash and by the id of each request with them."""
         known = set(_KNOWN_TYPES.split())
         for line in log:
             with log.tolerating():
                 if line["type"] not in known:
                     log.unknown[str(line["type"])] += 1
+                elif line["type"] == "api-request-shape":
+                    self._setups.setdefault(line["shapeHash"], dict(line["shape"]))
+                elif line["type"] == "api-request":
+                    self._setups[line["id"]] = self._setups.get(line["shapeHash"])
                 if "uuid" in line and line["uuid"] not in self._context_end:  # a resumed run replays lines
                     self._read_line(line)
         self.replies = list(self._replies.values())
@@ -121,6 +131,7 @@ class Tree:
         if (reply := self._replies.get(id)) is None:
             reply = self._replies[id] = _child(parent, {"role": "assistant", "content": []})
             reply.time, reply.model = line.get("timestamp"), message.get("model")
+            reply.setup = self._setups.get(line.get("requestRef"))
         reply.messages[0]["content"] += parts
         usage = message.get("usage") or {}
         if any(count for name, count in usage.items() if name.endswith("input_tokens")):
