@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from http import HTTPMethod
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -64,7 +65,7 @@ def _add_exchange(exchange: Exchange, builder: RunBuilder, fetched: dict[str | N
     If the call only queued a response, its reply is the finished one in `fetched`.
     """
     endpoint = endpoint_at(urlsplit(exchange.url).path)
-    if not endpoint or exchange.method.upper() != "POST":
+    if not endpoint or HTTPMethod(exchange.method.upper()) != HTTPMethod.POST:
         return
     sent = unpacked(exchange.sent(), MAX_BODY_BYTES)
     if not (endpoint.expected.search(sent) and (body := request_at(endpoint, decode(sent)))):

@@ -159,3 +159,17 @@ def test_a_workflows_node_sees_only_the_output_before_it():
         node("c", "Three"),
     )
     assert list(map(texts, trace.steps)) == [["Go"], ["One"], ['{"n": 2}']]
+
+
+def test_each_parallel_worker_gets_one_item_and_is_a_call_of_its_own():
+    workers = [
+        event("a", "Done", tokens=9, branch=f"a@{n}", output=n, node_info={"path": f"flow@1/a@1/a@{n}"})
+        for n in (2, 1)
+    ]
+    trace = session(event("user", "Go"), event("flow", output=["roses", "tulips"]), *workers)
+    assert list(map(texts, trace.steps)) == [["tulips"], ["roses"]]
+
+
+def test_an_answer_to_a_workflows_question_is_no_tool_result():
+    trace = session(event("user", "Go"), result("user", "adk_request_input"), event("a", "Done"))
+    assert texts(trace.steps[0]) == ["Go"]

@@ -19,6 +19,8 @@ class AgentContext:
         self._read_count = 0
         """How many of the session's events have been looked at."""
         self._shown: list[Event] = []
+        self._called: set[Json] = set()
+        """The ids of the agent's own tool calls."""
         self._answered: set[Json] = set()
         """The ids of the tool calls that have a result."""
         self._thread = Thread(builder)
@@ -35,6 +37,7 @@ class AgentContext:
         )
         if contents:
             self._shown.append(reply)
+            self._called.update(call.get("id") for call in reply.calls())
 
     def _show(self, event: Event) -> None:
         if event.summarises:
@@ -42,6 +45,8 @@ class AgentContext:
             return
         if event.author not in ("user", self._agent):
             event = self._retold(event)
+        elif event.author == "user" and not self._called.issuperset(_result_ids(event)):
+            return  # an answer to what a workflow or another agent asked
         elif not self._answered.isdisjoint(_result_ids(event)):
             event = self._update_results(event)
         self._answered.update(_result_ids(event))

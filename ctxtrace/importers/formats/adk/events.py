@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 
-from ctxtrace.importers.fields import count, error_text, first, listed
+from ctxtrace.importers.fields import count, error_text, first, listed, texts_in
 from ctxtrace.model import Json, Usage
 from ctxtrace.patterns import lazy_pattern
-from ctxtrace.values.text import as_json
 
 _CAPITAL = lazy_pattern("[A-Z]")
 _CLIENT_FUNCTIONS = "adk_request_credential", "adk_request_confirmation", "adk_framework"
@@ -25,9 +24,9 @@ class Event:
     """The path of agents that it happened under, such as `root.left`. Parallel agents have different ones."""
     scope: Json = None
     """What sets apart the events of one task. Only the agent that has the task sees them."""
-    node: Json = None
+    node: str = ""
     """Its place in a workflow, such as `review@1/critic@1`."""
-    output: list[dict[str, Json]] | None = None
+    output: Json = None
     """What its node hands to the next one."""
     usage: Usage | None = None
     model: Json = None
@@ -47,12 +46,16 @@ class Event:
 
     def continues(self, before: "Event") -> bool:
         """Whether both are from one call. A stream's text and its tool calls can be saved apart."""
-        same_turn = (self.author, self.invocation) == (before.author, before.invocation)
+        same_turn = (self.author, self.invocation, self.node) == (
+            before.author,
+            before.invocation,
+            before.node,
+        )
         if not (same_turn and self.is_reply and before.is_reply and before.parts):
             return False
-        if self.usage and before.usage:
-            return self.usage.input == before.usage.input and not before.calls()
-        return bool(self.parts) and "function_call" in self.parts[0] and not before.calls()
+        if self.usage and before.usage and self.usage.input != before.usage.input:
+            return False
+        return bool(self.calls()) and not before.calls()
 
     def is_within(self, branch: str) -> bool:
         """Whether an agent on this branch may see it: it is from the same branch, or from one above."""
@@ -87,24 +90,18 @@ def event_from(record: Json) -> Event:
         fields.get("invocation_id"),
         branch=str(fields.get("branch", "")),
         scope=fields.get("isolation_scope"),
-        node=first(fields, "node_info.path"),
+        node=str(first(fields, "node_info.path") or ""),
+        output=record.get("output"),
         usage=_usage(fields.get("usage_metadata")),
         model=fields.get("model_version"),
         error=None if parts else error_text(first(fields, "error_message error_code")),
         rewinds_to=first(fields, "actions.rewind_before_invocation_id"),
     )
-    if first(fields, "node_info.message_as_output"):
-        event.output = [part for part in event.parts if not part.get("thought")]
-    elif record.get("output") is not None:
-        event.output = text_parts(record["output"])
+    if event.output is None and first(fields, "node_info.message_as_output"):
+        event.output = "".join(texts_in([part for part in event.parts if not part.get("thought")]))
     if compaction:
         event.summarises = float(compaction["start_timestamp"]), float(compaction["end_timestamp"])
     return event
-
-
-def text_parts(value: Json) -> list[dict[str, Json]]:
-    """The parts in which ADK shows a value to a model."""
-    return [{"text": value if isinstance(value, str) else as_json(value)}]
 
 
 def _in_snake_case(value: Json, depth: int) -> Json:

@@ -82,6 +82,8 @@ def _model_events(events: list[Json], agent: Json, log: Log) -> list[tuple[Json,
                     calls += _model_events(listed(event.get("events")), first(event, "function name"), log)
                 case "model":
                     calls.append((event, agent_in_span.get(event.get("span_id"), agent)))
+                case kind if {"model", "input", "output"} <= event.keys():
+                    log.unknown[str(kind)] += 1  # it may be a call, unlike the many other kinds
     return calls
 
 
