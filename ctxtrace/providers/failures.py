@@ -25,22 +25,27 @@ _REFUSING_KIND = lazy_pattern(
     | 参数(?:非法|有误|错误|无效|不合法)"""
 )
 """An error's type, an exception's class or words for a bad parameter, for where no status is known."""
-_NOT_THE_REQUEST = lazy_pattern(
-    r"""(?ix)
+_ACCOUNT_OR_MODEL = r"""(?ix)
     \b(?:invalid|incorrect|missing|expired|no|provide\ an?)[\ _](?:x-)?api[\ _-]?key
     | \bapi[\ _-]?key[\ _](?:is\ )?(?:not\ valid|not\ found|invalid|expired|missing)
     | \bauthentication(?:[\ _]?error|\ fail) | \bunauthori[sz]ed\b
     | credit\ balance | \binsufficient[\ _](?:quota|balance|funds|credits) | \bArrearage\b | billing_hard
-    | \b(?:usage|spend|spending)\ limits?\b | \bcurrent\ quota | budget\ has\ been\ exceeded | extra\ usage
+    | budget\ has\ been\ exceeded
     | organization\ (?:has\ been\ disabled|must\ be\ verified) | location\ is\ not\ supported
-    | \brate[\ _]?limit(?:ed|s|_?error|_exceeded)?\b | too\ many\ requests | \boverloaded(?:_error)?\b
     | \bmodel_(?:not_found|not_supported|decommissioned) | not\ a\ valid\ model | on-demand\ throughput
     | \b(?:invalid|unknown|unsupported|no\ such)[\ _]model\b | unexpected\ model\ name
     | \bmodel:?\ (?:\S+\ )?(?:is\ |was\ |does\ |has\ been\ )?(?:not\ found|not\ exist|invalid|decommissioned)
     | \bsupported\ (?:API\ )?model\ names | \brequested\ model\ is\ not\ supported | Provider\ NOT\ provided
     | \bmodel\ is\ not\ supported\ (?:when|with|for|on)\b
-    | tool_use_failed | json_validate_failed | failed_generation | output\ blocked | not_about_the_request
     | 模型.{0,30}不存在 | 余额不足 | 欠费 | (?:令牌|密钥|key\ ?)(?:无效|已过期|错误) | 无效的(?:令牌|密钥)"""
+_LASTING = lazy_pattern(_ACCOUNT_OR_MODEL)
+"""A fault in the key, the account or the model's name, which no wait will mend."""
+_NOT_THE_REQUEST = lazy_pattern(
+    _ACCOUNT_OR_MODEL
+    + r"""
+    | \b(?:usage|spend|spending)\ limits?\b | \bcurrent\ quota | extra\ usage
+    | \brate[\ _]?limit(?:ed|s|_?error|_exceeded)?\b | too\ many\ requests | \boverloaded(?:_error)?\b
+    | tool_use_failed | json_validate_failed | failed_generation | output\ blocked | not_about_the_request"""
 )
 """What hosts report as a bad request though its content is not at fault: the key, the account, the load,
 the model's name, or a reply that the model got wrong."""
@@ -89,6 +94,11 @@ def is_refusal(error: str, status: int | None, body: Json) -> bool:
         if len(given) == 3 and given.isdecimal() and int(given) in _ERROR_STATUSES:
             return int(given) in _REFUSING_STATUSES
     return bool(_REFUSING_KIND.search(words))
+
+
+def blames_account_or_model(error: str) -> bool:
+    """Whether an error lies in the key, the account or the model's name, so that every call will get it."""
+    return bool(_LASTING.search(error))
 
 
 def names_another_cause(error: str) -> bool:

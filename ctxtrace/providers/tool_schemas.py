@@ -98,3 +98,11 @@ def takes_nothing(spec: dict[str, Json]) -> bool:
         return "description" in plain and plain.keys() <= {"name", "description", "strict"}
     schema = plain["parameters"] or {}
     return isinstance(schema, dict) and all(key in _NAMES_NO_PROPERTY for key in schema if schema[key])
+
+
+def is_listed_by_server(definition: Block) -> bool:
+    """Whether a definition is from the provider's listing of an MCP server, whose tools the provider runs."""
+    holder = definition.piece.value if definition.piece else None
+    if isinstance(holder, dict) and definition.path[:1] == ("content",) and definition.path[1:]:
+        holder = holder["content"][definition.path[1]]
+    return isinstance(holder, dict) and holder.get("type") in ("mcp_list_tools", "mcp_tool_listing")

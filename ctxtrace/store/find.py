@@ -12,7 +12,7 @@ from ctxtrace.errors import CtxtraceError, suggestion
 from ctxtrace.model import Json, Run
 from ctxtrace.patterns import lazy_pattern
 from ctxtrace.store.damaged import looks_like_trace, trace_id_left_in, unread_run
-from ctxtrace.store.names import stem_for, stem_in
+from ctxtrace.store.names import RESENT_FOLDER, stem_for, stem_in
 from ctxtrace.store.opening import Unreadable, lines_at
 from ctxtrace.store.read import NotATrace, read_runs, trace_id_in
 
@@ -66,7 +66,8 @@ def recent_runs() -> Iterator[list[Run]]:
 
     A file that gives no step comes with the newest run if it has that run's id or was written after it.
     """
-    index = trace_index()
+    resent = settings.current().dir / RESENT_FOLDER
+    index = {id: files for id, files in trace_index().items() if files[0].parent != resent}
     written = {id: max(file.stat().st_mtime for file in files) for id, files in index.items()}
     stepless: list[tuple[float, Run]] = []
     while written:

@@ -9,6 +9,9 @@ from ctxtrace.values.encode import encode
 
 LOST_SUFFIX = ".lost.jsonl"
 """The suffix of an empty file that says that a trace lost a call, if its own header could not be marked."""
+RESENT_FOLDER = "ctxtrace-resent"
+"""The subfolder for the calls of `rerun` and `why`. Their contexts are changed on purpose, so they are found
+by id, but are never part of the folder's runs or its newest one."""
 
 _NAME = lazy_pattern(r"([\w-]{1,40}-[0-9a-f]{8})\.[0-9a-f]{12}(\.lost)?\.jsonl(\.gz)?", re.IGNORECASE)
 """`order-42-90140eb1.4ba8a2176106.jsonl`, perhaps with `.lost` or `.gz`. The first group is the stem."""

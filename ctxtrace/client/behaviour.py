@@ -1,0 +1,76 @@
+"""What to look for in a reply: something that it says, or a tool that it calls."""
+
+from dataclasses import dataclass
+
+import regex  # type: ignore[import-untyped, unused-ignore]
+
+from ctxtrace.errors import CtxtraceError
+from ctxtrace.model import Block, Reply, Source
+from ctxtrace.values.text import as_json
+
+_SEARCH_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Behaviour:
+    """A pattern in a reply's text, or a call of a tool, perhaps with a pattern in its arguments."""
+
+    pattern: regex.Pattern | None
+    tool: str | None = None
+
+    @classmethod
+    def from_flags(cls, says: str | None, calls: str | None) -> "Behaviour":
+        """The behaviour of `--says REGEX` or `--calls TOOL[:REGEX]`. Exactly one must be given."""
+        if says is not None and calls is None:
+            return cls(_compiled(says, "--says"))
+        if calls is None or says is not None:
+            raise CtxtraceError("name the behaviour with one of --says REGEX and --calls TOOL[:REGEX].")
+        tool, _, arguments = calls.partition(":")
+        if not tool.strip():
+            raise CtxtraceError("--calls needs a tool's name, as in --calls refund or --calls refund:full.")
+        return cls(_compiled(arguments, "--calls") if arguments else None, tool.strip())
+
+    @property
+    def described(self) -> str:
+        """Words that follow "the reply", such as `says /refund/` or `calls refund with /full/`."""
+        pattern = f"/{self.pattern.pattern}/" if self.pattern else ""
+        if self.tool is None:
+            return f"says {pattern}"
+        return f"calls {self.tool}" + (f" with {pattern}" if pattern else "")
+
+    def shown_in(self, reply: Reply) -> bool:
+        """Whether a reply shows the behaviour. What the model only thought does not count."""
+        if self.tool is None:
+            return self._is_in("".join(block.text for block in reply.blocks if _is_said(block)))
+        calls = (block for block in reply.blocks if block.source is Source.TOOL_CALLS)
+        return any(call.name == self.tool and self._is_in_arguments(call) for call in calls)
+
+    def _is_in_arguments(self, call: Block) -> bool:
+        """Searches the arguments as they came, and with escapes such as `\\u9000` spelt out."""
+        return self._is_in(call.text) or (call.data is not None and self._is_in(as_json(call.data)))
+
+    def _is_in(self, text: str) -> bool:
+        if self.pattern is None:
+            return True
+        try:
+            return bool(self.pattern.search(text, timeout=_SEARCH_SECONDS))
+        except (TimeoutError, MemoryError):
+            raise CtxtraceError(
+                f"'{self.pattern.pattern}' was stopped, since it takes too long on a reply of "
+                f"{len(text):,} characters. Look for a repeat inside a repeat, as in (\\w+ ?)+"
+            ) from None
+
+
+def _is_said(block: Block) -> bool:
+    root = block.whole or block
+    return root.source is Source.HISTORY and not root.opaque
+
+
+def _compiled(given: str, flag: str) -> regex.Pattern:
+    try:
+        pattern = regex.compile(given)
+    except Exception as error:  # besides its own error, `regex` raises ValueError, KeyError and others
+        raise CtxtraceError(f"{flag}: '{given}' is not a regular expression: {error}.") from None
+    if pattern.fullmatch("") and pattern.match("\0\0", pos=1):  # `a*` or `a|`, but not `^$`
+        raise CtxtraceError(f"{flag}: '{given}' matches any text. Make it need at least one character.")
+    return pattern
