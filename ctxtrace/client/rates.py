@@ -10,8 +10,14 @@ _Z = 1.96
 class Rate(NamedTuple):
     """A count of the replies that showed a behaviour, out of those that came."""
 
-    hits: int
-    total: int
+    hits: int = 0
+    total: int = 0
+
+    def plus(self, other: "Rate") -> "Rate":
+        return Rate(self.hits + other.hits, self.total + other.total)
+
+    def minus(self, other: "Rate") -> "Rate":
+        return Rate(self.hits - other.hits, self.total - other.total)
 
     @property
     def share(self) -> float:

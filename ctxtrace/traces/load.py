@@ -63,6 +63,13 @@ def resolve(ref: Ref | None) -> Step | list[Trace]:
     return [build_trace(run) for run in load_runs(name)] if number is None else step_at(load(name), number)
 
 
+def one_step(ref: Ref | None) -> Step:
+    """The step that `REF@N` names. Without `@N`, the last step of the main lane."""
+    name, number = split_step(ref)
+    trace = load(name)
+    return next(iter(trace.lanes.values()))[-1] if number is None else step_at(trace, number)
+
+
 def split_step(ref: Ref | None) -> tuple[Ref | None, int | None]:
     """Splits `REF@N` into the reference and the step's number, which is None if there is no `@N`.
 

@@ -27,6 +27,7 @@ from . import (
     tokens,
     view,
     whatif,
+    why,
 )
 
 app = typer.Typer(
@@ -77,4 +78,5 @@ app.command()(accept.accept)
 app.command()(rules.rules)
 app.command()(stats.stats)
 app.command()(whatif.whatif)
+app.command()(why.why)
 app.command()(prune.prune)

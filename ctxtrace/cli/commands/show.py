@@ -15,11 +15,9 @@ def show(
     """
     from ctxtrace.pieces.rebuild import request_of
     from ctxtrace.report.show import context_json, context_lines
-    from ctxtrace.traces import load
+    from ctxtrace.traces.load import one_step
 
-    name, number = load.split_step(ref)
-    trace, out = load.load(name), Output()
-    step = next(iter(trace.lanes.values()))[-1] if number is None else load.step_at(trace, number)
+    step, out = one_step(ref), Output()
     if raw:
         out.json(request_of(step.call), indent=True)
     elif format is Format.JSON:

@@ -1,0 +1,81 @@
+"""The search, against a model that is only a function of which suspects are undone."""
+
+import random
+
+import pytest
+
+from ctxtrace.client.rates import Rate
+from ctxtrace.workflows.why.evidence import chance_of_fluke
+from ctxtrace.workflows.why.search import Candidate, OutOfCalls, search
+
+EVEN = [Candidate(1, 30, at // 4) for at in range(80)]
+
+
+def searched(holds, seed=0, rates=(0.9, 0.1), most=250, candidates=EVEN, failing=0):
+    """The finding, and how many calls it took."""
+    dice, sent = random.Random(seed), []
+
+    def ask(variants):
+        if len(sent) + len(variants) > most:
+            raise OutOfCalls
+        sent.extend(variants)
+        return [
+            None if dice.random() < failing else dice.random() < rates[not holds(each)] for each in variants
+        ]
+
+    return search(candidates, ask), len(sent)
+
+
+@pytest.mark.parametrize(
+    ("holds", "causes", "relation"),
+    [
+        (lambda undone: 0 not in undone, {0}, "all"),
+        (lambda undone: 79 not in undone, {79}, "all"),
+        (lambda undone: not undone & {5, 60}, {5, 60}, "all"),
+        (lambda undone: not undone & {5, 6, 60}, {5, 6, 60}, "all"),
+        (lambda undone: not undone >= {5, 60}, {5, 60}, "any"),
+        (lambda undone: not undone >= {5, 33, 60}, {5, 33, 60}, "any"),
+        # The model also does it when it is told nothing at all.
+        (lambda undone: 50 not in undone or len(undone) == 80, {50}, "all"),
+    ],
+)
+def test_it_finds_the_causes_and_how_they_combine(holds, causes, relation):
+    found = [searched(holds, seed, failing=0.05)[0] for seed in range(5)]
+    assert (
+        sum((each.verdict, set(each.causes), each.relation) == ("found", causes, relation) for each in found)
+        >= 4
+    )
+
+
+@pytest.mark.parametrize(("rates", "verdict"), [((0.9, 0.9), "no-cause"), ((0.02, 0.02), "not-reproduced")])
+def test_it_names_no_cause_where_there_is_none(rates, verdict):
+    assert {searched(bool, seed, rates)[0].verdict for seed in range(8)} == {verdict}
+
+
+def test_an_effect_of_the_mere_amount_of_text_is_not_pinned_on_a_sentence():
+    for holds in (lambda undone: not undone, lambda undone: len(undone) < 30):
+        assert searched(holds)[0].verdict == "inconclusive"
+
+
+def test_out_of_calls_it_reports_what_it_knows():
+    found, _ = searched(lambda undone: 7 not in undone, most=20)
+    assert (found.verdict, found.is_finished, found.with_cause.total) == ("inconclusive", False, 10)
+
+
+def test_a_likely_suspect_is_found_in_fewer_calls():
+    hinted = [each._replace(weight=80) if at == 7 else each for at, each in enumerate(EVEN)]
+    calls = [
+        sum(searched(lambda undone: 7 not in undone, seed, candidates=given)[1] for seed in range(5))
+        for given in (hinted, EVEN)
+    ]
+    assert calls[0] < calls[1]
+
+
+def test_a_single_suspect_needs_no_bisection():
+    found, calls = searched(lambda undone: not undone, rates=(1, 0), candidates=EVEN[:1])
+    assert (found.verdict, found.causes, calls) == ("found", [0], 30)
+
+
+def test_fishers_test_gives_the_textbook_figure():
+    assert chance_of_fluke(Rate(4, 4), Rate(0, 4)) == pytest.approx(1 / 70)
+    assert chance_of_fluke(Rate(3, 4), Rate(1, 4)) == pytest.approx(17 / 70)
