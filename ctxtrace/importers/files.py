@@ -180,7 +180,9 @@ def _imported(log: Log) -> list[Run]:
         if has_usage or log.unknown:
             verdict = "but if it holds model calls, they are in a form that ctxtrace cannot read."
         message = " ".join([f"{recognised}, {verdict}", *shared_gaps, *log.problems])
-        raise UnreadableTrace(message) if shared_gaps or has_usage else _NoCalls(message)
+        # Among a test suite's cassettes, those of embeddings or of token counting are no loss.
+        is_lost = shared_gaps or (has_usage and importer.FORMAT != "vcrpy")
+        raise UnreadableTrace(message) if is_lost else _NoCalls(message)
     runs[0].problems += log.problems
     if empty:
         problem = f"{log.name}: no model call in {len(empty)} of its runs, such as {empty[0].id}."

@@ -85,7 +85,7 @@ def ids_in(file: Path) -> list[str]:
     Empty if the file cannot be read. That is reported later, when its runs are read.
     """
     with suppress(Exception):
-        with lines_at(file) as lines:
+        with suppress(Unreadable), lines_at(file) as lines:  # a log in a zip has no lines
             if headers := find.headers_in(lines):
                 return [header["trace"] for header in headers]
         return [run.id for run in runs_at(str(file))]

@@ -10,6 +10,7 @@ from support import command
 
 import ctxtrace
 from ctxtrace.importers.containers import eval_archive
+from ctxtrace.traces.many.read import ids_in
 
 if sys.version_info >= (3, 14):
     zstd_zipfile = zipfile
@@ -51,6 +52,7 @@ def test_an_archive_reads_like_json(log, sample, method, name):
     traces = ctxtrace.load_all(archived(log, method, name))
     assert [shown(trace.steps[1]) for trace in traces] == [SHOWN, SHOWN]
     assert not traces[0].run.gaps
+    assert ids_in(Path(name)) == [trace.id for trace in traces]
 
 
 def test_a_damaged_or_chunked_sample_is_a_gap(log, sample):

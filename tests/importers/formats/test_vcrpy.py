@@ -87,5 +87,8 @@ def test_other_yaml_in_a_folder_is_passed_over_in_silence():
     in_yaml(
         yaml.dump({"interactions": [{"request": {"method": "GET", "uri": "http://a/b"}, "response": {}}]})
     )
+    request = {"method": "POST", "uri": "http://localhost/v1/embeddings", "body": '{"input": "Hi"}'}
+    embedding = {"request": request, "response": {"body": {"string": '{"usage": {"prompt_tokens": 12}}'}}}
+    Path("embed.yaml").write_text(yaml.dump({"interactions": [embedding]}))
     done = command("list", ".")
     assert (done.status, done.err) == (0, "")
