@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import NamedTuple
 
 TRACE_HEADER = "x-ctxtrace-trace"
@@ -27,12 +26,26 @@ class Conversations:
         self._default = default
         self._roots: dict[str, str] = {}
         """For each of OpenCode's subagents, the session at the top. A request names only its parent."""
+        self._latest_of_codex: str | None = None
 
     def of(self, headers: Mapping[str, str], session_in_body: str | None = None) -> Conversation:
         """The conversation of a request. `headers` must ignore the case of names."""
-        own = _of_claude_code(headers) or _of_codex(headers) or self._of_opencode(headers)
+        own = _of_claude_code(headers) or self._of_codex(headers) or self._of_opencode(headers)
         own = own or Conversation(session_in_body or self._default)
         return Conversation(headers.get(TRACE_HEADER) or own.trace_id, own.agent)
+
+    def _of_codex(self, headers: Mapping[str, str]) -> Conversation | None:
+        if not (session := headers.get("session-id") or headers.get("session_id")):
+            return None
+        if _codex_metadata(headers, "thread_source") == "thread_title":
+            # The call for a title is a session of its own, which does not say whose title it is.
+            return Conversation(self._latest_of_codex or session, "title")
+        self._latest_of_codex = session
+        thread = headers.get("thread-id") or headers.get("thread_id") or session
+        if thread == session:
+            return Conversation(session)
+        task = _codex_metadata(headers, "agent_name").rpartition("/")[2]  # as in /root/find_bug
+        return Conversation(session, f"{task or 'agent'}-{thread[-_ID_CHARACTERS:]}")
 
     def _of_opencode(self, headers: Mapping[str, str]) -> Conversation | None:
         if not (session := next(filter(None, map(headers.get, _OPENCODE_HEADERS)), None)):
@@ -55,13 +68,9 @@ def _of_claude_code(headers: Mapping[str, str]) -> Conversation | None:
     return Conversation(session, f"{kind}-{agent_id[:_ID_CHARACTERS]}")
 
 
-def _of_codex(headers: Mapping[str, str]) -> Conversation | None:
-    if not (session := headers.get("session-id") or headers.get("session_id")):
-        return None
-    thread = headers.get("thread-id") or headers.get("thread_id") or session
-    if thread == session:
-        return Conversation(session)
-    task = None
-    with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        task = json.loads(headers["x-codex-turn-metadata"])["agent_name"].rpartition("/")[2]  # /root/find_bug
-    return Conversation(session, f"{task or 'agent'}-{thread[-_ID_CHARACTERS:]}")
+def _codex_metadata(headers: Mapping[str, str], key: str) -> str:
+    """A value in the JSON header with which Codex describes a turn. Empty if there is none."""
+    try:
+        return str(json.loads(headers["x-codex-turn-metadata"])[key] or "")
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return ""

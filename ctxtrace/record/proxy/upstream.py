@@ -36,7 +36,10 @@ class Upstream:
         self.network_proxy = None
         """The HTTP proxy through which this machine reaches the upstream, by `HTTPS_PROXY` and the like."""
         if not (_is_loopback(self.host) or proxy_bypass(host)):
-            self.network_proxy = getproxies().get(parts.scheme)
+            proxies = getproxies()
+            self.network_proxy = proxies.get(parts.scheme)
+            if not self.network_proxy and proxies.get("all", "").startswith("http"):  # and not SOCKS
+                self.network_proxy = proxies["all"]
         if self.network_proxy and "://" not in self.network_proxy:
             self.network_proxy = f"http://{self.network_proxy}"
 

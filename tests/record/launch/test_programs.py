@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+from base64 import urlsafe_b64encode
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,8 @@ PREFIXES = (
     "AZURE",
     "ANTHROPIC",
     "CLAUDE",
+    "_CLAUDE",
+    "ENABLE_TOOL",
     "CODE",
     "GEMINI",
     "GOOGLE",
@@ -92,6 +95,7 @@ def test_each_variable_leads_to_where_it_led_before(monkeypatch):
         "OPENAI_BASE_URL": via(GATEWAY),
         "ANTHROPIC_BASE_URL": via("https://api.anthropic.com"),
         AS_IF_DIRECT: "1",
+        "ENABLE_TOOL_SEARCH": "true",
         "GOOGLE_GEMINI_BASE_URL": via("https://generativelanguage.googleapis.com"),
     }
 
@@ -155,6 +159,8 @@ def test_no_proxy_is_appended_to(monkeypatch, before, after):
 def test_claude_code_is_told_that_it_is_direct_only_if_it_is(monkeypatch):
     redirect = pointed("claude", "-p", "hi")
     assert (redirect.arguments, redirect.variables[AS_IF_DIRECT]) == (["-p", "hi"], "1")
+    save("~/.claude/settings.json", {"env": {"ENABLE_TOOL_SEARCH": "false"}})
+    assert "ENABLE_TOOL_SEARCH" not in pointed("claude").variables
     monkeypatch.setenv("ANTHROPIC_BASE_URL", GATEWAY)
     assert AS_IF_DIRECT not in pointed("claude").variables
 
@@ -199,20 +205,31 @@ def test_bedrock_is_relayed_only_if_its_requests_are_not_signed(monkeypatch):
     assert pointed("claude").variables["ANTHROPIC_BEDROCK_BASE_URL"] == via(GATEWAY)
 
 
+def chatgpt_login(plan):
+    claims = json.dumps({"https://api.openai.com/auth": {"chatgpt_plan_type": plan}})
+    token = f"x.{urlsafe_b64encode(claims.encode()).decode().rstrip('=')}.x"
+    return {"auth_mode": "chatgpt", "OPENAI_API_KEY": "dummy", "tokens": {"id_token": token}}
+
+
 @pytest.mark.parametrize(
     ("login", "address"),
     [
         ({"OPENAI_API_KEY": "dummy"}, via("https://api.openai.com/v1")),
-        (
-            {"auth_mode": "chatgpt", "OPENAI_API_KEY": "dummy"},
-            via("https://chatgpt.com") + "/backend-api/codex",
-        ),
+        (chatgpt_login("plus"), via("https://chatgpt.com") + "/backend-api/codex"),
     ],
 )
 def test_codexs_login_chooses_its_upstream(login, address):
     assert "Log in first" in pointed("codex").left_alone[0]
     save("~/.codex/auth.json", login)
     assert pointed("npx", "@openai/codex", "exec").arguments == ["-c", f"openai_base_url={address}", "exec"]
+
+
+def test_a_chatgpt_workspace_is_relayed_only_when_the_user_names_its_address():
+    save("~/.codex/auth.json", chatgpt_login("enterprise"))
+    redirect = pointed("codex")
+    advised = redirect.left_alone[0].split("`")[1].split()
+    assert redirect.arguments == []
+    assert via("https://chatgpt.com") in pointed("codex", *advised).arguments[-1]
 
 
 def test_codexs_own_provider_is_kept_and_our_override_comes_last():

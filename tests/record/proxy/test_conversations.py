@@ -21,12 +21,19 @@ CODEX = {"session-id": "s", "thread-id": "0199-8a83998"}
         (CLAUDE | {"x-claude-code-agent-type": "Explore"}, "Explore-a41f09c"),
         (CODEX | {"thread-id": "s"}, None),
         (CODEX | {"x-codex-turn-metadata": '{"agent_name": "/root/find_bug"}'}, "find_bug-8a83998"),
-        (CODEX | {"x-codex-turn-metadata": '{"agent_name": 1}'}, "agent-8a83998"),
+        (CODEX | {"x-codex-turn-metadata": "[1]"}, "agent-8a83998"),
         ({"x-opencode-session-id": "s"}, None),
     ],
 )
 def test_a_subagent_gets_a_lane_in_its_conversations_trace(headers, lane):
     assert Conversations("launch").of(CIMultiDict(headers)) == ("s", lane)
+
+
+def test_codexs_call_for_a_title_joins_the_latest_conversation():
+    conversations = Conversations("launch")
+    conversations.of({"session-id": "s"})
+    title = {"session-id": "t", "x-codex-turn-metadata": '{"thread_source": "thread_title"}'}
+    assert conversations.of(title) == ("s", "title")
 
 
 def test_opencodes_nested_subagent_goes_to_the_session_at_the_top():

@@ -39,3 +39,11 @@ def test_a_bad_url_is_refused_without_being_quoted(url):
     with pytest.raises(CtxtraceError, match="upstream") as refusal:
         Upstream(url)
     assert "secret" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("url", "is_used"), [("http://corp.example:3128", True), ("socks5://corp.example", False)]
+)
+def test_all_proxy_applies_if_it_speaks_http(monkeypatch, url, is_used):
+    monkeypatch.setenv("ALL_PROXY", url)
+    assert Upstream("https://gateway.example").network_proxy == (url if is_used else None)

@@ -14,8 +14,9 @@ from ctxtrace.record.launch.redirect import Redirect
 
 ANTHROPIC = "https://api.anthropic.com"
 _BASE_URL = "ANTHROPIC_BASE_URL"
-_AS_IF_DIRECT = {"_CLAUDE_CODE_ASSUME_FIRST_PARTY_BASE_URL": "1"}
-"""Without this, any other address than Anthropic's changes the system prompt, the betas and the caching."""
+_AS_IF_DIRECT = {"_CLAUDE_CODE_ASSUME_FIRST_PARTY_BASE_URL": "1", "ENABLE_TOOL_SEARCH": "true"}
+"""Without these, another address than Anthropic's changes the system blocks, the caching and the model for
+side calls. Older versions also send every tool's definition."""
 _CLOUDS = ("BEDROCK", "VERTEX", "FOUNDRY")
 _MANAGED_FOLDERS = {
     "darwin": "/Library/Application Support/ClaudeCode",
@@ -50,7 +51,10 @@ def point(redirect: Redirect) -> None:
     if name not in redirect.variables:
         return
     if url.rstrip("/") == ANTHROPIC:
-        redirect.variables |= _AS_IF_DIRECT
+        _set_as_if_direct(redirect, in_files)
+        redirect.remarks.append(
+            "through a proxy Claude Code fetches no remote managed settings, and may say so."
+        )
     redirect.exempt_loopback()
     if overridden := {name: value for name, value in redirect.variables.items() if name in in_files}:
         _pass_settings(redirect, reading.merged(given, {"env": overridden}))
@@ -59,8 +63,16 @@ def point(redirect: Redirect) -> None:
 def prepare_for_agent_sdk(redirect: Redirect, url: str) -> None:
     """Keep the context of a Claude Code that another program starts, unless it has an address of its own."""
     user, project = _variables_in_files([])
-    if url.rstrip("/") == ANTHROPIC and _BASE_URL not in user | project | _managed_variables():
-        redirect.variables |= _AS_IF_DIRECT
+    in_files = user | project | _managed_variables()
+    if url.rstrip("/") == ANTHROPIC and _BASE_URL not in in_files:
+        _set_as_if_direct(redirect, in_files)
+
+
+def _set_as_if_direct(redirect: Redirect, in_files: dict[str, str]) -> None:
+    """Set what makes up for the proxy's address, except where the user has chosen."""
+    for name, value in _AS_IF_DIRECT.items():
+        if name not in os.environ and name not in in_files:
+            redirect.variables[name] = value
 
 
 def _obstacle(cloud: str | None, variables: dict[str, str]) -> str | None:

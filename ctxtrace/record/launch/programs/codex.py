@@ -1,6 +1,7 @@
 """Points Codex at the proxy. It reads no variable for that, but `-c` overrides its settings files."""
 
 import os
+from base64 import urlsafe_b64decode
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -11,6 +12,7 @@ from ctxtrace.record.launch.redirect import Redirect
 _OPENAI = "https://api.openai.com/v1"
 _CHATGPT = "https://chatgpt.com/backend-api/codex"
 _AZURE_HOSTS = (".openai.azure.", ".cognitiveservices.azure.", ".aoai.azure.")
+_PERSONAL_PLANS = ("free", "go", "plus", "pro", "prolite")
 _OVERRIDE_OPTIONS = ("-c", "--config")
 
 
@@ -30,7 +32,14 @@ def point(redirect: Redirect) -> None:
     key = "openai_base_url" if provider == "openai" else f"model_providers.{provider}.base_url"
     url = reading.at(settings, *key.split("."))
     if not url and (provider == "openai" or own.get("requires_openai_auth")):
-        url = _address_of_login(home, settings)
+        login = reading.json_object(reading.text_of(home / "auth.json"))
+        url = _address_of_login(login, settings)
+        if url == _CHATGPT and not _is_personal(login):
+            redirect.left_alone.append(
+                "a ChatGPT workspace may keep its data in one region, which Codex ignores behind a proxy. "
+                f"If yours does not, add `-c {key}={_CHATGPT}`"
+            )
+            return
     if not url:
         advice = f"Log in first, or add `-c {key}=URL`" if provider == "openai" else f"Set `{key}`"
         redirect.left_alone.append(f"Codex's files do not say which address it will use. {advice}")
@@ -65,15 +74,24 @@ def _parsed_override(text: str) -> dict[str, Any]:
     return dict(value)
 
 
-def _address_of_login(home: Path, settings: dict[str, Any]) -> str | None:
+def _address_of_login(login: dict[str, Any], settings: dict[str, Any]) -> str | None:
     """The address that goes with the kind of login. None if there is none yet, or it is in a keyring."""
-    login = reading.json_object(reading.text_of(home / "auth.json"))
     if os.environ.get("CODEX_API_KEY"):
         return _OPENAI
     if not login or settings.get("cli_auth_credentials_store") == "keyring":
         return None
     is_key = login["auth_mode"] == "apikey" if login.get("auth_mode") else login.get("OPENAI_API_KEY")
     return _OPENAI if is_key else _CHATGPT
+
+
+def _is_personal(login: dict[str, Any]) -> bool:
+    """Whether a login to ChatGPT is one person's, by the plan that its id token names."""
+    try:
+        payload = urlsafe_b64decode(str(reading.at(login, "tokens", "id_token")).split(".")[1] + "==")
+    except (ValueError, IndexError):
+        return False
+    claims = reading.json_object(payload.decode(errors="replace"))
+    return reading.at(claims, "https://api.openai.com/auth", "chatgpt_plan_type") in _PERSONAL_PLANS
 
 
 def _override(redirect: Redirect, key: str, value: str) -> None:
