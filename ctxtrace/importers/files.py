@@ -12,6 +12,7 @@ from ctxtrace.errors import CtxtraceError
 from ctxtrace.importers import unsupported
 from ctxtrace.importers.containers.cassette import cassette_as_json, starts_cassette
 from ctxtrace.importers.containers.eval_archive import eval_lines, is_eval_archive
+from ctxtrace.importers.containers.opencode_db import is_database, session_lines
 from ctxtrace.importers.log import WRONG_SHAPE, Log
 from ctxtrace.model import Run
 from ctxtrace.patterns import lazy_pattern
@@ -90,6 +91,8 @@ def _runs_in(path: Path | None) -> list[Run]:
     """The runs in one file, or on standard input for None. Lines that cannot be read become their gaps."""
     if path and is_eval_archive(path):
         return _runs_in_archive(path)
+    if path and is_database(path):
+        return _imported(Log(session_lines(path), str(path), path))
     with lines_at(path) as lines:
         try:
             runs = _runs_from(lines, path)

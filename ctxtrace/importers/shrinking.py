@@ -57,7 +57,7 @@ class ShrinkingHistory:
         self._bytes += sum(map(_bytes_in, messages))
 
     def _fit_to(self, billed: int, unseen: float, model: Json) -> None:
-        """Drop the oldest turns if this bill is steeply lower than the last, which the logged text explained."""
+        """Drop the oldest turns if this bill is far below the last, and the log's text explained that one."""
         if self._last_bill is None:
             return
         last_model, last_billed, last_bytes = self._last_bill
@@ -91,7 +91,7 @@ def _newest_turns(messages: list[Json], size: float) -> list[Json]:
 
 
 def _bytes_in(value: Json) -> int:
-    """The size of the text in a JSON value, in UTF-8. Bytes per token vary less by language than characters."""
+    """The size of a JSON value's text in UTF-8, which follows its tokens in any language."""
     if isinstance(value, dict):
         return sum(_bytes_in(item) for key, item in value.items() if key not in _NOT_TEXT)
     if isinstance(value, list):

@@ -26,8 +26,15 @@ _FILE_TIME_SLACK = 2
 
 
 def is_path(ref: str) -> bool:
-    """Whether a reference is an existing file or folder, or `-` for standard input."""
-    return ref == "-" or os.path.exists(ref)  # noqa: PTH110 - Path.exists raises on a long id
+    """Whether a reference is an existing file or folder, a session in a database, or `-` for stdin."""
+    # Path.exists would raise on a long id.
+    return ref == "-" or os.path.exists(ref) or database_of(Path(ref)) is not None  # noqa: PTH110
+
+
+def database_of(path: Path) -> Path | None:
+    """`opencode.db` for `opencode.db/ses_ID`, which names one of OpenCode's sessions. Else None."""
+    is_session = path.name.startswith("ses_") and os.path.isfile(path.parent)  # noqa: PTH113
+    return path.parent if is_session else None
 
 
 def runs_named(name: str) -> tuple[str, list[Run]]:

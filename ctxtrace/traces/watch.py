@@ -52,9 +52,11 @@ class TraceWatcher:
             return {}
         stamps = {}
         folder = self.place if self.place.is_dir() else self.place.with_suffix("") / "subagents"
-        files = [self.place] if self.place.is_file() else []
+        file = find.database_of(self.place) or self.place
+        # SQLite writes to a file beside the database, and only later to the database itself.
+        files = [file, file.with_name(f"{file.name}-wal")] if file.is_file() else []
         for file in [*files, *files_under(str(folder))]:
-            with suppress(FileNotFoundError):
+            with suppress(OSError):
                 stat = file.stat()
                 stamps[file] = stat.st_mtime_ns, stat.st_size
         return stamps

@@ -10,9 +10,14 @@ from ctxtrace.model import Step
 
 _COMPACTING_AGENTS = {
     "claude-code": "Claude Code",
+    "cline": "Cline",
     "codex": "Codex",
     "copilot-cli": "Copilot CLI",
+    "gemini-cli": "Gemini CLI",
     "kimi-code": "Kimi Code",
+    "opencode": "OpenCode",
+    "pi": "pi",
+    "qwen-code": "Qwen Code",
     "vscode-chat": "Copilot",
 }
 """The agents that compact their context by themselves, by a log's format or the agent that it names."""

@@ -17,6 +17,7 @@ from ctxtrace.model import Json, Lack, Options, Run, Source, Usage
 FORMAT = "pi"
 _KNOWN_TYPES = """message compaction branch_summary custom_message context_edit
     model_change thinking_level_change custom label session_info usage"""
+_KNOWN_ROLES = "system", "user", "assistant", "toolResult", "bashExecution", "custom", "hookMessage"
 _SUMMARIES = {
     "compaction": "The conversation history before this point was compacted into the following summary:"
     "\n\n<summary>\n{}\n</summary>",
@@ -86,6 +87,8 @@ class _Session:
         """Attach an entry to the tree, and add a call if it is a reply."""
         if record["type"] not in _KNOWN_TYPES.split():
             self._log.unknown[str(record["type"])] += 1
+        elif record["type"] == "message" and _role(record) not in _KNOWN_ROLES:
+            self._log.unknown[str(_role(record))] += 1
         if record.get("id") in self._entries:
             return
         entry = self._attached(record)

@@ -71,6 +71,13 @@ def _qwen_code() -> list[Path]:
     return _under(roots, "projects/*/chats/*.jsonl", "tmp/*/chats/session-*.json")
 
 
+def _opencode() -> list[Path]:
+    """Its databases, each of which holds many conversations."""
+    [data] = _folder("XDG_DATA_HOME", Path.home() / ".local/share")
+    named = [data / "opencode" / path for path in _folder("OPENCODE_DB")]
+    return named or _under([data / "opencode"], "opencode.db", "opencode-*.db")
+
+
 def _cline() -> list[Path]:
     [root] = _folder("CLINE_DIR", Path.home() / ".cline")
     [data] = _folder("CLINE_DATA_DIR", root / "data")
@@ -104,6 +111,7 @@ LOGS_OF: dict[str, Callable[[], list[Path]]] = {
     "gemini-cli": _gemini_cli,
     "qwen-code": _qwen_code,
     "kimi-code": _kimi_code,
+    "opencode": _opencode,
     "cline": _cline,
     "pi": _pi,
     "openclaw": _openclaw,

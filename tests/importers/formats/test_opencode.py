@@ -107,6 +107,10 @@ def test_a_command_that_the_user_ran_is_no_call():
     assert [section.source for section in step.sections] == ["other", "tool_calls", "tool_results"]
 
 
+def test_a_part_of_an_unknown_type_is_reported():
+    assert "'hologram' (1)" in opened(session(user(text("Go")), reply({"type": "hologram"}))).run.problems[0]
+
+
 def test_a_sanitised_export_cannot_pass():
     trace = opened(session(user(text("[redacted:text:1]")), reply(), title="[redacted:session-title:ses_1]"))
     assert ctxtrace.check(trace).verdicts["goal-visible"] == "unknown"

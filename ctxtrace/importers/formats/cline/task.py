@@ -72,7 +72,9 @@ class _Task:
     def read(self, index: int, request: Request) -> None:
         """Add the message at this index, with a call if it is a reply."""
         logged = self._logged[index]
-        if logged["role"] != "assistant":
+        if logged["role"] not in ("user", "assistant"):
+            raise ValueError("a message of no known role")
+        if logged["role"] == "user":
             self._history.add(self._as_sent(index, index - 1))
             return
         if self._apply_changes(index, request):

@@ -16,6 +16,8 @@ from ctxtrace.model import Json, Lack, Options, Run, Source, Usage
 
 FORMAT = "opencode"
 _LACKS = Lack.SYSTEM_PROMPT, Lack.TOOL_DEFINITIONS, "AGENTS.md"
+_PART_TYPES = {"text", "reasoning", "file", "tool", "step-start", "step-finish", *STAND_INS}
+_PART_TYPES |= {"snapshot", "patch", "agent", "retry"}  # which the model is not sent
 
 
 def recognises(record: Json) -> bool:
@@ -80,11 +82,14 @@ class _Session:
             with log.tolerating():
                 info = message["info"]
                 time = seconds(first(info, "time.created"))
+                log.unknown.update({str(part["type"]) for part in message["parts"]} - _PART_TYPES)
                 if self._next_clearing <= time:
                     self._restart(self._shown, time)
                 if info["role"] == "user":
                     self._tag_injected(message)
                     self._add(message, time)
+                elif info["role"] != "assistant":
+                    log.unknown[str(info["role"])] += 1
                 elif info.get("summary") is True:
                     self._read_summary(message, time)
                 else:
