@@ -183,6 +183,8 @@ class Call:
     dropped: Json = None
     """The named parts that the application says it left out of the context."""
     outcome: Outcome | None = None
+    incomplete: bool = False
+    """Its log has left out, cut or redacted some of its messages. The run's origin then lacks `CONTENT`."""
 
     def declared(self, option: str) -> Any:
         """An option's value: the call's own, else that of the innermost wrapper that gives one, else None."""

@@ -45,7 +45,7 @@ import ctxtrace
 from ctxtrace.checks import RULES, check_together
 from ctxtrace.checks.rule import CheckConfig, Severity
 from ctxtrace.errors import CtxtraceError
-from ctxtrace.model import Call, Origin, Piece, Run, Trace
+from ctxtrace.model import Call, Lack, Origin, Piece, Run, Trace
 from ctxtrace.pieces.rebuild import fields_of
 from ctxtrace.pieces.slots import SLOT_OF
 from ctxtrace.traces.build import build_trace
@@ -101,7 +101,7 @@ def _alarms(fault: Fault, rule: str) -> set[tuple[str, str]]:
     marks = {
         fault.edit(text).strip(): mark for text, mark in run.message_sources.items()
     } | run.message_sources
-    runs = [replace(run, calls=calls, message_sources=marks, origin=Origin(lacks=run.origin.lacks))]
+    runs = [replace(run, calls=calls, message_sources=marks, origin=_origin(run, calls))]
     if fault.donor:
         runs = [_as_task(fault.donor, "earlier", 0), _as_task(runs[0], "later", len(fault.donor.calls))]
     health = check_together(list(map(build_trace, runs)), CheckConfig(off=frozenset(RULES) - {rule}))[-1]
@@ -137,7 +137,13 @@ def _as_task(run: Run, task: str, start: int) -> Run:
         replace(call, time=time, options=replace(call.options, task=task))
         for time, call in enumerate(run.calls, start)
     ]
-    return replace(run, calls=calls)
+    return replace(run, calls=calls, origin=_origin(run, calls))
+
+
+def _origin(run: Run, calls: list[Call]) -> Origin:
+    """The origin of some of a run's calls, as if they had been recorded. They may all have their content."""
+    is_whole = not any(call.incomplete for call in calls)
+    return Origin(lacks=tuple(lack for lack in run.origin.lacks if not (is_whole and lack is Lack.CONTENT)))
 
 
 def alarm_rate(traces: Sequence[Trace]) -> str:

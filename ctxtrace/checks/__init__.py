@@ -88,8 +88,9 @@ def check_together(
     """
     config = config or config_of(settings.current(), RULES)
     notes = {name: RuleResults(RULES[name], config) for name in rules}
-    readable = [trace for trace in traces if not lacks_text(trace)]
+    readable = [trace for trace in traces if is_readable(trace)]
     unreadable_steps = [step for trace in set(traces).difference(readable) for step in trace.steps]
+    unreadable_steps += [step for trace in readable for step in trace.steps if step.call.incomplete]
     in_order = sorted(notes, key=lambda name: name == "call-refused")  # it asks what the others have found
     for rule in (notes[name].rule for name in in_order if name not in config.off):
         notes[rule.name].others = notes.values()
@@ -101,6 +102,18 @@ def check_together(
 
 
 def lacks_text(trace: Trace) -> bool:
-    """Whether any of the trace was recorded with `content = false`, or its log holds no content."""
-    unstored = (block.unstored for step in trace.steps for block in step.entered)
-    return Lack.CONTENT in trace.run.origin.lacks or any(unstored)
+    """Whether any of the trace was recorded with `content = false`, or its log lacks some content."""
+    return Lack.CONTENT in trace.run.origin.lacks or _has_unstored_text(trace)
+
+
+def is_readable(trace: Trace) -> bool:
+    """Whether the rules that read text can judge a trace, apart from any steps that are `incomplete`.
+
+    A log that lacks content must say which calls do, and hold others whole.
+    """
+    is_mixed = {step.call.incomplete for step in trace.steps} == {True, False}
+    return (is_mixed or Lack.CONTENT not in trace.run.origin.lacks) and not _has_unstored_text(trace)
+
+
+def _has_unstored_text(trace: Trace) -> bool:
+    return any(block.unstored for step in trace.steps for block in step.entered)

@@ -4,7 +4,7 @@ from ctxtrace.analysis.tracking.constraints import Constraints, lanes_with
 from ctxtrace.analysis.tracking.goals import Goals
 from ctxtrace.analysis.tracking.history import History
 from ctxtrace.caching import cache_scope
-from ctxtrace.checks import Health, lacks_text
+from ctxtrace.checks import Health, is_readable
 from ctxtrace.model import Trace
 
 
@@ -21,10 +21,12 @@ def histories_of(health: Health) -> list[History]:
 
 @cache_scope()
 def _follow(trace: Trace, constraints: tuple[str, ...]) -> list[History]:
-    if lacks_text(trace):
+    if not is_readable(trace):
         return []
     records: list[History] = []
     for lane, settings in lanes_with(trace, constraints):
+        if any(step.call.incomplete for step in lane):
+            continue  # a statement would seem lost wherever the log left it out
         goals, tracked = Goals(lane), Constraints(lane, settings)
         for step in lane:
             goals.advance(step)

@@ -175,7 +175,10 @@ class Rule:
     """The highest severity that it reports, unless the settings change that."""
     thresholds: "Sequence[Threshold[int] | Threshold[float]]" = ()
     needs_text: bool = True
-    """If true, a trace without text (`content = false`) gets `unknown` and is not passed to `judge`."""
+    """If true, a trace without text (`content = false`) gets `unknown` and is not passed to `judge`.
+
+    So does a step whose call is `incomplete`: it is passed with its trace, but nothing is reported there.
+    """
     defined_in: str = ""
     """For a team's own rule, "the settings" or its file. Empty for a built-in one."""
 
@@ -262,6 +265,8 @@ class RuleResults:
         become its fields (see `Finding`), and `section` defaults to the name of the first of `blocks`. Later
         calls only move its `last_step` and add what they are `about` to its identities.
         """
+        if step.call.incomplete and self.rule.needs_text:
+            return
         rule, finding_key = self.rule, (step.trace, step.lane, severity, key)
         # A severity in the settings leaves info as info, unless the rule reports nothing else.
         if severity is not Severity.INFO or rule.gravest is Severity.INFO:

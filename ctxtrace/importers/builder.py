@@ -44,12 +44,15 @@ class RunBuilder:
         status: int | None = None,
         error: str | None = None,
         options: Options | None = None,
+        incomplete: bool = False,
     ) -> None:
-        """Add a call whose whole context the log holds, in any shape that `dump_context` takes."""
+        """Add a call that the log holds with its own context, in any shape that `dump_context` takes."""
         cut = self._cutter.cut_parts(body)
         pieces = tuple(map(self._piece, cut.pieces))
         frame = self._piece(cut.frame).value
-        call = Call(0, cut.fingerprint, cut.shape, frame, cut.fields, pieces, Options(), {})
+        call = Call(
+            0, cut.fingerprint, cut.shape, frame, cut.fields, pieces, Options(), {}, incomplete=incomplete
+        )
         if response is not None or status or error:
             reply, partial = response if isinstance(response, Folded) else (response, False)
             piece, _ = self._store("", reply)

@@ -16,6 +16,8 @@ _END = lazy_pattern(r"(?<=[。！？])(?![”」])|(?<=[.!?])(?<!\b[a-z]\.[a-z]\
 r"""A sentence boundary: after "。", the space after "Done." (not after "e.g."), or a literal \n."""
 _BULLET = lazy_pattern(r"\s*(?:[-*•+]\s|\d{1,2}(?:[.)]\s|、))\s*")
 """The marker of a list item: "- ", "2. ", "3、"."""
+_LINE_START = lazy_pattern(r"\n([ \t]*)")
+"""A line break, and in group 1 the next line's indent."""
 _WRAP = lazy_pattern(r"(?<=[a-z,])\n *(?=[a-z]+ )")
 r"""A line break inside a sentence, as in "keep the\nreply short"."""
 _BAN = compile_cues("never not don'ts? avoid forbidden prohibited banned", "禁止 严禁 不要 不得 避免")
@@ -98,10 +100,30 @@ def own_words(text: str, *, typed: bool) -> str:
         if showing and "\0" not in paragraph:
             showing = typed and index < len(paragraphs) - 2
             continue
-        lead = next(filter(_introduces, _LEAD.finditer(paragraph)), None)
-        showing = lead is not None and not paragraph[lead.end() :].strip()
-        kept.append(paragraph[: lead.end()] if lead else paragraph)
+        own, showing = _without_introduced(paragraph)
+        kept.append(own)
     return "\n\n".join(kept).replace("\0", "\n")
+
+
+def _without_introduced(paragraph: str) -> tuple[str, bool]:
+    """A paragraph without the material that it introduces, and whether it ends on a lead to more."""
+    kept, start, is_open = "", 0, False
+    for lead in filter(_introduces, _LEAD.finditer(paragraph)):
+        if lead.start() >= start:
+            kept += paragraph[start : lead.end()]
+            start = _end_of_material(lead)
+            is_open = start == len(paragraph) and not paragraph[lead.end() :].strip()
+    return kept + paragraph[start:], is_open
+
+
+def _end_of_material(lead: re.Match[str]) -> int:
+    """Where the material after a lead ends: with the paragraph, or with the list item that holds the lead."""
+    if _BULLET.match(lead[0]):
+        depth = len(lead[0]) - len(lead[0].lstrip())
+        for line in _LINE_START.finditer(lead.string, lead.end()):
+            if len(line[1]) <= depth and _BULLET.match(lead.string, line.end()):
+                return line.start()
+    return len(lead.string)
 
 
 def without_reports(text: str) -> str:

@@ -20,8 +20,8 @@ from ctxtrace.model import SETUP, Block, Source, Step
 from ctxtrace.names import source_named
 from ctxtrace.patterns import lazy_pattern
 
-_SENTENCE = lazy_pattern(r"[^\n.!?。！？]{2,}")
-"""The text between line ends and sentence ends: `Be brief` in `Be brief.`"""
+_SENTENCE = lazy_pattern(r"[^\s.!?。！？*•-][^\n.!?。！？]+")
+"""The text between line ends and sentence ends, without a list's marker: `Be brief` in `- Be brief.`"""
 _CLOSE_SHARE = 0.6
 """The share of the longer prompt's characters that two prompts must have in common to be close."""
 _LOOSE_SHARE = 0.3

@@ -204,6 +204,15 @@ def test_a_redacted_log_is_not_exact_and_cannot_pass():
     assert (trace.run.origin.exact, ctxtrace.check(trace).verdicts["goal-visible"]) == (False, "unknown")
 
 
+def test_one_redacted_call_hides_nothing_in_the_others():
+    texts = "Write to {{customer_name}} about the delay.", "redacted-by-litellm"
+    health = ctxtrace.check(
+        saved([ASKED | {"messages": [{"role": "user", "content": text}]} for text in texts])
+    )
+    assert [(finding.rule, finding.last_step) for finding in health.findings] == [("placeholder", 1)]
+    assert health.verdicts["serialization"] == "unknown"
+
+
 def test_a_request_that_got_no_response_failed():
     request = {
         "method": "POST",

@@ -70,3 +70,8 @@ def test_instructions_after_a_long_paste_are_the_writers_own():
 def test_a_slot_or_a_json_key_in_a_prompt_hides_nothing(lead):
     text = f"{lead}Never edit by hand."
     assert own_words(text, typed=False) == text
+
+
+def test_what_a_list_item_introduces_ends_with_that_item():
+    text = "- Decline spam. Examples: win now\n  - Never miss out\n- Never guess a price."
+    assert own_words(text, typed=False) == "- Decline spam. Examples:\n- Never guess a price."

@@ -26,6 +26,8 @@ _MIN_STEPS_IN_PROMPT = 2
 """How long a constraint that joined the prompt late must stay for its removal to count as a loss."""
 _STEPS_AHEAD = 3
 """How many later steps are read to tell whether a change to the prompt lasts."""
+_TOUCHED_UP = 0.9
+"""The share of a message's length that an edit must keep to have aimed at single sentences."""
 
 _INSTRUCTION_FILE = lazy_pattern(
     r"(?:Contents of \S*|# )(?:(?:CLAUDE|AGENTS|GEMINI|copilot-instructions)[\w.]*\.md|\.\w+rules)\b.*"
@@ -151,9 +153,11 @@ class Inference:
             _, since = self._requests.pop(block.key, (None, None))
             if not since or _was_unwrapped(block, step):
                 continue
-            if edit_of(block, step):
+            if edit := edit_of(block, step):
                 # The message was rewritten, so it is beside the point whether a sentence had run its course.
-                said = sentences(own_words(block.text, typed=True))
+                # Where next to all of it stays, nothing was cleared for being pasted, so all of it is read.
+                is_touched_up = len(edit[0].text) >= _TOUCHED_UP * len(block.text)
+                said = sentences(own_words(block.text, typed=not is_touched_up))
                 yield from (Inferred(text, block, since) for text in filter(_binds, said))
             limits = open_limits(block, [*before.blocks, *step.entered]) if user_words(block) else []
             yield from (Inferred(text, block, since) for text in limits)

@@ -111,7 +111,9 @@ def _add_record(record: Json, builder: RunBuilder, log: Log) -> None:
         return
     if isinstance(settings := record.get("model_parameters"), dict):  # LiteLLM keeps the tools here
         body = settings | body
-    if any(first(turn, "content") in REDACTION_MARKERS for turn in listed(first(body, CONVERSATION_KEYS))):
+    turns = listed(first(body, CONVERSATION_KEYS))
+    is_redacted = any(first(turn, "content") in REDACTION_MARKERS for turn in turns)
+    if is_redacted:
         builder.run.origin = Origin(FORMAT, exact=False, lacks=(Lack.CONTENT,))
     builder.add_call(
         posted or request_in(body),
@@ -120,4 +122,5 @@ def _add_record(record: Json, builder: RunBuilder, log: Log) -> None:
         status=count(record, "status status_code response.status_code response.status") or None,
         error=error_text(first(record, _ERROR)),
         options=Options(model=first(body, "model") or first(record, "model modelId")),
+        incomplete=is_redacted,
     )

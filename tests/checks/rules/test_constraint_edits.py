@@ -62,3 +62,10 @@ def test_a_rule_on_a_neighbouring_subject_does_not_stand_in_for_one_struck_from_
     rule = "If you add a line you must write it out with all the spaces before the code."
     said = user("When editing a file, make sure to insert the right indentation before each line.")
     assert len(messages([system(f"{ROLE} {rule}"), said], [system(ROLE), said], constraints=[rule])) == 1
+
+
+def test_a_sentence_struck_from_the_middle_of_a_long_request_is_lost():
+    filler = "\n\n".join(f"Shop {number} sells roses and lilies by the dozen." for number in range(40))
+    asks = (f"Follow this plan.\n\n{filler}\n\n{rule}\n\n{filler}\n\nThanks" for rule in (LIMIT, ""))
+    contexts = ([system(ROLE), user(ask), assistant("Starting."), user("go on")] for ask in asks)
+    assert messages(*contexts) == ["A constraint was lost in the edit of a message at step 2."]

@@ -15,6 +15,7 @@ TABLE = "| 编号 | 商品 | 数量 |\n|---|---|---|\n" + "".join(f"| {n} | 台�
 PAGE = "<!DOCTYPE html>\n<html><head><meta charset=utf-8></head><body><div><p>Open&nbsp;daily<br>from nine"
 CODE = "Use it so:\n```python\nprint(1)\n```\nOr so:\n```python\nfor row in rows:\n    print(row"
 LOG = "".join(f"09:{n:02} depot=leeds state=sent weight={n}kg\n" for n in range(60))
+HITS = "".join(f"src/depot.py:{line}:    weigh(parcel)\n" for line in (12, 40, 77))
 CHECKS = "".join(
     f"{name}\tpass\t{len(name)}s\tsee log\t\n" for name in ("lint", "types", "unit", "docs", "build")
 )
@@ -32,7 +33,18 @@ RESULTS = [
     (sized(1024, "    total = wei"), "warning"),
     (sized(2000, '    log("sent to'), "warning"),
     (sized(2000, "    return "), "warning"),
-    (sized(1023, "    total = wei"), None),
+    (sized(1023, "    total = wei"), "warning"),
+    (sized(1023, "    total = weigh"), None),
+    (sized(1023, "    return par"), None),
+    (sized(1023, "    return tota"), "warning"),
+    (sized(1023, '    log("sent to'), "warning"),
+    (sized(1023, "    notify(depot, rou"), "warning"),
+    (sized(1023, "    # as agreed (see the"), None),
+    (sized(1023, "\x1b[2Kdone\x1b[?25h"), None),
+    (HITS + "src/dep", "warning"),
+    (HITS + "3 matches", None),
+    ("     8\t    pass\n     9\t    return\n    10", None),
+    ("Updated the list to [{'id': 1, 'done': True}, {'id': 2, ", "warning"),
     ((LOG + "10:00 depot=leeds")[-1000:], "warning"),
     ((LOG + "60 parcels")[-1000:], None),
     (("包裹已经到达网点。\n" * 60 + "请在七天之")[-500:], "warning"),
@@ -73,7 +85,8 @@ RESULTS = [
     ("仅显示前9条\n" + TABLE[:-7], "info"),
     ('{"items": [1], "has_more": true}', "info"),
     (PROSE, None),
-    (PROSE[:333], None),
+    (PROSE[:333], "warning"),
+    (PROSE[:340] + "Next ferry at ten", None),
     (CHINESE, None),
     (CSV.strip(), None),
     (CSV + "9 rows", None),
@@ -172,7 +185,7 @@ def test_a_call_excuses_only_what_it_asked_for(arguments, result):
     ("results", "expected"),
     [
         (["Closed.", *(PROSE[start : start + 777] for start in (1, 12, 30))], [("warning", 2)]),
-        ([PROSE[start : start + 777] for start in (1, 12, 30)] + [PROSE], []),
+        ([sized(777, f"    ship = {way}") for way in ("air", "boat", "lorry")] + [sized(900, "")], []),
         ([f"{PROSE[:300]} Ticket {number}" for number in (17, 18, 19)], []),
         ([sized(1024, "    return total"), sized(1024, "    ship = True")], [("warning", 1)]),
         ([LOG, LOG * 2, LOG * 3, sized(1024, "    return total")], [("warning", 4)]),
@@ -295,3 +308,41 @@ def test_a_stub_that_shortens_the_command_in_it_says_so():
     results = *whole, '[shell] ran `fetch --agent "Browser/5.0 (Desktop...` and got one line of output'
     found = findings([each for n, text in enumerate(results) for each in tool_turn("sh", {"n": n}, text)])
     assert found == [("info", 1)]
+
+
+@pytest.mark.parametrize(
+    ("ending", "expected"),
+    [("was saved to the arch", [("warning", 1)]), ("was saved to", [("warning", 1)]), ("was not saved", [])],
+)
+def test_other_results_spell_out_what_was_cut(ending, expected):
+    results = [f"Order {n} was saved to the archive." for n in range(3)] + [f"Order 9 {ending}"]
+    turns = [each for n, text in enumerate(results) for each in tool_turn("save", {"n": n}, text)]
+    assert findings(turns) == expected
+
+
+@pytest.mark.parametrize(
+    ("arguments", "last", "is_cut"),
+    [
+        ({"path": "a.go"}, "\ttotal := 0", True),
+        ({"path": "a.go", "offset": 5, "limit": 40}, "\ttotal := 0\n", True),
+        ({"path": "a.go", "limit": 2}, "\ttotal := 0", False),
+        ({"path": "a.go", "end_line": 9}, "\ttotal := 0", False),
+        ({"path": "a.go"}, "}", False),
+        ({"path": "a.py"}, "\ttotal = 0", False),
+    ],
+)
+def test_a_file_does_not_end_inside_a_block(arguments, last, is_cut):
+    assert bool(findings(tool_turn("read_file", arguments, f"1→func weigh() {{\n2→{last}"))) == is_cut
+
+
+@pytest.mark.parametrize(
+    ("command", "result", "is_cut"),
+    [
+        ("head -3 a.json", '{\n  "id": 1,\n  "name": "la', True),
+        ("head -3 a.json", '{\n  "id": 1,\n  "name": "lamp",', False),
+        ("head -3 a.json | cut -c1-13", '{\n  "id": 1,\n  "name": "la', False),
+        ("jq '{name: .name[0:20]}' a.json", '{\n  "id": 1,\n  "name": "la', True),
+    ],
+)
+def test_whole_lines_and_short_fields_leave_strings_whole(command, result, is_cut):
+    assert bool(findings(tool_turn("run", {"command": command}, result))) == is_cut

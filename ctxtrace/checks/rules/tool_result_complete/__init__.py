@@ -1,7 +1,7 @@
 """The rule `tool-result-complete`: a tool result was cut off or empty, or was cleared while still needed.
 
-`truncation.py` recognises a cut in structured text and `endings.py` one in plain text. `notices.py` tells
-whether the model knew of it.
+`truncation.py` recognises a cut in structured text, `listings.py` one in a file's lines, and `endings.py` one
+in plain text, with the help of `elsewhere.py`. `notices.py` tells whether the model knew of it.
 """
 
 import re
@@ -11,6 +11,7 @@ from ctxtrace.analysis.events import results_in, stubs_at
 from ctxtrace.analysis.tool_failures import is_failure, was_declined
 from ctxtrace.analysis.tool_results import body_of, has_results
 from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, Threshold, excerpt, lanes_of, title_of
+from ctxtrace.checks.rules.tool_result_complete.elsewhere import Elsewhere, surroundings
 from ctxtrace.checks.rules.tool_result_complete.endings import (
     SHORTEST_CUT,
     Habit,
@@ -18,8 +19,19 @@ from ctxtrace.checks.rules.tool_result_complete.endings import (
     round_length,
     stops_short,
 )
-from ctxtrace.checks.rules.tool_result_complete.notices import asks_for_length, asks_for_lines, notice_in
-from ctxtrace.checks.rules.tool_result_complete.truncation import broken_form
+from ctxtrace.checks.rules.tool_result_complete.listings import stops_in_line_number, stops_inside_block
+from ctxtrace.checks.rules.tool_result_complete.notices import (
+    asks_for_length,
+    asks_for_lines,
+    asks_for_part_of_lines,
+    notice_in,
+    without_field_slices,
+)
+from ctxtrace.checks.rules.tool_result_complete.truncation import (
+    broken_form,
+    is_cut_json,
+    stops_in_json_string,
+)
 from ctxtrace.checks.subjects import tool_of
 from ctxtrace.model import Block, Source, Step, Trace
 from ctxtrace.tokens.families import family_of
@@ -28,12 +40,17 @@ SAME_LENGTH = Threshold("same_length", 3, "How many results of one tool, stoppin
 
 QUESTION = "Did every tool result arrive whole?"
 EXPLANATION = """\
-A warning when a result first appears cut off with no notice: JSON, XML, HTML, a Python value, a table row, a
-code block or a sentence that stops in the middle, or text that stops short at the same length as the tool's
-other results. Other plain text needs two signs of three: a round length, an end in the middle of a word, a
-value or a line, and an end unlike that of the tool's other results. Also a warning when a result was
-cleared to a stub and the model then made the same call and got the same result. A cut that says so, and an
-empty result, are info.
+A warning when a result first appears cut off with no notice, and one of these shows it:
+
+- JSON, XML, HTML, a Python value, a table row, a code block, a call in code or a sentence stops halfway.
+- It ends in half a word, or half a stock phrase, that the run's other results and calls spell out.
+- A source file stops inside a block before any limit of the call, or a listing stops in a line's number.
+- It stops short at the same length as the tool's other results.
+- It has two weaker signs, such as a round length, an open quote or bracket, and an end unlike that of the
+  tool's other results.
+
+Also a warning when a result was cleared to a stub and the model then made the same call and got the same
+result. A cut that says so, and an empty result, are info.
 
 A model takes a cut list for the whole list. Clearing old results is sound, unless the model still needed
 them.
@@ -53,10 +70,10 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
             by_tool.setdefault(result.name, []).append(result)
         capped = {result for own in by_tool.values() for result in _capped(own, notes.limit(SAME_LENGTH))}
         habits = {tool: Habit(result.text for result in own) for tool, own in by_tool.items()}
+        around = surroundings([result for _, result in arrivals])
         for step, result in arrivals:
-            _judge_result(
-                step, result, _sign_of_cut(step, result, habits[result.name], result in capped), notes
-            )
+            sign = _sign_of_cut(step, result, habits[result.name], around[result], result in capped)
+            _judge_result(step, result, sign, notes)
         _judge_clearing(lane, notes)
 
 
@@ -125,21 +142,35 @@ def _judge_result(step: Step, result: Block, sign: str | None, notes: RuleResult
     )
 
 
-def _sign_of_cut(step: Step, result: Block, habit: Habit, is_capped: bool) -> str | None:
+def _sign_of_cut(
+    step: Step, result: Block, habit: Habit, elsewhere: Elsewhere, is_capped: bool
+) -> str | None:
     """Words for how a result seems cut, such as "stops in the middle of its JSON". None if it seems whole.
 
     A cut that the call asked for is none. Asking for lines explains unclosed JSON, but not half a word.
     """
     text, call = result.text, _call_text(step, result)
     sign, usual_ending = broken_form(text, is_failure(result)), habit.broken_by(text)
-    if sign and asks_for_lines(result.name, call):
+    if sign and asks_for_lines(result.name, call) and not _breaks_a_line(text, call):
         sign = None
+    if sign and is_cut_json(text.strip()):
+        call = without_field_slices(call)
     if usual_ending and is_failure(result):  # an error message has a form of its own
         usual_ending = ""
-    sign = sign or plain_cut(text, family_of(step.model).vocabulary, usual_ending)
+    if not sign and (round_length(text) or not asks_for_part_of_lines(call)):
+        sign = plain_cut(text, family_of(step.model).vocabulary, usual_ending, elsewhere)
+    if not sign and stops_in_line_number(text):
+        sign = "stops in the middle of a line"
+    if not sign and stops_inside_block(result):
+        sign = "stops inside a block, before the end of its file"
     if not sign and is_capped:
         sign = f"stops short at {len(text):,} characters as others from this tool do"
     return None if not sign or asks_for_length(call, len(text)) or was_declined(result) else sign
+
+
+def _breaks_a_line(text: str, call: str) -> bool:
+    """Whether JSON stops inside a string although the call asked only for whole lines."""
+    return stops_in_json_string(text) and not asks_for_part_of_lines(call)
 
 
 def _call_text(step: Step, result: Block) -> str:

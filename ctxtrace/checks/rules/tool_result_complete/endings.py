@@ -1,4 +1,4 @@
-"""Weak signs that plain text was cut: a round length, a ragged end, and an end unlike the tool's others.
+"""Weak signs that plain text was cut: a round length, a ragged end, and an end unlike that of other text.
 
 Whole text shows each of them now and then, so it takes two to make a cut.
 """
@@ -7,6 +7,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
+from ctxtrace.checks.rules.tool_result_complete.elsewhere import Elsewhere
+from ctxtrace.checks.rules.tool_result_complete.listings import LINE_NUMBER
 from ctxtrace.patterns import lazy_pattern
 from ctxtrace.tokens.count import count
 
@@ -28,18 +30,20 @@ _PARAGRAPH_BYTES = 200
 """The length from which a line of words needs a full stop, even if no earlier sentence shows one."""
 _CHARS_PER_SYMBOL = 40
 """Prose has at most one symbol of code, such as `{` or `=`, in so many characters."""
-_WORD = lazy_pattern("[A-Za-z]+")
-_LAST_WORD = lazy_pattern(r"(?<![A-Za-z^])[A-Za-z]+\Z")
-"""The word that ends a text, but not the `^C` with which a terminal shows that it was stopped."""
-_FILE_NAME = lazy_pattern(r"/[\w-]{1,80}+\.[a-z]{1,3}\Z")
-"""A path at the end of a text. Its extension may be the start of another, as `.ts` is of `.tsx`."""
 _GAP_AT_END = lazy_pattern(r"(?:[^\s\d→:|>$#%-] |\n[ \t]+|\w=)\Z")
 """An end before the next word or value: a space, an indent or `name=`, but not a prompt such as `$ `."""
 _STRAY_INDENT = lazy_pattern(r"\n([ \t]+)[})\]];?\r?\n\1\Z")
 """A closing bracket on a line of its own and then its indent again, as an editor leaves at a file's end."""
-_NUMBERED = lazy_pattern(r"\s*(?:\S+[:-])?\d+[-:→\t]")
-"""The start of a line that a search or a viewer picked from a file, such as `12→` or `app.py:12:`."""
-_COLOUR = lazy_pattern(r"\x1b\[[\d;]*m")
+_SPACE_AT_END = lazy_pattern(r"[^\s$>#%:*.!?] \Z")
+"""A space after a line's last word, but not after a prompt, a label or a sentence."""
+_TERMINAL_CODE = lazy_pattern(r"\x1b\[[\d;?]*[A-Za-z]")
+_NOT_CODE = lazy_pattern(r"""^[+-]?\s*(?://|[#*]|--|@@)| // | # |\"\"\"|'"|"'|`""")
+"""A comment, the head of a diff's hunk, or quotes that may span lines or hold one another."""
+_STRING = lazy_pattern(r'''"(?:[^"\\]|\\.)*+"''')
+_OPEN_STRING = lazy_pattern(r"""^[^"]*(?:[(\[{,]|, |": ?)"[^"]+\Z""")
+"""A string that opens as an argument or an item, and does not close."""
+_OPEN_ARGUMENT = lazy_pattern(r"\w[(\[](?:[^()\[\]]*, )?[*&]?[\w.]+\Z")
+"""A call or an index that stops on a bare name. Code that goes on in the next line breaks after a comma."""
 _LINES_COMPARED = 4
 """How many lines before the last must be alike to show how a line ends."""
 _HABIT, _NEARLY_ALL = 2, 0.9
@@ -72,23 +76,33 @@ class Habit:
         return self._closings.most_common(1)[0][0] if self._closings.total() >= _NEARLY_ALL * others else ""
 
 
-def plain_cut(text: str, vocabulary: str, usual_ending: str) -> str | None:
+def plain_cut(text: str, vocabulary: str, usual_ending: str, elsewhere: Elsewhere) -> str | None:
     """The sign of a cut, in words that follow "The result", if two weak signs agree. Otherwise None.
 
-    `usual_ending` is the result of `Habit.broken_by`, and `vocabulary` counts tokens. Prose that ends in a
-    word such as "the" needs no second sign.
+    `usual_ending` is the result of `Habit.broken_by`, and `vocabulary` counts tokens. These need no second
+    sign: half of a phrase that is whole `elsewhere`, half of a call in code, and prose that ends in "the".
     """
     if not stops_short(text):
         return None
-    is_listing = _is_listing(text)
+    is_listing, line = _is_listing(text), _last_line(text)
+    if elsewhere.surely_finishes_word(line):
+        return "stops in the middle of a word"
+    if elsewhere.finishes_sentence(line):
+        return "stops in the middle of a sentence"
+    if _is_mid_code(line):
+        return "stops in the middle of a value"
+    broken = _broken_tokens(line, elsewhere)
     if size := round_length(text, vocabulary):
-        unit = _broken_token(text) or _unfinished_line(text)
+        unit = broken[0] if broken else _unfinished_line(text)
         if unit and not (is_listing and unit == "a sentence"):  # a file's heading or item has no full stop
             return f"stops in the middle of {unit} at {size}"
         if usual_ending and not is_listing:
             return f"stops short at {size}, unlike the others from this tool"
-    if usual_ending and (unit := _broken_token(text)):
-        return f"stops in the middle of {unit}"
+    ragged = len(broken) + bool(len(text) >= _SHORTEST_COMPARED and _SPACE_AT_END.search(line))
+    # Lines that go on elsewhere do not show twice that a closing mark is missing, so it must be a trailer.
+    may_go_on = ragged or len(usual_ending) > 1
+    if ragged + bool(usual_ending) > 1 or (may_go_on and elsewhere.finishes_line(line)):
+        return f"stops in the middle of {broken[0] if broken else 'a line'}"
     # A missing full stop is one sign, however it is seen, so only a program's own ending counts here.
     is_programs = usual_ending and not usual_ending.endswith(_STOPS[1:])
     if is_programs and not _STRAY_INDENT.search(text[-_TAIL_CHARS:]) and (unit := _unfinished_line(text)):
@@ -126,14 +140,21 @@ def stops_short(text: str) -> bool:
 
 def _is_listing(text: str) -> bool:
     """Whether a text ends in a numbered line of a file, which need not end in a full stop."""
-    return bool(_NUMBERED.match(text[-_TAIL_CHARS:].rpartition("\n")[2]))
+    return bool(LINE_NUMBER.match(text[-_TAIL_CHARS:].rpartition("\n")[2]))
 
 
-def _broken_token(text: str) -> str | None:
-    """The thing that a text's end breaks in two: "a word" or "a value". None if it breaks neither."""
-    if _is_mid_word(text):
-        return "a word"
-    return "a value" if _is_mid_value(_COLOUR.sub("", text[-_TAIL_CHARS:].rpartition("\n")[2])) else None
+def _last_line(text: str) -> str:
+    """The end of a text's last line, without its number or indent. Empty if it ends in a terminal's code."""
+    line = text[-_TAIL_CHARS:].rpartition("\n")[2]
+    number = LINE_NUMBER.match(line)
+    line = _TERMINAL_CODE.split(line[number.end() :] if number else line)[-1]
+    return line.lstrip() if len(line) < _TAIL_CHARS else line
+
+
+def _broken_tokens(line: str, elsewhere: Elsewhere) -> list[str]:
+    """What the end of a line breaks in two: "a word", "a value", both or neither."""
+    is_broken = {"a word": elsewhere.finishes_word(line), "a value": _is_mid_value(line)}
+    return [unit for unit in is_broken if is_broken[unit]]
 
 
 def _unfinished_line(text: str) -> str | None:
@@ -144,18 +165,6 @@ def _unfinished_line(text: str) -> str | None:
     ):
         return "a sentence"
     return "a line" if _GAP_AT_END.search(tail) or _is_unlike_lines_before(text) else None
-
-
-def _is_mid_word(text: str) -> bool:
-    """Whether the last word is found earlier only as the start of another, as "passeng" is in "passengers".
-
-    The text is its own dictionary, so this works for code and for any language that is written in a to z.
-    """
-    if not (last := _LAST_WORD.search(text[-_TAIL_CHARS:])) or _FILE_NAME.search(text[-_TAIL_CHARS:]):
-        return False
-    earlier = set(_WORD.findall(text, 0, len(text) - len(last[0])))
-    rests = {word.removeprefix(last[0]) for word in earlier if word.startswith(last[0])}
-    return "" not in rests and any(rest[0].islower() for rest in rests - {"s", "d", "ed", "ing"})
 
 
 def _is_mid_sentence(text: str) -> bool:
@@ -179,10 +188,19 @@ def _is_mid_value(line: str) -> bool:
     """Whether a line stops inside quotes or brackets, as `log("se` does. Code may break after `(` or `,`."""
     if len(line) < _TAIL_CHARS and line.replace('\\"', "").count('"') % 2 == 1 and not line.endswith('"'):
         return True
+    line = line.replace("“ ", " ")  # an opening quote touches its word
     is_open = any(
         line.rfind(opening) > line.rfind(closing) for opening, closing in ("()", "[]", "（）", "“”")
     )
     return is_open and not line.rstrip().endswith(tuple("{[(,:+&|\\"))
+
+
+def _is_mid_code(line: str) -> bool:
+    """Whether a line of code stops in a string or an argument, as `log("se` and `log(na` do."""
+    if _NOT_CODE.search(line) or len(line) >= _TAIL_CHARS:
+        return False
+    bare = _STRING.sub("x", line)
+    return bool(_OPEN_STRING.search(bare) if '"' in bare else _OPEN_ARGUMENT.search(bare))
 
 
 def _is_unlike_lines_before(text: str) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 
+from ctxtrace.checks.rules.tool_result_complete.listings import LINE_NUMBER
 from ctxtrace.patterns import lazy_pattern
 
 _CUT_WORDS = ("truncated", "elided", "omitted", "clipped", "abridged", "trimmed", "shortened")
@@ -47,6 +48,11 @@ _ASKED_FOR_LINES = lazy_pattern(
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
 )
 """A call for some lines, such as `| head`, `sed -n` or `"limit"` beside a path, but not "head of sales"."""
+_ASKED_FOR_PART_OF_LINES = lazy_pattern(
+    r"\b(?:(?:grep|rg) (?:-\w+ ){0,3}-[a-zA-Z]*o|cut -|substr\(|fold -|(?:head|tail) (?:-c|--bytes))"
+)
+"""A command that prints only part of each line, such as `cut -c1-80` or `grep -o`."""
+_FIELD_SLICE = lazy_pattern(r"\w: \(?\.[^\s,{}:]{0,80}\[\d*:\d+\]")
 
 
 def notice_in(text: str, *, looks_cut: bool) -> re.Match[str] | None:
@@ -55,7 +61,9 @@ def notice_in(text: str, *, looks_cut: bool) -> re.Match[str] | None:
     A notice stands at either end, or halfway, where a program that keeps both ends of an output puts it.
     """
     searches = [(_NOTICE, _NOTICE_REACH)]
-    if looks_cut:
+    if looks_cut and not LINE_NUMBER.match(
+        text[-_NOTICE_REACH:].rpartition("\n")[2]
+    ):  # else it is the file's
         searches.append((_HINT_OF_NOTICE, _HINT_REACH))
     for pattern, reach in searches:
         if notice := _search(pattern, text, len(text) - reach, len(text)):
@@ -78,6 +86,19 @@ def _search(pattern: re.Pattern[str], text: str, start: int, end: int) -> re.Mat
 def asks_for_lines(tool: str, call: str) -> bool:
     """Whether a tool's name or the text of its call asks for only some lines of a file or an output."""
     return "grep" in tool.lower() or bool(_ASKED_FOR_LINES.search(call))
+
+
+def asks_for_part_of_lines(call: str) -> bool:
+    """Whether the text of a call has a command that may stop in the middle of a line."""
+    return bool(_ASKED_FOR_PART_OF_LINES.search(call))
+
+
+def without_field_slices(call: str) -> str:
+    """The text of a call without the slices that shorten one field of an object: `{body: .body[0:200]}`.
+
+    Such a slice leaves the JSON around it whole.
+    """
+    return _FIELD_SLICE.sub("", call)
 
 
 def asks_for_length(call: str, length: int) -> bool:

@@ -9,8 +9,12 @@ from ctxtrace.patterns import lazy_pattern
 _JSON_START = lazy_pattern(r'(?:^|: |：|^<\w+>)\s{0,9}(\{\s*"|\[\s*(?:[{\["]|-?[\d.]+,))', re.MULTILINE)
 """The start of JSON, in group 1, at the start of a line or after a label: `Found 40 rows: [{"id"`."""
 _NEXT_VALUE = lazy_pattern(r"\s*(?=[{\[])")
+_JSON_STRING = lazy_pattern(r""""(?:[^"\\]++|\\.?)*+("?)""")
+"""A string of JSON. Group 1 is its closing quote, and empty if it has none."""
 _PYTHON_START = lazy_pattern(r"""[\[({]+\s*(?:'|\d+[,:] '|[A-Z]\w*\(\w+=)|[A-Z]\w*\(\w+=""")
 """The start of a Python repr, such as `[{'id'` or `Document(page_content=`."""
+_LABEL_OF_RECORDS = lazy_pattern(r"[\w :]{1,60} (?=\[\{'\w+': )")
+"""A few words before the repr of some records: "Updated the list to " before `[{'id': 1`."""
 _QUOTED = lazy_pattern(r"""'(?:[^'\\\n]++|\\.?)*+('|$)|"(?:[^"\\\n]++|\\.?)*+("|$)""", re.MULTILINE)
 """A string in single or double quotes. Group 1 or 2 is its closing quote, and empty if it has none."""
 _TAG = lazy_pattern(r"<([A-Za-z\u4e00-\u9fff][\w:.-]*+)(?:\s[^<>=]*+=[^<>]*+)?(?<!/)>")
@@ -36,7 +40,7 @@ def broken_form(text: str, is_error: bool = False) -> str | None:
     body = text.lstrip("\ufeff \r\n").rstrip(".… \r\n")
     if body.startswith("```json") and body.endswith("```") and body.count("```") == 2:
         body = body[3:-3].rstrip(".… \r\n")  # the fence may have been put around it after the cut
-    if _is_cut_json(body) or _is_cut_string(body):
+    if is_cut_json(body) or _is_cut_string(body):
         return "stops in the middle of its JSON"
     if _is_cut_python(body):
         return "stops in the middle of a Python value"
@@ -48,7 +52,13 @@ def broken_form(text: str, is_error: bool = False) -> str | None:
     return "stops in the middle of a code block" if not is_error and _is_cut_fence(body) else None
 
 
-def _is_cut_json(text: str) -> bool:
+def stops_in_json_string(text: str) -> bool:
+    """Whether a text is cut JSON whose last line leaves a string open, as no whole line of JSON does."""
+    strings = _JSON_STRING.findall(text.rpartition("\n")[2])
+    return bool(strings) and not strings[-1] and is_cut_json(text.strip())
+
+
+def is_cut_json(text: str) -> bool:
     """Whether a text is JSON or JSON Lines that is valid up to its end, but unfinished: `[{"id": 1, "na`."""
     if not (opening := _JSON_START.search(text, 0, _HEAD_CHARS)):
         return False
@@ -67,7 +77,7 @@ def _is_cut_json(text: str) -> bool:
     # Whole JSON may carry cut JSON in a field, as in {"status": 200, "body": "[1, 2"}.
     fields = value.values() if isinstance(value, dict) else ()
     strings = (field for field in fields if isinstance(field, str))
-    return any(string.startswith(("{", "[")) and _is_cut_json(string) for string in strings)
+    return any(string.startswith(("{", "[")) and is_cut_json(string) for string in strings)
 
 
 def _is_cut_string(text: str) -> bool:
@@ -79,9 +89,10 @@ def _is_cut_string(text: str) -> bool:
 
 def _is_cut_python(text: str) -> bool:
     """Whether a text is a Python repr with a bracket left open, such as `[{'id': 1, 'tags': ['a',`."""
-    if not _PYTHON_START.match(text):
+    label = _LABEL_OF_RECORDS.match(text)
+    if not (label or _PYTHON_START.match(text)):
         return False
-    bare = _QUOTED.sub("", text)
+    bare = _QUOTED.sub("", text[label.end() :] if label else text)
     # A repr runs on over lines only by indenting them.
     is_one_value = not re.search(r"\n\S", bare)
     return is_one_value and sum(map(bare.count, "([{")) > sum(map(bare.count, ")]}"))

@@ -190,4 +190,5 @@ def _add_call(call: _SpanCall, builder: RunBuilder) -> None:
         time=span.start,
         error=None if call.reply else span.error,
         options=Options(agent=call.agent, model=facts.model(span), meta=span.meta),
+        incomplete=not call.is_complete,
     )
