@@ -1,12 +1,10 @@
 """Decodes a compressed request within a limit, since a few kilobytes can stand for gigabytes."""
 
-import sys
-from io import BytesIO
-
-from ctxtrace.record.exchange import unzipper
+from ctxtrace.values.compression import unpacked
 
 MAX_REQUEST_BYTES = 64 * 2**20
 """A longer request, as sent or as decoded, is relayed but not recorded."""
+_COMPRESSED = ("gzip", "deflate", "zstd")
 
 
 class Unreadable(Exception):
@@ -16,37 +14,13 @@ class Unreadable(Exception):
 def decoded(body: bytes, coding: str) -> bytes:
     """A request's body without its `content-encoding`. Raises `Unreadable`."""
     coding = coding.strip().lower()
-    if coding in ("", "identity") or len(body) > MAX_REQUEST_BYTES:
-        plain = body
-    elif coding == "zstd":
-        plain = _without_zstd(body)
-    elif unzip := unzipper(coding):
-        parts = bytearray()
-        for part in unzip(body):
-            parts += part
-            if len(parts) > MAX_REQUEST_BYTES:
-                break
-        plain = bytes(parts)
-    else:
+    if coding not in ("", "identity", *_COMPRESSED):
         raise Unreadable("its content-encoding is none of gzip, deflate and zstd")
-    if len(plain) > MAX_REQUEST_BYTES:
+    if coding in _COMPRESSED and len(body) <= MAX_REQUEST_BYTES:
+        try:
+            body = unpacked(body, MAX_REQUEST_BYTES + 1)
+        except ValueError:
+            raise Unreadable(f"it is not valid {coding}") from None
+    if len(body) > MAX_REQUEST_BYTES:
         raise Unreadable(f"it is longer than {MAX_REQUEST_BYTES >> 20} MiB")
-    if body and not plain:
-        raise Unreadable(f"it is not valid {coding}")
-    return plain
-
-
-def _without_zstd(body: bytes) -> bytes:
-    """The decoded body, up to one byte past the limit. Empty if it is damaged."""
-    try:
-        if sys.version_info >= (3, 14):
-            from compression import zstd
-        else:
-            from backports import zstd
-    except ImportError:
-        raise Unreadable("it is compressed with zstd. Run `pip install backports.zstd`") from None
-    try:
-        with zstd.ZstdFile(BytesIO(body)) as file:
-            return file.read(MAX_REQUEST_BYTES + 1)
-    except (zstd.ZstdError, EOFError):
-        return b""
+    return body

@@ -41,8 +41,8 @@ async def test_a_compressed_request_passes_as_it_is_and_is_recorded_decoded(rig,
     [
         *[(coding, compress(BODY), "longer than") for coding, compress in CODINGS.items()],
         ("br", b"abc", "none of gzip"),
-        ("zstd", b"abc", "not valid zstd"),
-        ("gzip", b"abc", "not valid gzip"),
+        ("zstd", zstd.compress(BODY)[:9], "not valid zstd"),
+        ("gzip", b"\x1f\x8b damaged", "not valid gzip"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
