@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby, pairwise
 
 from ctxtrace.client.places import Kind, Place, Places
+from ctxtrace.model import Block
 from ctxtrace.providers.writing.writer import Writer
 
 
@@ -13,18 +14,19 @@ class Layout:
 
     def __init__(
         self,
-        recorded: Sequence[Place],
+        blocks: Sequence[Block],
         places: Places,
         writer: Writer,
         was_valid: bool,
         lacks_reasoning: bool,
     ) -> None:
-        """`recorded` has the place of each block that is sent, in order.
+        """`blocks` are those of the conversation that are sent, in order.
 
         `was_valid` says that the provider did not refuse the step, and `lacks_reasoning` that some of its
         reasoning is never sent.
         """
         self.places, self.writer, self._lacks_reasoning = places, writer, lacks_reasoning
+        recorded = list(map(places.of, blocks))
         order = [place for place, _ in groupby(recorded)]
         self._ranks = {place: at for at, place in reversed(list(enumerate(order)))}
         self._turns: dict[Place, list[Place]] = {}
@@ -33,8 +35,11 @@ class Layout:
             if role == "assistant":
                 turn = list(run)
                 self._turns |= dict.fromkeys(turn, turn)
-        owners = [place.owner for place in recorded if place.is_native and was_valid]
-        self._neighbours = set(pairwise(owners))
+        self._neighbours = {
+            (one.piece, other.piece)
+            for one, other in pairwise(blocks if was_valid else ())
+            if (one.piece is not other.piece or other.opens) and places.of(other).is_native
+        }
         self._ids = Counter(place.root.call_id for place in recorded if place.kind is Kind.CALL)
         self.last = order[-1] if order and was_valid else None
         """The place that ends the conversation. If the model speaks there, it is to go on from that."""
@@ -64,7 +69,7 @@ class Layout:
 
     def were_neighbours(self, first: Place, second: Place) -> bool:
         """Whether the provider took the messages of these two, one straight after the other."""
-        return (first.owner, second.owner) in self._neighbours
+        return (first.root.piece, second.root.piece) in self._neighbours
 
     def most_uses(self, call_id: str) -> int:
         """How many calls may have this id: one, unless the step repeats it and the format allows that."""

@@ -64,26 +64,30 @@ class Places:
         self._writer, self._is_native = writer, is_native
         self._of_block: dict[Block, Place] = {}
         self._by_address: dict[object, Place] = {}
+        self._results: dict[tuple[Piece | None, JsonPath], Place] = {}
         self._uncut: dict[Piece, list[Block]] = {}
 
     def of(self, block: Block) -> Place:
-        """A block's place. Ask for a result's text before its images."""
+        """A block's place. An image shares that of its result, if the result's text was asked for first."""
         if block not in self._of_block:
             root = block
             while root.whole:
                 root = root.whole
-            path = self._path_to_part(root)
-            # A piece's result has one root for each call that it answers, and its images have no call.
-            is_shared = (
-                root.piece and not root.served and (self._is_native or root.source is not Source.TOOL_CALLS)
-            )
-            address = (root.piece, path, root.source is Source.REASONING) if is_shared else root
-            known = self._by_address.get(address)
-            if known is None or (root.call and root.call is not known.root.call):
-                known = self._by_address.get((address, root.call)) or self._new_place(root, path)
-                self._by_address[address] = self._by_address[address, root.call] = known
-            self._of_block[block] = known
+            self._of_block[block] = self._place_of_root(root)
         return self._of_block[block]
+
+    def _place_of_root(self, root: Block) -> Place:
+        path = self._path_to_part(root)
+        if root.role == "tool" and root.opaque and (result := self._results.get((root.piece, path))):
+            return result
+        # Texts that share a part share a place. A result is read anew for each call that it answers.
+        is_alone = not root.piece or root.role == "tool" or root.source is Source.TOOL_CALLS
+        address = root if is_alone else (root.piece, path, root.source is Source.REASONING)
+        if address not in self._by_address:
+            self._by_address[address] = self._new_place(root, path)
+        if root.role == "tool" and not root.opaque and root.piece:
+            self._results[root.piece, path] = self._by_address[address]
+        return self._by_address[address]
 
     def _path_to_part(self, root: Block) -> JsonPath:
         """Leads from a block's piece to the part of the message that holds it. Empty for the whole piece."""
@@ -103,16 +107,18 @@ class Places:
             value = {key: piece[key] for key in REASONING_KEYS if piece.get(key)}
         else:
             value = value_at(piece, path)
-        kind, role = self._kind_and_role(root, piece, value)
+        kind = self._kind_of(root, value)
+        role = self._role_of(root, kind, value)
         place = Place(root, kind, role, value, is_native=False)
         if not (self._is_native and root.piece and not root.part):
             return place
         is_own_message = _has_parts(piece) and bool(path)
         speaker = (as_message(piece) or {}).get("role", None if root.role == "system" else role)
         place.in_system_field = root.role == "system" and not (speaker == "system" and "parts" not in piece)
-        is_quoted = kind is Kind.TEXT and (root.source is Source.TOOL_CALLS or root.role == "tool")
         if is_own_message and (speaker == role or place.in_system_field or kind is Kind.RESULT):
             place.message = piece
+        is_of_a_tool = root.source is Source.TOOL_CALLS or root.role == "tool"
+        is_quoted = is_of_a_tool and kind not in (Kind.CALL, Kind.RESULT)
         place.is_native = not (is_quoted or root.cleared or self._writer.needs_server(value))
         place.key = str(path[0]) if is_own_message else ""
         place.texts = [
@@ -123,31 +129,41 @@ class Places:
         place.path = root.path if path == (BESIDE,) else root.path[len(path) :]
         return place
 
-    def _kind_and_role(self, root: Block, piece: Json, value: Json) -> tuple[Kind, str]:
-        message = as_message(piece)
-        role = message["role"] if message and root.role != "system" else root.role
+    def _kind_of(self, root: Block, value: Json) -> Kind:
+        """A call or a result that cannot be sent as one, for want of its tool or its call, is text."""
         if root.source is Source.REASONING:
-            return Kind.REASONING, "assistant"
+            return Kind.REASONING
         if root.source is Source.TOOL_CALLS:
             is_served = root.served or (self._is_native and self._writer.needs_server(value))
-            return Kind.TEXT if is_served else Kind.CALL, "assistant"
-        if root.role == "tool" and not root.opaque:
-            if root.served or (root.call and self.of(root.call).kind is not Kind.CALL):
-                return Kind.TEXT, "assistant"
-            return (Kind.RESULT, "tool") if root.call else (Kind.TEXT, "user")
-        if root.part and not message:
-            role = "system" if root.source in _SETUP_PARTS else "user"
-        elif role not in _ROLES or (root.source is Source.SUMMARY and self._writer.needs_server(value)):
-            role = "user"
-        elif not message and root.piece and not _has_parts(piece) and root.role != "system":
-            role = "user"  # the turns of a pasted transcript are one text
-        is_unknown_part = root.source is Source.OTHER and self._is_native and root.piece and not root.part
-        if root.opaque or is_unknown_part:
-            return Kind.MEDIA, role
-        is_document = (
-            self._is_native and root.source is Source.RETRIEVAL and not (message or root.role or root.part)
-        )
-        return Kind.DOCUMENT if is_document and not self._writer.has_system_field else Kind.TEXT, role
+            return Kind.TEXT if is_served else Kind.CALL
+        if root.opaque:
+            return Kind.MEDIA
+        if root.role == "tool":
+            is_paired = root.call and not root.served and self.of(root.call).kind is Kind.CALL
+            return Kind.RESULT if is_paired else Kind.TEXT
+        if not (self._is_native and root.piece) or root.part:
+            return Kind.TEXT
+        if root.source is Source.RETRIEVAL and not _has_parts(root.piece.value):
+            return Kind.TEXT if self._writer.has_system_field else Kind.DOCUMENT
+        return Kind.MEDIA if root.source is Source.OTHER else Kind.TEXT
+
+    def _role_of(self, root: Block, kind: Kind, value: Json) -> str:
+        """Who speaks, by the message and not the block: the turns of a pasted transcript are one text."""
+        if kind is Kind.RESULT:
+            return "tool"
+        if root.source in (Source.REASONING, Source.TOOL_CALLS):
+            return "assistant"
+        if root.role == "tool":
+            return "assistant" if root.served or root.call else "user"
+        if root.source is Source.SUMMARY and self._writer.needs_server(value):
+            return "user"
+        if root.role == "system":
+            return "system"
+        if message := as_message(root.piece.value if root.piece else None):
+            return message["role"] if message["role"] in _ROLES else "user"
+        if root.part:
+            return "system" if root.source in _SETUP_PARTS else "user"
+        return "assistant" if root.role == "assistant" and not root.piece else "user"
 
     def _blocks_in(self, piece: Piece) -> list[Block]:
         if piece not in self._uncut:

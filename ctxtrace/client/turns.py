@@ -6,8 +6,8 @@ from itertools import groupby
 
 from ctxtrace.client.layout import Layout
 from ctxtrace.client.places import Kind, Place
-from ctxtrace.client.units import STAND_IN, Unit, item_of
-from ctxtrace.providers.writing.writer import Draft, Item, Message
+from ctxtrace.client.units import Unit, item_of
+from ctxtrace.providers.writing.writer import STAND_IN, Draft, Item, Message
 
 
 @dataclass
@@ -127,7 +127,7 @@ def _with_user_at_ends(groups: list[_Group], layout: Layout) -> list[_Group]:
     """Adds a stand-in for the user where the model would speak first or last, unless it was recorded so."""
     start = next((at for at, group in enumerate(groups) if group.role != "system"), len(groups))
     opener = groups[start].units[0].place if groups[start:] and groups[start].units else None
-    has_user = any(group.role == "user" for group in groups)
+    has_user = any(group.role == "user" and not group.units[0].place.root.withheld for group in groups)
     if not has_user or (
         groups[start].role != "user" and not (opener and opener is layout.first and opener.is_native)
     ):
@@ -164,7 +164,10 @@ def _must_merge(first: _Group, second: _Group, layout: Layout) -> bool:
     last, following = first.units[-1].place, second.units[0].place
     if is_after_results and last.owner is following.owner and not writer.has_tool_messages:
         return True
-    if layout.were_neighbours(last, following) or (is_after_results and not writer.joins_results_and_text):
+    may_stay_apart = not (writer.needs_alternation or second.has(Kind.CALL))
+    if (may_stay_apart and layout.were_neighbours(last, following)) or (
+        is_after_results and not writer.joins_results_and_text
+    ):
         return False
     if not (last.is_native or following.is_native):
         return True

@@ -10,10 +10,7 @@ from ctxtrace.model import Block, Json, JsonPath, Media, Source
 from ctxtrace.patterns import lazy_pattern
 from ctxtrace.providers import blocks
 from ctxtrace.providers.media import is_stand_in, replace_payloads
-from ctxtrace.providers.writing.writer import Item, ToolCall, Writer
-
-STAND_IN = "[omitted]"
-"""The text of a result or a turn that is left out, where the request needs one."""
+from ctxtrace.providers.writing.writer import STAND_IN, Item, ToolCall, Writer
 
 _ENCRYPTED = lazy_pattern(r'"encrypted_\w++": "[^"]*+"(?:, )?')
 """What only the provider can read in the result of one of its own tools."""

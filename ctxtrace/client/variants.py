@@ -1,13 +1,12 @@
 """Turns a recorded step into requests: as it was, or with sections left out, changed, moved or added."""
 
 from collections.abc import Sequence
-from itertools import takewhile
 
 from ctxtrace.analysis.bound_thinking import binds_thinking
 from ctxtrace.client.layout import Layout
 from ctxtrace.client.notes import Omission, notes_on
 from ctxtrace.client.pairs import paired
-from ctxtrace.client.places import Kind, Places
+from ctxtrace.client.places import Kind, Place, Places
 from ctxtrace.client.tools import Toolbox
 from ctxtrace.client.turns import draft_of
 from ctxtrace.client.units import Part, Unit, image_in, units_of
@@ -47,9 +46,8 @@ class Original:
         if not spoken:
             raise CtxtraceError(f"{self.ref} has no text to send.")
         omitted = {block: why for block in step.blocks if (why := self._omission(block))}
-        places = list(map(self._places.of, spoken))
         lacks_reasoning = any(block.source is Source.REASONING for block in omitted)
-        self._layout = Layout(places, self._places, self.writer, not step.answer.refused, lacks_reasoning)
+        self._layout = Layout(spoken, self._places, self.writer, not step.answer.refused, lacks_reasoning)
         self._own = set(step.blocks)
         self._needed = _needed_reasoning(spoken, self._places)
         self.notes = notes_on(step, self.writer, self.is_native, omitted, self.request(self.parts))
@@ -70,9 +68,10 @@ class Original:
 
     def can_drop(self, block: Block) -> bool:
         """Whether a block may be left out. The output schema and thinking that calls need may not."""
-        if _is_schema(block) or block in self._needed:
-            return False
-        return block.source is not Source.REASONING or len(self._places.of(block).texts) == 1
+        if block.source is not Source.REASONING:
+            return not _is_schema(block)
+        place = self._places.of(block)
+        return place not in self._needed and len(place.texts) <= 1
 
     def request(self, parts: Sequence[Part]) -> Json:
         """A valid request that holds these parts. They may include blocks of another step in this format."""
@@ -89,18 +88,15 @@ class Original:
 
     def _with_needed_reasoning(self, units: list[Unit]) -> list[Unit]:
         """Puts the thinking that calls need before the first of them, or nowhere if all are gone."""
-        if not self._needed:
-            return units
-        needed = {self._places.of(block): block for block in self._needed}
+        layout, waiting = self._layout, dict(self._needed)
         whole: list[Unit] = []
         for unit in units:
-            if unit.place not in needed:
-                for place in self._layout.turn_of(unit.place):
-                    if place in needed and self._layout.rank(place) < self._layout.rank(unit.place):
-                        blocks = [block for block in self._needed if self._places.of(block) is place]
-                        if not any(each.place is place for each in whole):
-                            whole.append(Unit(place, [Part(block, block.text) for block in blocks]))
-                whole.append(unit)
+            if unit.place in self._needed:
+                continue
+            for place in layout.turn_of(unit.place):
+                if place in waiting and layout.rank(place) < layout.rank(unit.place):
+                    whole.append(Unit(place, waiting.pop(place)))
+            whole.append(unit)
         return whole
 
     def _omission(self, block: Block) -> Omission | None:
@@ -155,12 +151,17 @@ def _is_sealed(reasoning: Block, recorded: Json) -> bool:
     )
 
 
-def _needed_reasoning(blocks: Sequence[Block], places: Places) -> list[Block]:
+def _needed_reasoning(blocks: Sequence[Block], places: Places) -> dict[Place, list[Part]]:
     """The signed thinking behind the calls since the user last spoke, which providers demand back."""
-    end = len(blocks)
-    while end and places.of(blocks[end - 1]).role == "user":  # text may follow the last results
+    roles = [places.of(block).role for block in blocks]
+    end = len(roles)
+    while end and roles[end - 1] in ("user", "system"):  # text may follow the last results
         end -= 1
-    if not end or places.of(blocks[end - 1]).role != "tool":
-        return []
-    pending = takewhile(lambda block: places.of(block).role != "user", reversed(blocks[:end]))
-    return [block for block in pending if block.source is Source.REASONING and block.signed][::-1]
+    start = end
+    while start and roles[start - 1] != "user" and roles[end - 1] == "tool":
+        start -= 1
+    needed: dict[Place, list[Part]] = {}
+    for block in blocks[start:end]:
+        if block.source is Source.REASONING and block.signed:
+            needed.setdefault(places.of(block), []).append(Part(block, block.text))
+    return needed

@@ -18,6 +18,7 @@ from ctxtrace.model import Run
 from ctxtrace.patterns import lazy_pattern
 from ctxtrace.store import BASELINE_KEY
 from ctxtrace.store.damaged import looks_like_trace, unread_run
+from ctxtrace.store.names import RESENT_FOLDER
 from ctxtrace.store.opening import Lines, Unreadable, lines_at
 from ctxtrace.store.read import NotATrace, UnreadableTrace, read_runs
 
@@ -75,14 +76,16 @@ def is_baseline(file: Path) -> bool:
         return False
 
 
-def files_under(folder: str) -> Iterator[Path]:
+def files_under(folder: str, with_resent: bool = False) -> Iterator[Path]:
     """Yield every file under a folder, sorted by name within each subfolder.
 
     Subfolders that may not be listed come last, so that the attempt to read one reports the cause.
+    The traces of `rerun` and `why` are passed over, unless `with_resent` is set.
     """
     errors: list[OSError] = []
+    skipped = _NEVER_LOGS if with_resent else _NEVER_LOGS | {RESENT_FOLDER}
     for parent, folders, names in os.walk(folder, onerror=errors.append):
-        folders[:] = sorted(set(folders) - _NEVER_LOGS)
+        folders[:] = sorted(set(folders) - skipped)
         yield from filter(Path.is_file, (Path(parent, name) for name in sorted(names)))
     yield from (Path(error.filename) for error in errors if isinstance(error, PermissionError))
 

@@ -105,7 +105,8 @@ def prune_folder(name: str | None, older_than: float | None, max_size: int | Non
 
 def _stored_in(folder: Path) -> Iterator[FileGroup]:
     """The trace files in a folder and its subfolders, in the groups that must be kept or removed together."""
-    files = {path: file for path in files_under(str(folder)) if (file := _trace_file(path))}
+    found = files_under(str(folder), with_resent=True)
+    files = {path: file for path in found if (file := _trace_file(path))}
     for paths in group_files((path, file.ids) for path, file in files.items()):
         if len(paths) == len(files[paths[0]].ids) == 1:
             yield FileGroup(files[paths[0]].ids, [files[paths[0]]])

@@ -19,6 +19,7 @@ from . import (
     export,
     proxy,
     prune,
+    rerun,
     rules,
     run,
     show,
@@ -78,5 +79,6 @@ app.command()(accept.accept)
 app.command()(rules.rules)
 app.command()(stats.stats)
 app.command()(whatif.whatif)
+app.command(cls=rerun.WithPairs)(rerun.rerun)
 app.command()(why.why)
 app.command()(prune.prune)

@@ -6,6 +6,7 @@ from urllib.parse import quote
 from ctxtrace.model import Json
 from ctxtrace.providers.blocks import is_cache_point, listed, objects_in
 from ctxtrace.providers.writing.writer import (
+    STAND_IN,
     Draft,
     Host,
     Item,
@@ -38,6 +39,7 @@ class BedrockWriter(Writer):
     )
     role_names = {"tool": "user"}  # noqa: RUF012
     joins_results_and_text = True
+    needs_alternation = True
     needs_unique_ids = True
 
     def __init__(self, recorded: Object, model: str) -> None:
@@ -84,7 +86,9 @@ class BedrockWriter(Writer):
         return with_lists(frame, toolConfig=config, system=system, messages=messages)
 
     def content(self, role: str, values: list[Json], recorded: Json) -> Json:
-        return self.parts(role, values)
+        parts = self.parts(role, values)
+        needs_text = any("document" in part for part in parts) and not any("text" in part for part in parts)
+        return [*parts, {"text": STAND_IN}] if needs_text else parts
 
     def text_part(self, role: str, text: str) -> Json:
         return {"text": text}

@@ -1,10 +1,15 @@
 """Writes OpenAI Chat requests, and Ollama's and Cohere's, which resemble them."""
 
+from collections.abc import Sequence
+
 from ctxtrace.model import Json
+from ctxtrace.providers.blocks import objects_in
+from ctxtrace.providers.writing.gemini import NO_SIGNATURE
 from ctxtrace.providers.writing.writer import (
     Draft,
     Host,
     Item,
+    Message,
     Object,
     ToolCall,
     Writer,
@@ -58,6 +63,16 @@ class ChatWriter(Writer):
         )
         return with_valid_choice(request, draft)
 
+    def entries(self, messages: Sequence[Message]) -> list[Json]:
+        """Google's compatible endpoint wants a signature on a turn's first call, whichever that is."""
+        written: list[Json] = []
+        for message in messages:
+            calls = objects_in((message.recorded or {}).get("tool_calls"))
+            was_signed = any("extra_content" in call for call in calls)
+            own = super().entries([message])
+            written += map(_signed, own) if was_signed else own
+        return written
+
     def call(self, call: ToolCall, arguments: str, like: Object) -> Item:
         if "custom" in like:
             return Item(
@@ -84,6 +99,14 @@ class ChatWriter(Writer):
 
     def is_applications_tool(self, entry: Json, spec: Object) -> bool:
         return entry.get("type", "function") in ("function", "custom") and "name" in spec
+
+
+def _signed(message: Object) -> Object:
+    match message.get("tool_calls"):
+        case [first, *rest] if "extra_content" not in first:
+            signature = {"extra_content": {"google": {"thought_signature": NO_SIGNATURE}}}
+            return message | {"tool_calls": [first | signature, *rest]}
+    return message
 
 
 def _is_legacy(value: Object) -> bool:

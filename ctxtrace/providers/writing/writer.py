@@ -18,6 +18,8 @@ REASONING_KEYS = (
     *("thinking", "tool_plan"),  # Ollama's and Cohere's
 )
 """The keys of a message that hold reasoning beside its content."""
+STAND_IN = "[omitted]"
+"""The text of a result or a turn that is left out, where the request needs one."""
 BESIDE = "reasoning beside the content"
 """The `Item.key` of an item whose value is a message's members under `REASONING_KEYS`."""
 
@@ -114,6 +116,8 @@ class Writer:
     """What the user says after a result belongs in the result's message."""
     merges_neighbours: ClassVar[bool] = True
     """Two messages of one role may not follow each other, at least on some hosts."""
+    needs_alternation: ClassVar[bool] = False
+    """They are merged even if they were recorded apart."""
     needs_unique_ids: ClassVar[bool] = False
 
     def __init__(self, recorded: Object, model: str) -> None:
@@ -231,7 +235,7 @@ def with_lists(request: Object, **lists: Json) -> Object:
 def as_object(text: str, key: str) -> Object:
     """The JSON object that a text spells. If an edit has broken that, the text under `key`."""
     with suppress(ValueError, RecursionError):
-        if isinstance(value := json.loads(text or "{}", parse_constant=str), dict):
+        if isinstance(value := json.loads(text.strip() or "{}", parse_constant=str), dict):
             return value
     return {key: text}
 
@@ -239,7 +243,7 @@ def as_object(text: str, key: str) -> Object:
 def as_arguments(text: str) -> str:
     """The text of a call's arguments, made a JSON object if an edit has broken it."""
     arguments = as_object(text, "input")
-    return json.dumps(arguments, ensure_ascii=False) if arguments == {"input": text} else text or "{}"
+    return json.dumps(arguments, ensure_ascii=False) if arguments == {"input": text} else text.strip() or "{}"
 
 
 def undeferred(entry: Json) -> Json:
