@@ -122,3 +122,18 @@ def test_usual_logs(tmp_path, monkeypatch):
     names = "archived_sessions/rollout-1.jsonl", "sessions/2026/03/02/rollout-2.jsonl", "history.jsonl"
     paths = [tmp_path / saved([], name) for name in names]
     assert sorted(LOGS_OF["codex"]()) == paths[:2]
+
+
+def test_a_history_that_lists_the_tools_has_the_prompt_too():
+    header = {
+        "type": "session_meta",
+        "payload": {"id": "run", "base_instructions": {"text": "You fix builds."}},
+    }
+    tools = {
+        "type": "additional_tools",
+        "role": "developer",
+        "tools": [{"type": "function", "name": "shell"}],
+    }
+    turns = [said("developer", "You fix builds."), said("user", "Why?"), said("assistant", "Done.")]
+    (step,) = opened([header, {"type": "response_item", "payload": tools}, *turns]).steps
+    assert [section.source for section in step.sections] == ["tools", "system", "user"]

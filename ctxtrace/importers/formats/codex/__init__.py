@@ -57,6 +57,14 @@ def _header(record: Json) -> Json:
     return None
 
 
+def _lists_tools(record: Json) -> bool:
+    """Whether a record is the item of the history in which newer models are given their tools."""
+    match record:
+        case {"type": "response_item", "payload": {"type": "additional_tools"}}:
+            return True
+    return False
+
+
 @dataclass(slots=True)
 class _PendingCall:
     """A call that is still being read.
@@ -88,7 +96,9 @@ class _Rollout:
         self._system = prompt.get("text") if isinstance(prompt, dict) else prompt
         self._tools = header.get("dynamic_tools") or ()
         lacks = [Lack.TOOL_DEFINITIONS, Lack.REASONING]
-        if not prompt:
+        if any(map(_lists_tools, log.head)):  # then the history has the prompt too
+            self._system, self._tools, lacks = None, (), [Lack.REASONING]
+        elif not prompt:
             lacks.insert(0, Lack.SYSTEM_PROMPT)
         self.builder = RunBuilder(header.get("id") or log.stem, FORMAT, exact=False, lacks=lacks)
         meta = non_empty(version=header.get("cli_version"), forked_from=header.get("forked_from_id"))

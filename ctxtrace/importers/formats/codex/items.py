@@ -56,7 +56,8 @@ def as_sent(logged: Json, policy: Json, builder: RunBuilder) -> Json:
             item["output"] = output = output.get("content", output)
         if policy and isinstance(output, str):
             item["output"] = _truncated(output, policy)
-    return item if kind in ("message", "reasoning") or kind.endswith(("_call", "_output")) else None
+    is_known = kind in ("message", "reasoning", "additional_tools") or kind.endswith(("_call", "_output"))
+    return item if is_known else None
 
 
 def is_output(item: Json) -> bool:
