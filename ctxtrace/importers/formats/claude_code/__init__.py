@@ -9,13 +9,13 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ctxtrace.errors import CtxtraceError
-from ctxtrace.importers.amend import add_lacks
+from ctxtrace.importers.amend import add_lacks, merge_lanes
+from ctxtrace.importers.beside import read_each
 from ctxtrace.importers.builder import RunBuilder, Thread
 from ctxtrace.importers.conversation import missing_setup
 from ctxtrace.importers.fields import first, listed
 from ctxtrace.importers.formats.claude_code.tree import Node, Tree
-from ctxtrace.importers.log import Log, log_at
+from ctxtrace.importers.log import Log
 from ctxtrace.model import Json, Lack, Options, Run
 
 FORMAT = "claude-code"
@@ -41,18 +41,9 @@ def runs(log: Log) -> Iterator[Run]:
         lacks.append(Lack.START_OF_CONVERSATION)
     builder = RunBuilder(tree.session or log.stem, FORMAT, exact=False, lacks=lacks, group="session")
     _add_calls(builder, tree, tree.agent_types, log)
-    for path in _subagent_files(log, tree):
-        try:
-            with log_at(path, builder.run.gaps) as subagent_log:
-                _add_calls(builder, Tree(subagent_log), tree.agent_types, subagent_log)
-                builder.run.problems += subagent_log.problems
-        except CtxtraceError as error:
-            builder.run.gaps.append(str(error))
-    if len({call.options.agent for call in builder.run.calls}) > 1:
-        builder.sort_by_time()
-        # Name the main agent too, or one of its steps could be taken to continue a subagent's.
-        for call in builder.run.calls:
-            call.options.agent = call.options.agent or "main"
+    subagents = _subagent_files(log, tree)
+    read_each(subagents, builder.run, lambda each: _add_calls(builder, Tree(each), tree.agent_types, each))
+    merge_lanes(builder.run)
     yield builder.run
 
 
