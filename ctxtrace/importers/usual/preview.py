@@ -20,6 +20,10 @@ _TYPED = lazy_pattern(r"<(task|user_input|user_message|command-args)\b[^>]{0,100
 _AFTER_EDITOR_CONTEXT = "## My request for Codex:"
 _INJECTED = lazy_pattern(r"<[a-zA-Z][\w -]{0,40}>|# AGENTS\.md instructions|Caveat: The messages below")
 """How a user message starts that the agent wrote itself, such as `<environment_context>`."""
+_ENVELOPE = lazy_pattern(
+    r"(?s)\A(?:[^\n]{0,80}\(untrusted[^\n]{0,80}\n```json\n.*?\n```\s*)*+(?:\[\w{3} \d{4}-[^\]]{0,40}\] )?"
+)
+"""What OpenClaw puts before a message: blocks of JSON about its sender, and `[Mon 2026-03-02 12:05 UTC]`."""
 
 
 class Preview(NamedTuple):
@@ -71,7 +75,7 @@ def _user_contents(record: Json) -> Iterator[Json]:
 
 def _typed_words(text: str) -> str:
     """What the user typed of a text in a user message. Empty if the agent wrote all of it."""
-    text = text.rpartition(_AFTER_EDITOR_CONTEXT)[2].strip()
+    text = _ENVELOPE.sub("", text.rpartition(_AFTER_EDITOR_CONTEXT)[2].strip())
     if text.startswith("<") and (tag := _TYPED.search(text)):
         return text[tag.end() :].partition(f"</{tag[1]}>")[0].strip()
     return "" if _INJECTED.match(text) else text

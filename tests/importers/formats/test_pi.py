@@ -1,6 +1,7 @@
-from importers.rebuilt import LOGS, opened, reported, shown
+from importers.rebuilt import LOGS, opened, reported, saved, shown
 
 import ctxtrace
+from ctxtrace.importers.usual.preview import preview_of
 
 HEADER = {"type": "session", "id": "chat", "timestamp": "2026-03-02T09:00:00Z", "cwd": "/shop"}
 
@@ -66,6 +67,11 @@ def test_a_call_without_a_result_gets_the_stand_in():
 def test_what_openclaw_writes_itself_is_no_call():
     mirrored = said("assistant", "Sent.", model="delivery-mirror")
     assert len(opened(HEADER, *chained(said("user", "Go"), said("assistant", "A"), mirrored)).steps) == 1
+
+
+def test_a_list_shows_the_request_without_openclaws_envelope():
+    text = 'Sender (untrusted metadata):\n```json\n{"id": 1}\n```\n\n[Mon 2026-03-02 12:05 UTC] Book it'
+    assert preview_of(saved([HEADER, said("user", text)])) == ("/shop", "Book it")
 
 
 def test_an_edit_replaces_or_removes_an_entry():
