@@ -57,16 +57,18 @@ class ShrinkingHistory:
         self._bytes += sum(map(_bytes_in, messages))
 
     def _fit_to(self, billed: int, unseen: float, model: Json) -> None:
-        """Drop the oldest turns if this bill is far below the last, and the log's text explained that one."""
+        """Drop the oldest turns if this bill is far below the last, which was mostly for logged text."""
         if self._last_bill is None:
             return
         last_model, last_billed, last_bytes = self._last_bill
         room = billed - unseen
-        fell = model == last_model and billed < _STEEP_FALL * last_billed and last_billed > unseen
-        if not fell or last_bytes < _FEWEST_BYTES_PER_TOKEN * (last_billed - unseen):
+        fell = model == last_model and billed < _STEEP_FALL * last_billed
+        for_messages = last_billed - unseen
+        was_explained = for_messages > unseen and last_bytes >= _FEWEST_BYTES_PER_TOKEN * for_messages
+        if not (fell and was_explained):
             return
         opening, rest = self._messages[: self._kept_first], self._messages[self._kept_first :]
-        size = room * last_bytes / (last_billed - unseen) - sum(map(_bytes_in, opening))
+        size = room * last_bytes / for_messages - sum(map(_bytes_in, opening))
         kept = _newest_turns(rest, size)
         if len(kept) < len(rest):
             self.replace(opening)

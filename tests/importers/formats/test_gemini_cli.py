@@ -94,6 +94,11 @@ def test_a_bill_that_falls_though_the_context_fits_drops_nothing():
     assert shown(opened(HEADER | {"messages": turns}).steps[-1]) == ["history: Go", "history: A", "user: On"]
 
 
+def test_a_fall_in_a_bill_that_was_mostly_for_unlogged_text_drops_nothing():
+    turns = [user("long " * 800), reply("A", 4000), user("On"), reply("B", 3100)]
+    assert not opened(HEADER | {"messages": turns}).steps[-1].withheld
+
+
 def test_a_log_without_its_tool_calls_says_so():
     assert (
         "some tool calls and their results"
