@@ -27,7 +27,7 @@ def address_for(writer: Writer, base_url: str | None) -> Address:
         base = _checked(base_url, "--base-url", host)
     elif given := os.environ.get(host.url_variable, "").strip():
         base = _checked(given, host.url_variable, host)
-    elif re.match(host.models, writer.model):
+    elif host.serves(writer.model):
         base = host.url.format(region=_region()) if "{region}" in host.url else host.url
     else:
         raise CtxtraceError(
@@ -35,6 +35,11 @@ def address_for(writer: Writer, base_url: str | None) -> Address:
             f"Give a host that takes {writer.name} with --base-url or {host.url_variable}."
         )
     return Address(writer.url(base), _is_loopback(urlsplit(base).hostname or ""))
+
+
+def has_address(host: Host, model: str) -> bool:
+    """Whether a model can be reached in this host's format without `--base-url`."""
+    return bool(os.environ.get(host.url_variable, "").strip()) or host.serves(model)
 
 
 def key_for(host: Host, address: Address) -> str:

@@ -46,7 +46,7 @@ def _on_format(step: Step, writer: Writer) -> str:
         return f"The named parts are joined in order as {writer.name}, perhaps not as the application does."
     if not origin.is_verbatim:
         return f"The context is rebuilt from a log ({origin.format}), and is sent as {writer.name}."
-    return f"The messages were recorded without their request, and are sent as {writer.name}."
+    return f"The messages are written anew as {writer.name}."
 
 
 def _on_server(step: Step, writer: Writer) -> Iterator[str]:

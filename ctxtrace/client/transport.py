@@ -22,6 +22,13 @@ _MAX_QUOTED = 200
 _SHORTEST_KEY = 8
 """A shorter key is a stand-in such as "none", and masking it would spoil ordinary words."""
 _MASKED_KEY = "[masked:key]"
+_NOT_CONNECTED = (
+    httpx2.ConnectError,
+    httpx2.ConnectTimeout,
+    httpx2.ProxyError,
+    httpx2.InvalidURL,
+    UnicodeError,
+)
 
 
 class Answer(NamedTuple):
@@ -58,12 +65,9 @@ class Transport:
         try:
             with self._client.stream("POST", self._url, content=body) as response:
                 answer = Answer(self._outcome_of(response), _retry_after(response.headers))
-        except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError, RecursionError) as error:
+        except Exception as error:  # on a thread of its own, anything raised would be waited for in vain
             why = self.without_key(f"{type(error).__name__}: {error}".removesuffix(": "))
-            was_sent = isinstance(
-                error, httpx2.ReadTimeout | httpx2.NetworkError | httpx2.ProtocolError | RecursionError
-            )
-            answer = Answer(Outcome(error=why), None, isinstance(error, httpx2.ConnectError) or not was_sent)
+            answer = Answer(Outcome(error=why), is_unreachable=isinstance(error, _NOT_CONNECTED))
         answer.outcome.ms = round((time.perf_counter() - started) * 1000, 1)
         return answer
 

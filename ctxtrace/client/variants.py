@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ctxtrace.analysis.bound_thinking import binds_thinking
+from ctxtrace.client.address import has_address
 from ctxtrace.client.layout import Layout
 from ctxtrace.client.notes import Omission, notes_on
 from ctxtrace.client.pairs import paired
@@ -27,7 +28,11 @@ class Original:
     Raises CtxtraceError if the trace holds no text, names no model, or is in a format that cannot be sent.
     """
 
-    def __init__(self, step: Step, model: str | None = None) -> None:
+    def __init__(self, step: Step, model: str | None = None, may_change_format: bool = False) -> None:
+        """With `may_change_format`, another provider's model gets that provider's format.
+
+        Leave it off if the user gave an address, since that may be a gateway which takes the recorded one.
+        """
         self.step = step
         self.ref = f"{step.trace.id}@{step.number}"
         if any(block.unstored for block in step.blocks):
@@ -35,7 +40,9 @@ class Original:
         self.model = model or step.model or step.answer.model or ""
         if not self.model:
             raise CtxtraceError(f"{self.ref} does not name its model. Give one with --model.")
-        self.writer, self.is_native = _writer_for(step, self.model)
+        self.writer, self.is_native = _writer_for(
+            step, self.model, may_change_format and self.model != step.model
+        )
         self._keeps_signed = self.model == (step.model or self.model) and not binds_thinking(self.model)
         self._places = Places(self.writer, self.is_native)
         self._toolbox = Toolbox(self.writer, self.is_native)
@@ -127,15 +134,17 @@ class Original:
         return Omission.MEDIA if place.kind is Kind.MEDIA and not place.is_native else None
 
 
-def _writer_for(step: Step, model: str) -> tuple[Writer, bool]:
+def _writer_for(step: Step, model: str, may_change_format: bool) -> tuple[Writer, bool]:
     """The writer for a step, and whether the step was recorded in that writer's format."""
-    call = step.call
+    call, writer = step.call, writer_for_model(model)
     if call.shape == "request" and step.trace.run.origin.is_verbatim:
         recorded = request_of(call)
-        if native := writer_for_request(call, recorded, step.model or model):
+        native = writer_for_request(call, recorded, step.model or model)
+        is_anothers = may_change_format and writer.host.serves(model)
+        if native and (has_address(native.host, model) or not is_anothers):
             return native(recorded, model), True
-    writer = writer_for_model(model)
-    return writer(writer.parameters(sampling_in(call.frame), step.parameters.max_output), model), False
+    parameters = writer.parameters(model, sampling_in(call.frame), step.parameters.max_output)
+    return writer(parameters, model), False
 
 
 def _is_schema(block: Block) -> bool:

@@ -119,7 +119,7 @@ def _rate_lines(result: Rerun, width: int) -> Iterator[Text]:
         is_rarer = result.edited.rate.share < result.unedited.rate.share
         yield Text(f"The edit makes it {'rarer' if is_rarer else 'more common'}.", "bold")
     elif result.differs is False:
-        yield from wrapped("The intervals overlap, so this shows no effect. A larger -n narrows them.", width)
+        yield from wrapped("The intervals overlap, so no effect is proven. A larger -n narrows them.", width)
 
 
 def _rate_cells(rate: Rate) -> list[str]:

@@ -225,3 +225,17 @@ def test_a_step_with_no_text_or_no_model_is_refused():
     ctxtrace.configure(content=False)
     with pytest.raises(CtxtraceError, match="content = false"):
         chat(user(ASK))
+
+
+def test_another_providers_model_gets_its_own_format_unless_a_gateway_is_named(monkeypatch):
+    step = original_in(CHAT).step
+    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
+    models = "claude-haiku-4-5", "gpt-5", "qwen3"
+    assert [Original(step, model, may_change_format=True).writer.name for model in models] == [
+        CLAUDE,
+        CHAT,
+        CHAT,
+    ]
+    assert Original(step, models[0]).writer.name == CHAT
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:1")
+    assert Original(step, models[0], may_change_format=True).writer.name == CHAT

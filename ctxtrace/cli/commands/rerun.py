@@ -64,7 +64,7 @@ def rerun(
     from ctxtrace.workflows.rerun.sheet import Sheet
 
     behaviour = None if says is None and calls is None else Behaviour.from_flags(says, calls)
-    original, out = Original(one_step(ref), model), Output()
+    original, out = Original(one_step(ref), model, may_change_format=base_url is None), Output()
     parts = original.parts
     for unwanted in drop or ():
         parts = edits.dropped(original, parts, unwanted)

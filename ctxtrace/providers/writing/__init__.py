@@ -3,8 +3,6 @@
 This file chooses the format: the one that a request was recorded in, or one that suits a model.
 """
 
-import re
-
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.model import Call, Json
 from ctxtrace.providers.blocks import objects_in
@@ -38,7 +36,7 @@ _ANTHROPIC_PARTS = ("tool_use", "tool_result", "redacted_thinking", "image", "do
 def writer_for_model(model: str) -> type[Writer]:
     """The format of the provider whose model this is. OpenAI Chat, which most hosts take, for any other."""
     own = (AnthropicWriter, GeminiWriter, BedrockWriter)
-    return next((writer for writer in own if re.match(writer.host.models, model)), ChatWriter)
+    return next((writer for writer in own if writer.host.serves(model)), ChatWriter)
 
 
 def writer_for_request(call: Call, request: Object, model: str) -> type[Writer] | None:

@@ -36,7 +36,7 @@ class AnthropicWriter(Writer):
     needs_unique_ids = True
 
     @classmethod
-    def parameters(cls, sampling: Object, max_output: int) -> Object:
+    def parameters(cls, model: str, sampling: Object, max_output: int) -> Object:
         return sampling | {"max_tokens": max_output or DEFAULT_MAX_TOKENS}
 
     def url(self, base: str) -> str:

@@ -55,7 +55,7 @@ class BedrockWriter(Writer):
         """Each cache point, by the `id` of the recorded part that it follows."""
 
     @classmethod
-    def parameters(cls, sampling: Object, max_output: int) -> Object:
+    def parameters(cls, model: str, sampling: Object, max_output: int) -> Object:
         config = {"topP" if key == "top_p" else key: value for key, value in sampling.items()}
         return with_lists({}, inferenceConfig=with_lists(config, maxTokens=max_output))
 

@@ -46,8 +46,9 @@ class ChatWriter(Writer):
             self.frame = without(self.frame, "metadata")
 
     @classmethod
-    def parameters(cls, sampling: Object, max_output: int) -> Object:
-        return sampling | ({"max_completion_tokens": max_output} if max_output else {})
+    def parameters(cls, model: str, sampling: Object, max_output: int) -> Object:
+        limit = "max_completion_tokens" if OPENAI.serves(model) else "max_tokens"
+        return sampling | ({limit: max_output} if max_output else {})
 
     def url(self, base: str) -> str:
         return f"{base}/chat/completions"

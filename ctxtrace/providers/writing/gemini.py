@@ -36,7 +36,7 @@ class GeminiWriter(Writer):
     role_names = {"assistant": "model", "tool": "user", "system": "user"}  # noqa: RUF012
 
     @classmethod
-    def parameters(cls, sampling: Object, max_output: int) -> Object:
+    def parameters(cls, model: str, sampling: Object, max_output: int) -> Object:
         config = {"topP" if key == "top_p" else key: value for key, value in sampling.items()}
         return with_lists({}, generationConfig=with_lists(config, maxOutputTokens=max_output))
 

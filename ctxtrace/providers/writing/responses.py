@@ -35,7 +35,7 @@ class ResponsesWriter(Writer):
     merges_neighbours = False
 
     @classmethod
-    def parameters(cls, sampling: Object, max_output: int) -> Object:
+    def parameters(cls, model: str, sampling: Object, max_output: int) -> Object:
         return sampling | ({"max_output_tokens": max_output} if max_output else {})
 
     def url(self, base: str) -> str:
@@ -74,7 +74,8 @@ class ResponsesWriter(Writer):
         return {"type": "function", "strict": False} | spec
 
     def image(self, media_type: str, data: str) -> Item:
-        return Item({"type": "input_image", "image_url": f"data:{media_type};base64,{data}"}, "content")
+        url = f"data:{media_type};base64,{data}"
+        return Item({"type": "input_image", "image_url": url, "detail": "auto"}, "content")
 
     def text_part(self, role: str, text: str) -> Json:
         if role == "assistant":

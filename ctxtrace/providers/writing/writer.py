@@ -1,6 +1,7 @@
 """What the writer of one request format provides, and what all of them do alike."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -53,6 +54,10 @@ class Host(NamedTuple):
     needs_key: bool = True
     default_port: int = 0
     """Set if the SDK takes a bare host name, as plain HTTP on this port."""
+
+    def serves(self, model: str) -> bool:
+        """Whether a model is the provider's own."""
+        return bool(re.match(self.models, model))
 
 
 class Item(NamedTuple):
@@ -131,7 +136,7 @@ class Writer:
         }
 
     @classmethod
-    def parameters(cls, sampling: Object, max_output: int) -> Object:
+    def parameters(cls, model: str, sampling: Object, max_output: int) -> Object:
         """A request for a context that came in no such request. `sampling` has `temperature` and `top_p`."""
         raise NotImplementedError
 
