@@ -47,16 +47,22 @@ class _Job(NamedTuple):
 class Sender:
     """Sends the variants of one step. Making one sends nothing.
 
+    The key comes from the provider's variable unless `key` is given, as the demo gives an empty one.
     Raises CtxtraceError if there is no address for the model, or no key for the address.
     """
 
     def __init__(
-        self, original: Original, base_url: str | None = None, max_calls: int = 250, command: str = "why"
+        self,
+        original: Original,
+        base_url: str | None = None,
+        max_calls: int = 250,
+        command: str = "why",
+        key: str | None = None,
     ) -> None:
         self.original, self.max_calls = original, max_calls
         writer = original.writer
         address = address_for(writer, base_url)
-        key = key_for(writer.host, address)
+        key = key_for(writer.host, address) if key is None else key
         try:
             self._transport = Transport(address, writer.headers(key), key)
         except (ImportError, ValueError, OSError) as error:  # as for a SOCKS proxy or a lost certificate file

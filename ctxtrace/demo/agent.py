@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ctxtrace.demo import world
-from ctxtrace.demo.script import TASKS, Task, answer
+from ctxtrace.demo.script import TASKS, Task, answer, is_failure
 from ctxtrace.model import Json
 from ctxtrace.record.api import dump_context
 
@@ -67,10 +67,10 @@ def _serve(task: Task, release: Release, history: list[Json], tools: world.Tools
             while failed:  # a move is repeated until its tool call succeeds
                 reply = answer(move, context)
                 dump_context(parts=context, model="scripted", response=reply)
-                if release.drops_failures and _is_failure(history[-1]):
+                if release.drops_failures and is_failure(history[-1]):
                     del history[-2:]
                 history.extend([reply, *(_result_of(call, tools) for call in reply.get("tool_calls", ()))])
-                failed = _is_failure(history[-1])
+                failed = is_failure(history[-1])
     return history
 
 
@@ -82,11 +82,6 @@ def _result_of(call: Json, tools: world.Tools) -> Json:
     except TimeoutError as error:
         result = f"TimeoutError: {error}"
     return {"role": "tool", "tool_call_id": call["id"], "content": result}
-
-
-def _is_failure(message: Json) -> bool:
-    """Whether a message is a tool's error. Every good result is JSON."""
-    return message["role"] == "tool" and not message["content"].startswith(("{", "["))
 
 
 def _summarise(history: list[Json], sentences: int) -> str:

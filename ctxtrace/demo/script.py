@@ -35,6 +35,31 @@ def answer(move: Move, context: Json) -> Json:
     return {"role": "assistant", "tool_calls": [call]}
 
 
+def reply_to(request: Json) -> Json:
+    """The reply to an OpenAI Chat request, which may be a recorded context with some parts changed.
+
+    The script takes up the latest request that it knows, and goes one move further for each good result.
+    """
+    turns = {said: task.turns[said] for task in TASKS for said in task.turns}
+    moves: list[Move] = [lambda _: "What would you like me to arrange?"]
+    for message in request["messages"]:
+        text = str(message.get("content"))
+        if message["role"] == "user" and (known := [said for said in turns if said in text]):
+            moves = turns[max(known, key=text.rfind)]
+        elif message["role"] == "tool" and moves[1:] and not is_failure(message):
+            moves = moves[1:]
+    reply = answer(moves[0], request["messages"])
+    offered = {tool["function"]["name"] for tool in request.get("tools", ())}
+    if any(call["function"]["name"] not in offered for call in reply.get("tool_calls", ())):
+        return {"role": "assistant", "content": "I have no tool for that."}
+    return reply
+
+
+def is_failure(message: Json) -> bool:
+    """Whether a message is a tool's error. Every good result is JSON."""
+    return message["role"] == "tool" and not message["content"].startswith(("{", "["))
+
+
 def _best_venue(context: str) -> Json:
     """The best-rated venue within a limit such as "under 5,000 euros", if the context holds one.
 

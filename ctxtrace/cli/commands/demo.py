@@ -13,14 +13,16 @@ def demo(keep: Path | None = option("FOLDER", "Also save the two traces here."))
     One release is good and the other is not. Needs no key or network; off a terminal, prints a tour.
     """
     from ctxtrace.demo import recorded_demo
-    from ctxtrace.demo.tour import tour_lines
+    from ctxtrace.demo.server import scripted_model
 
-    with recorded_demo(keep) as (good, bad):
+    with recorded_demo(keep) as (good, bad), scripted_model() as model_url:
         if sys.stdin.isatty() and sys.stdout.isatty():
             from ctxtrace.tui.app import Viewer
             from ctxtrace.tui.trace_list.screen import TraceList
 
             Viewer(TraceList([good.run, bad.run], opened=1, place="the demo")).run()
         else:
+            from ctxtrace.demo.tour import tour_lines
+
             out = Output()
-            out.lines(tour_lines(good, bad, out.width, out.colour))
+            out.lines(tour_lines(good, bad, model_url, out.width, out.colour))
