@@ -306,6 +306,11 @@ def test_opencodes_default_model_is_not_changed_by_naming_another_provider(monke
     assert list(opencode_providers(monkeypatch, settings)) == ["corp"]
 
 
+def test_a_provider_of_opencodes_with_a_bad_address_is_left_alone(monkeypatch):
+    settings = {"provider": {"corp": {"options": {"baseURL": "http://["}}}}
+    assert opencode_providers(monkeypatch, settings) == {"corp": {}}
+
+
 def test_an_opencode_that_cannot_be_asked_is_left_alone():
     redirect = pointed("./missing/opencode")
     assert (redirect.variables, "failed" in redirect.left_alone[0]) == ({}, True)

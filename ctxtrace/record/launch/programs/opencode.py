@@ -12,7 +12,6 @@ import subprocess
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
-from urllib.parse import urlsplit
 
 from ctxtrace.record.launch.programs import reading, sdks
 from ctxtrace.record.launch.redirect import Redirect
@@ -95,9 +94,9 @@ def _url_of(model: _Model, own_url: str | None) -> str:
 
 def _address_for(redirect: Redirect, url: str, provider: str) -> str | None:
     """The proxy's address for a URL, with the URL's own path, so that one port serves each host."""
-    path = urlsplit(url).path
-    address = redirect.address_for(url.removesuffix(path), f"the address of {provider}")
-    return address and address + path
+    origin = "/".join(url.split("/")[:3])
+    address = redirect.address_for(origin, f"the address of {provider}")
+    return address and address + url.removeprefix(origin)
 
 
 def _has_chosen_model(settings: dict[str, Any], arguments: list[str]) -> bool:

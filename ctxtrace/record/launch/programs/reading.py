@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 _STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.?)*+"?)|//.*|/\*(?s:.*?)(?:\*/|\Z)')
-_ASSIGNMENT = re.compile(r"(?:export\s++)?(\w++)\s*+[=:]\s*+(.*)")
+_ASSIGNMENT = re.compile(r"(?:export\s++)?(\w++)\s*+[=:]\s*+([^\0]*)")
 _QUOTES = ("'", '"', "`")
 
 
@@ -69,7 +69,7 @@ def toml_table(text: str) -> dict[str, Any]:
 def dotenv(path: Path) -> dict[str, str]:
     """The variables that a `.env` file sets. A `${NAME}` in a value stays as it is."""
     variables = {}
-    for line in text_of(path).replace("\0", "").splitlines():
+    for line in text_of(path).splitlines():
         if found := _ASSIGNMENT.match(line.strip()):
             name, value = found.groups()
             is_quoted = value.startswith(_QUOTES)
