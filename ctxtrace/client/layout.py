@@ -27,7 +27,10 @@ class Layout:
         """
         self.places, self.writer, self._lacks_reasoning = places, writer, lacks_reasoning
         recorded = list(map(places.of, blocks))
-        order = [place for place, _ in groupby(recorded)]
+        order: list[Place] = []
+        for block, place in zip(blocks, recorded, strict=True):
+            if block.opens or order[-1:] != [place]:  # a message that was sent twice stands twice
+                order.append(place)
         self._ranks = {place: at for at, place in reversed(list(enumerate(order)))}
         self._turns: dict[Place, list[Place]] = {}
         """For each place in which the model speaks, all those of that turn."""

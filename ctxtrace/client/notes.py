@@ -71,7 +71,11 @@ def _on_server(step: Step, writer: Writer) -> Iterator[str]:
 
 def _on_pairs(step: Step) -> Iterator[str]:
     answered = {block.call for block in step.blocks}
-    calls = (block for block in step.blocks if block.source is Source.TOOL_CALLS and not block.whole)
+    calls = (
+        block
+        for block in step.blocks
+        if block.source is Source.TOOL_CALLS and not (block.whole or block.part)
+    )
     if any(call not in answered and not call.served for call in calls):
         yield "A call that had no result is given a stand-in."
     if any(

@@ -131,6 +131,8 @@ class Places:
 
     def _kind_of(self, root: Block, value: Json) -> Kind:
         """A call or a result that cannot be sent as one, for want of its tool or its call, is text."""
+        if root.part and not root.opaque:  # whatever its name, it is what the application wrote
+            return Kind.TEXT
         if root.source is Source.REASONING:
             return Kind.REASONING
         if root.source is Source.TOOL_CALLS:
@@ -141,7 +143,7 @@ class Places:
         if root.role == "tool":
             is_paired = root.call and not root.served and self.of(root.call).kind is Kind.CALL
             return Kind.RESULT if is_paired else Kind.TEXT
-        if not (self._is_native and root.piece) or root.part:
+        if not (self._is_native and root.piece):
             return Kind.TEXT
         if root.source is Source.RETRIEVAL and not _has_parts(root.piece.value):
             return Kind.TEXT if self._writer.has_system_field else Kind.DOCUMENT
@@ -151,7 +153,7 @@ class Places:
         """Who speaks, by the message and not the block: the turns of a pasted transcript are one text."""
         if kind is Kind.RESULT:
             return "tool"
-        if root.source in (Source.REASONING, Source.TOOL_CALLS):
+        if root.source in (Source.REASONING, Source.TOOL_CALLS) and not root.part:
             return "assistant"
         if root.role == "tool":
             return "assistant" if root.served or root.call else "user"
@@ -172,6 +174,11 @@ class Places:
                 replace(each, piece=piece) for each in blocks if each.source is not Source.TOOLS
             ]
         return self._uncut[piece]
+
+
+def is_tool(block: Block) -> bool:
+    """Whether a block is one of the request's tools, and not part of a text that counts as tools."""
+    return block.source is Source.TOOLS and not block.whole
 
 
 def value_at(value: Json, path: JsonPath) -> Json:

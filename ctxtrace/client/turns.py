@@ -149,7 +149,7 @@ def _alternating(groups: list[_Group], layout: Layout) -> list[_Group]:
             merged += [_Group("user"), group]
         elif group.units:
             merged[-1].units = merged[-1].units + group.units
-        elif merged[-1].units[-1:] and merged[-1].units[-1].kind is Kind.REASONING:
+        elif merged[-1].has(Kind.REASONING):  # the stand-in goes into that message
             merged[-1].is_rearranged = True
     return merged
 

@@ -7,7 +7,7 @@ from ctxtrace.client.address import has_address
 from ctxtrace.client.layout import Layout
 from ctxtrace.client.notes import Omission, notes_on
 from ctxtrace.client.pairs import paired
-from ctxtrace.client.places import Kind, Place, Places
+from ctxtrace.client.places import Kind, Place, Places, is_tool
 from ctxtrace.client.tools import Toolbox
 from ctxtrace.client.turns import draft_of
 from ctxtrace.client.units import Part, Unit, image_in, units_of
@@ -49,7 +49,7 @@ class Original:
         self._omissions: dict[Block, Omission | None] = {}
         self.parts = [Part(block, block.text) for block in step.blocks if self.can_send(block)]
         """The baseline: the step's sections in order, less those that are always left out."""
-        spoken = [part.block for part in self.parts if part.block.source is not Source.TOOLS]
+        spoken = [part.block for part in self.parts if not is_tool(part.block)]
         if not spoken:
             raise CtxtraceError(f"{self.ref} has no text to send.")
         omitted = {block: why for block in step.blocks if (why := self._omission(block))}
@@ -66,7 +66,7 @@ class Original:
 
     def can_edit(self, block: Block) -> bool:
         """Whether a block's text may be changed. `request` sends any other as it was recorded."""
-        if block.opaque or block.source is Source.TOOLS or not self.can_send(block):
+        if block.opaque or is_tool(block) or not self.can_send(block):
             return False
         place = self._places.of(block)
         if place.kind is Kind.REASONING:
@@ -75,10 +75,10 @@ class Original:
 
     def can_drop(self, block: Block) -> bool:
         """Whether a block may be left out. The output schema and thinking that calls need may not."""
-        if block.source is not Source.REASONING:
+        if is_tool(block):
             return not _is_schema(block)
         place = self._places.of(block)
-        return place not in self._needed and len(place.texts) <= 1
+        return place.kind is not Kind.REASONING or (place not in self._needed and len(place.texts) <= 1)
 
     def request(self, parts: Sequence[Part]) -> Json:
         """A valid request that holds these parts. They may include blocks of another step in this format."""
@@ -87,10 +87,10 @@ class Original:
             for part in parts
             if self.can_send(part.block) and not _is_schema(part.block)
         ]
-        spoken = [part for part in sent if part.block.source is not Source.TOOLS]
+        spoken = [part for part in sent if not is_tool(part.block)]
         units = paired(units_of(spoken, self._places, self._own), self._layout)
         draft = draft_of(self._with_needed_reasoning(units), self._layout)
-        draft.tools = self._toolbox.offered(part.block for part in sent if part.block.source is Source.TOOLS)
+        draft.tools = self._toolbox.offered(part.block for part in sent if is_tool(part.block))
         return self.writer.request(draft)
 
     def _with_needed_reasoning(self, units: list[Unit]) -> list[Unit]:
@@ -115,7 +115,7 @@ class Original:
     def _find_omission(self, block: Block) -> Omission | None:
         if _is_schema(block):
             return None if self.is_native and block.piece in self.step.call.pieces else Omission.SCHEMA
-        if block.source is Source.TOOLS:
+        if is_tool(block):
             if not is_definition(block):
                 return Omission.TOOL_CHANGE
             return None if self._toolbox.can_offer(block) else Omission.PROVIDERS_TOOL
@@ -148,7 +148,7 @@ def _writer_for(step: Step, model: str, may_change_format: bool) -> tuple[Writer
 
 
 def _is_schema(block: Block) -> bool:
-    return block.source is Source.TOOLS and block.name == OUTPUT_SCHEMA
+    return is_tool(block) and block.name == OUTPUT_SCHEMA
 
 
 def _is_sealed(reasoning: Block, recorded: Json) -> bool:

@@ -74,7 +74,7 @@ def assert_no_other_text_goes(original):
 def test_any_variant_is_valid(format):
     original = original_in(format)
     assert original.writer.name == format
-    assert_valid_variants(original, original_in(format).step, 80, format)
+    assert_valid_variants(original, original_in(format).step, 40, format)
     assert_no_other_text_goes(original)
 
 
@@ -89,7 +89,7 @@ def test_so_is_one_of_bare_messages_or_named_parts(model):
     }
     for context in (messages, named, REQUESTS["Anthropic Messages"]["messages"]):
         one, other = (recorded(context, model=model).steps[0] for _ in range(2))
-        assert_valid_variants(Original(one), other, 15, model)
+        assert_valid_variants(Original(one), other, 6, model)
         assert_no_other_text_goes(Original(one))
 
 

@@ -77,6 +77,7 @@ def test_neighbours_merge_and_the_user_speaks_first_and_last():
     "messages",
     [
         [user(ASK), user(ASK)],
+        [user(ASK), assistant(HI), assistant(HI)],
         [user(ASK), assistant("Answer:")],
         [assistant(HI), user(ASK), system("Be brief.")],
     ],
@@ -239,3 +240,23 @@ def test_another_providers_model_gets_its_own_format_unless_a_gateway_is_named(m
     assert Original(step, models[0]).writer.name == CHAT
     monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:1")
     assert Original(step, models[0], may_change_format=True).writer.name == CHAT
+
+
+def test_text_that_only_counts_as_tools_or_reasoning_is_sent_as_text():
+    messages = [system("Be kind. Use track first."), user(HELLO), assistant(f"{THOUGHT} {HI}"), user(ASK)]
+    tags = [{"text": "Use track first.", "source": "tools"}, {"text": THOUGHT, "source": "reasoning"}]
+    original = of({"model": "gpt-4o", "messages": messages}, tags=tags)
+    assert {"tools", "reasoning"} <= {block.source for block in original.step.blocks}
+    assert original.request(original.parts)["messages"] == messages
+    assert all(original.can_edit(block) and original.can_drop(block) for block in original.step.blocks)
+    named = of({"reasoning": THOUGHT, "tool_calls": SAID, "query": ASK}, model="gpt-4o")
+    assert named.request(named.parts)["messages"] == [
+        user(f"## reasoning\n{THOUGHT}\n\n## tool_calls\n{SAID}\n\n{ASK}")
+    ]
+
+
+@pytest.mark.parametrize("format", REQUESTS)
+def test_all_before_a_dropped_section_stays_the_same_for_the_cache(format):
+    original = original_in(format)
+    whole, sent = json.dumps(REQUESTS[format]), json.dumps(original.request(original.parts[:-1]))
+    assert sent.startswith(whole[: whole.index("It is late")]) and sent != whole
