@@ -6,6 +6,7 @@ It is for programs that the hooks cannot reach: those in other languages, and co
     relay.py          passes one request on, and its reply back; `websocket.py` does so for a WebSocket
     upstream.py       the address that requests go to
     headers.py        which requests are refused, and which headers are passed on
+    misdirected.py    stops a call that would give one provider another's key
     recording.py      records what passed, on another thread, so that no call waits for the disk
     conversations.py  which trace and lane a request belongs to
 """

@@ -11,6 +11,7 @@ from ctxtrace.providers.endpoints import endpoint_at
 from ctxtrace.record.hooks.attempts import Within, sending
 from ctxtrace.record.proxy import headers, websocket
 from ctxtrace.record.proxy.codings import MAX_REQUEST_BYTES
+from ctxtrace.record.proxy.misdirected import Doorman
 from ctxtrace.record.proxy.recording import Recorder, Request, Watch
 from ctxtrace.record.proxy.upstream import Upstream
 from ctxtrace.warn import warn_once
@@ -26,6 +27,9 @@ class Relay:
     port: int
     session: aiohttp.ClientSession
     recorder: Recorder
+
+    def __post_init__(self) -> None:
+        self._doorman = Doorman(self.upstream.host)
 
     async def answer(self, request: web.BaseRequest) -> web.StreamResponse:
         """The server's handler. Gives 403 for a request that is refused, and 502 if the upstream fails."""
@@ -49,6 +53,13 @@ class Relay:
             await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         may_be_call = endpoint_at(url.raw_path) or request.content_type == "application/json"
         head = await _read_to_limit(request.content) if may_be_call else b""
+        if self._doorman.is_misdirected(request.headers, head):
+            message = (
+                f"did not send a call to {self.upstream.origin}: it has another provider's key or model. "
+                "Give that provider's address in OPENAI_BASE_URL or ANTHROPIC_BASE_URL, or as --upstream."
+            )
+            warn_once("misdirected", f"the proxy {message}")
+            return _failure(421, f"ctxtrace's proxy {message}")
         body = (head or None) if request.content.at_eof() else _rest_after(head, request.content)
         watch = self.recorder.watch(Request(request.method, url.raw_path, request.headers, head))
         try:
