@@ -8,6 +8,7 @@ from contextlib import suppress
 from itertools import chain, dropwhile, islice
 from pathlib import Path
 
+from ctxtrace.caching import cache_scope
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.importers import unsupported
 from ctxtrace.importers.containers.cassette import cassette_as_json, starts_cassette
@@ -43,7 +44,8 @@ def runs_at(path: str) -> list[Run]:
     """
     if path == "-" or not Path(path).is_dir():
         return _runs_in(None if path == "-" else Path(path))
-    return [run for file in files_under(path) for run in runs_if_log(file)]
+    with cache_scope():  # the files of one run may share their pieces
+        return [run for file in files_under(path) for run in runs_if_log(file)]
 
 
 def runs_if_log(file: Path) -> list[Run]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ctxtrace import settings
+from ctxtrace.caching import cache_scope
 from ctxtrace.importers.files import files_under, runs_if_log
 from ctxtrace.model import Run
 from ctxtrace.store import find
@@ -28,6 +29,7 @@ class TraceWatcher:
         self.runs: list[Run] = []
         self.refresh()
 
+    @cache_scope()
     def refresh(self) -> bool:
         """Updates `runs` and returns whether any file had changed. Of a folder, reads only changed files."""
         stamps, before = self._file_stamps(), self._stamps

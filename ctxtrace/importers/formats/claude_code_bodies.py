@@ -2,23 +2,25 @@
 
 Each call has a `UUID.request.json` and, if it was answered, an `ID.response.json`. Only `index.jsonl` says
 which belong together. All conversations share the folder, and a request names its own in `metadata.user_id`.
+The text of thinking blocks is redacted.
 """
 
 from collections.abc import Iterator
+from copy import copy, deepcopy
 from functools import lru_cache
 from pathlib import Path
 
+from ctxtrace.caching import scoped_cache
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.importers.bodies import request_in, response_in
 from ctxtrace.importers.builder import RunBuilder
-from ctxtrace.importers.fields import first, listed, parsed
+from ctxtrace.importers.fields import first, parsed
 from ctxtrace.importers.log import Log, log_at
 from ctxtrace.model import Json, Lack, Options, Run
 
 FORMAT = "claude-code-bodies"
+_CONVERSATIONS_KEPT = 1000
 _MAIN_PURPOSES = ("repl_main_thread", "sdk")
-_REDACTED = "<REDACTED>"
-"""What Claude Code writes in place of the text of a thinking block."""
 
 
 def recognises(record: Json) -> bool:
@@ -33,14 +35,19 @@ def runs(log: Log) -> Iterator[Run]:
     """A run for the file's request. Those of one conversation in a folder are joined later."""
     for request in log:
         with log.tolerating():
-            parts = (part for message in request["messages"] for part in listed(message["content"]))
-            lacks = [Lack.REASONING] if any(first(part, "thinking") == _REDACTED for part in parts) else []
-            builder = RunBuilder(_session_of(request), FORMAT, exact=True, lacks=lacks, group="session")
+            builder = copy(_first_builder(_session_of(request)))
+            builder.run = deepcopy(builder.run)
             entry, response = _outcome_of(log.path, builder.run.gaps) if log.path else (None, None)
             time = first(entry, "timestamp") or (log.path and log.path.stat().st_mtime)
             options = Options(agent=_lane_of(entry), meta={"agent": "claude-code"})
             builder.add_call(request_in(request), response_in(response), time=time, options=options)
             yield builder.run
+
+
+@scoped_cache(_CONVERSATIONS_KEPT)
+def _first_builder(session: str) -> RunBuilder:
+    """An empty builder whose copies share its pieces, so that what each request repeats is paid for once."""
+    return RunBuilder(session, FORMAT, exact=True, lacks=[Lack.REASONING], group="session")
 
 
 def _session_of(request: Json) -> Json:

@@ -49,6 +49,8 @@ def test_without_an_index_conversations_are_told_apart_and_go_by_file_time():
         os.utime(saved([REQUEST | change], f"bodies/{name}.request.json"), (time, time))
     sizes = {trace.id: [len(step.sections) for step in trace.steps] for trace in ctxtrace.load_all("bodies")}
     assert sizes == {"licence": [2, 4], "other": [2]}
+    first, second = ctxtrace.load("bodies").steps
+    assert first.blocks[0] is second.blocks[0]
 
 
 def test_a_response_outside_the_folder_is_not_read():

@@ -25,7 +25,9 @@ def recognises(record: Json) -> bool:
     match record:
         case {"kind": kind, "v": {"requests": list(), "sessionId": _}}:
             return bool(kind == WHOLE)
-        case {"responderUsername": _, "requests": list()}:
+        case {"responderUsername": _, "requests": list()} | {
+            "requests": [{"requestId": _, "variableData": _}, *_]
+        }:
             return True
     return False
 
