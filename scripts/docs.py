@@ -9,14 +9,30 @@ from ctxtrace.tui.app import Viewer
 from ctxtrace.tui.comparison.screen import Comparison
 from ctxtrace.tui.replay.screen import Replay
 from ctxtrace.tui.screen import key_descriptions
+from ctxtrace.tui.sending.screen import Sending
 from ctxtrace.tui.trace_list.screen import TraceList
 
 
 def key_table() -> str:
-    groups = {**Comparison.keys(), **TraceList.keys(), **Replay.keys(), "Everywhere": Viewer.BINDINGS}
+    groups = {
+        **Sending.keys(),
+        **Comparison.keys(),
+        **TraceList.keys(),
+        **Replay.keys(),
+        "Everywhere": Viewer.BINDINGS,
+    }
     rows = [
         f"| {'' if at else title} | `{keys}` | {does} |"
-        for title in ("Everywhere", "Lists", "Traces", "Replay", "Context", "Changes", "Comparison")
+        for title in (
+            "Everywhere",
+            "Lists",
+            "Traces",
+            "Replay",
+            "Context",
+            "Changes",
+            "Comparison",
+            "Sending",
+        )
         for at, (keys, does) in enumerate(key_descriptions(groups[title]))
     ]
     return "\n".join(["| Where | Keys | Go to, or do |", "| --- | --- | --- |", *rows])

@@ -1,34 +1,19 @@
 """Asks before anything is sent to a model."""
 
 import sys
-from typing import TYPE_CHECKING
-
-from rich.text import Text
 
 from ctxtrace.cli.output import Output, wipe_progress
+from ctxtrace.client.sender import Sender
 from ctxtrace.errors import CtxtraceError
-from ctxtrace.report.style import hanging, inert
-
-if TYPE_CHECKING:
-    from ctxtrace.client.sender import Sender
+from ctxtrace.report.consent import consent_lines
+from ctxtrace.report.style import inert
 
 
-def confirm(sender: "Sender", most_calls: int, yes: bool) -> None:
+def confirm(sender: Sender, most_calls: int, yes: bool) -> None:
     """Shows on standard error what would be sent, and where. Raises CtxtraceError unless the user agrees."""
-    original, cost = sender.original, sender.most_cost(most_calls)
-    price = "at no known price" if cost is None else f"about ${max(cost, 0.01):,.2f} at list prices"
-    facts = [
-        ("Step", original.ref),
-        ("To", sender.address),
-        ("Model", original.model),
-        ("Calls", f"at most {most_calls:,}, {price}"),
-        *(("Note", note) for note in original.notes),
-    ]
     wipe_progress()
-    width = Output().width
-    for label, fact in facts:
-        for line in hanging(Text(f"{label:7}"), fact, width):
-            print(inert(line.plain), file=sys.stderr)
+    for line in consent_lines(sender, most_calls, Output().width):
+        print(inert(line.plain), file=sys.stderr)
     if not yes and not _is_agreed():
         raise CtxtraceError("nothing was sent.")
     print(file=sys.stderr)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import zip_longest
 
 from rapidfuzz.distance import Prefix
@@ -72,8 +73,8 @@ def _reply_json(reply: Reply, behaviour: Behaviour | None) -> dict[str, Json]:
     }
 
 
-def rerun_lines(result: Rerun, width: int) -> Iterator[Text]:
-    """The result for people. Replies that are alike are shown once, and long ones are cut."""
+def rerun_lines(result: Rerun, width: int, whole: bool = False, stacked: bool = False) -> Iterator[Text]:
+    """The result for people. Replies that are alike are shown once, and long ones are cut unless `whole`."""
     plan, sender = result.plan, result.sender
     cost = "" if sender.cost is None else f"${sender.cost:,.{2 if sender.cost >= 0.1 else 4}f}"
     failed = f"{sender.errors:,} failed" if sender.errors else ""
@@ -83,9 +84,11 @@ def rerun_lines(result: Rerun, width: int) -> Iterator[Text]:
     heading += change_lines(changes_in(plan.original, plan.parts), width)
     if sender.interrupted:
         heading += wrapped("Interrupted: these are the replies that had come.", width, "yellow")
-    yield from spaced([heading, _reply_columns(result, width), _rate_lines(result, width)])
+    yield from spaced([heading, _reply_columns(result, width, whole, stacked), _rate_lines(result, width)])
     if sender.trace_id:
-        yield from wrapped(f"In full: ctxtrace view {sender.trace_id}", width, "dim")
+        yield from wrapped(
+            f"{'Recorded' if whole else 'In full'}: ctxtrace view {sender.trace_id}", width, "dim"
+        )
 
 
 def change_lines(changes: Sequence[Change], width: int) -> Iterator[Text]:
@@ -129,21 +132,27 @@ def _rate_cells(rate: Rate) -> list[str]:
     return [f"{rate.hits} of {rate.total}", f"{rate.share:.0%}", f"{100 * low:.0f}-{high:.0%}"]
 
 
-def _reply_columns(result: Rerun, width: int) -> Iterator[Text]:
+def _reply_columns(result: Rerun, width: int, whole: bool, stacked: bool) -> Iterator[Text]:
     """The recorded reply on the left and the new ones on the right. With an edit, all the old are left."""
-    half, behaviour = (width - len(_GUTTER)) // 2, result.plan.behaviour
+    half = width if stacked else (width - len(_GUTTER)) // 2
+    column = partial(_replies, behaviour=result.plan.behaviour, width=half, whole=whole)
     recorded = result.plan.original.step.answer
-    left = list(_replies("recorded", [recorded] if _was_answered(recorded) else [], behaviour, half))
-    again = list(_replies("as it was", result.unedited.replies, behaviour, half)) if result.unedited else []
+    left = list(column("recorded", [recorded] if _was_answered(recorded) else []))
+    again = list(column("as it was", result.unedited.replies)) if result.unedited else []
     right = again
     if result.edited:
         left += [Text(), *again] if again else []
-        right = list(_replies("edited", result.edited.replies, behaviour, half))
+        right = list(column("edited", result.edited.replies))
+    if stacked:
+        yield from (*left, Text("─" * width, "dim"), *right)
+        return
     for one, other in zip_longest(left, right, fillvalue=Text()):
         yield Text.assemble(one, " " * (half - one.cell_len), (_GUTTER, "dim"), other)
 
 
-def _replies(label: str, replies: Sequence[Reply], behaviour: Behaviour | None, width: int) -> Iterator[Text]:
+def _replies(
+    label: str, replies: Sequence[Reply], behaviour: Behaviour | None, width: int, whole: bool
+) -> Iterator[Text]:
     """The different replies to one context, the commonest first, each under a heading."""
     if not replies:
         yield from (Text(label, "bold"), Text("(no reply)", "dim"))
@@ -156,8 +165,8 @@ def _replies(label: str, replies: Sequence[Reply], behaviour: Behaviour | None, 
         yield from [Text()] if at else []
         yield Text.assemble((label, "bold"), (share, "dim"), ("  matches" if shows else "", "magenta"))
         lines = list(wrapped(text, width, "red" if reply.error else ""))
-        yield from lines[:_MOST_LINES]
-        if lines[_MOST_LINES:]:
+        yield from lines if whole else lines[:_MOST_LINES]
+        if lines[_MOST_LINES:] and not whole:
             yield Text(f"… {counted(len(lines) - _MOST_LINES, 'more line')}", "dim")
     if len(counts) > _MOST_REPLIES:
         yield from (Text(), Text(f"and {counted(len(counts) - _MOST_REPLIES, 'other')}", "dim"))

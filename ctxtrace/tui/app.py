@@ -18,6 +18,7 @@ class Viewer(App[None]):
     """The terminal UI. It starts on the screen `first`. With a `watcher`, it follows files as they grow.
 
     An `offer` is a screen that lies over the first from the start. It brings its own runs, and follows them.
+    With a `demo_url`, a step that is sent again goes there with no key, whatever the user's variables say.
     """
 
     TITLE = "ctxtrace"
@@ -32,9 +33,16 @@ class Viewer(App[None]):
         Binding("q,ctrl+c", "quit", "Quit", tooltip="Quit"),
     ]
 
-    def __init__(self, first: View, watcher: TraceWatcher | None = None, offer: View | None = None) -> None:
+    def __init__(
+        self,
+        first: View,
+        watcher: TraceWatcher | None = None,
+        offer: View | None = None,
+        demo_url: str | None = None,
+    ) -> None:
         super().__init__()
         self._first, self._watcher, self._offer = first, watcher, offer
+        self.demo_url = demo_url
 
     def get_default_screen(self) -> Screen[None]:
         """Start on the screen that was given."""

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from ctxtrace.demo import recorded_demo
@@ -13,3 +15,10 @@ def demo():
 def hurried(monkeypatch):
     """Make the viewer look for changed files more often."""
     monkeypatch.setattr("ctxtrace.tui.following._POLL_SECONDS", 0.02)
+
+
+@pytest.fixture(autouse=True)
+def no_provider(monkeypatch):
+    """Hide the developer's keys and addresses, so that keys pressed at random cannot call a model."""
+    for name in [name for name in os.environ if name.endswith(("_API_KEY", "_URL"))]:
+        monkeypatch.delenv(name)

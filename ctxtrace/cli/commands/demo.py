@@ -20,7 +20,7 @@ def demo(keep: Path | None = option("FOLDER", "Also save the two traces here."))
             from ctxtrace.tui.app import Viewer
             from ctxtrace.tui.trace_list.screen import TraceList
 
-            Viewer(TraceList([good.run, bad.run], opened=1, place="the demo")).run()
+            Viewer(TraceList([good.run, bad.run], opened=1, place="the demo"), demo_url=model_url).run()
         else:
             from ctxtrace.demo.tour import tour_lines
 

@@ -19,6 +19,7 @@ from ctxtrace.tui.comparison.rows import ComparisonData, Pair
 from ctxtrace.tui.replay.data import ReplayData
 from ctxtrace.tui.replay.screen import Replay
 from ctxtrace.tui.screen import View
+from ctxtrace.tui.sending.screen import ask_why
 from ctxtrace.tui.widgets.canvas import Canvas, spread
 from ctxtrace.tui.widgets.changes import SPLIT_WIDTH, change_item
 from ctxtrace.tui.widgets.footer import Footer
@@ -47,6 +48,7 @@ class Comparison(View):
         Binding("s", "split", show=False, tooltip="Changes unified, or side by side"),
         Binding("a", "replay(0)", show=False, tooltip="Replay A at this step"),
         Binding("b,enter", "replay(1)", "Replay", key_display="a b", tooltip="Replay B at this step"),
+        Binding("w", "why", "Why", tooltip="Find which difference from A causes B's reply. Asks first"),
         Binding("percent_sign", "shares", show=False, tooltip="The curves in tokens, or in shares"),
         Binding("z", "zoom", show=False, tooltip="Hide or show the curves"),
     ]
@@ -122,6 +124,13 @@ class Comparison(View):
             start_job(self, "open", read, lambda data: self.app.push_screen(Replay(data, step.number)))
         else:
             self.notify(f"{'AB'[side]} has no such step.")
+
+    def action_why(self) -> None:
+        """Offer to search the chosen pair's differences for the cause of a behaviour in B."""
+        if self._list.cursor and self._pair.before and self._pair.after:
+            ask_why(self, self._pair.after, good=self._pair.before)
+        else:
+            self.notify("Choose a step that both A and B have.")
 
     @property
     def _pair(self) -> Pair:

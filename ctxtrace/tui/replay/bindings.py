@@ -24,6 +24,7 @@ KEYS: list[BindingType] = [
     Binding(
         "b", "blame", "Blame", tooltip="Blame: follow the chosen section, hit or constraint through the run"
     ),
+    Binding("w", "why", "Why", tooltip="Find the cause of this step's reply. Asks before it calls the model"),
     Binding(
         "a", "accept", show=False, tooltip="In Health, accept the chosen error or warning, with a reason"
     ),

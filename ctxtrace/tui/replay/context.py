@@ -20,9 +20,11 @@ from ctxtrace.report.show import blank_note, note_lines, section_heading, title_
 from ctxtrace.report.style import counted
 from ctxtrace.report.tokens.overlap import overlap_note
 from ctxtrace.tui.replay.data import ReplayData
+from ctxtrace.tui.replay.drops import Drops
 from ctxtrace.tui.replay.outline import Entry, Outline, group_lines
 from ctxtrace.tui.replay.sections import Reader, Sections
-from ctxtrace.tui.widgets.canvas import Canvas
+from ctxtrace.tui.sending.screen import send_again
+from ctxtrace.tui.widgets.canvas import Canvas, spread
 from ctxtrace.tui.widgets.document import laid_out
 from ctxtrace.tui.widgets.pager import Item, LazyItems, Pager
 from ctxtrace.tui.widgets.picker import Picker
@@ -43,6 +45,9 @@ class ContextPane(Vertical):
         Binding("R", "request", show=False, tooltip="The request as sent"),
         Binding("y", "copy(False)", show=False, tooltip="Copy the section"),
         Binding("Y", "copy(True)", show=False, tooltip="Copy the request"),
+        Binding("x", "drop", "Drop", tooltip="Mark the section or the source to drop, or unmark it"),
+        Binding("X", "keep_all", show=False, tooltip="Clear all marks"),
+        Binding("s", "send", "Send", tooltip="Send the step again, less what is marked. Asks first"),
     ]
 
     def __init__(self) -> None:
@@ -50,10 +55,11 @@ class ContextPane(Vertical):
         self._reader = Reader(lambda: self._widen_reader(False))
         self._list, self._map = Sections(self._reader, self._show_entry), Canvas("map", self._pick)
         self._grouped, self._expanded = True, set[Source]()
+        self._drops, self._drops_bar = Drops(), Canvas("drops")
 
     def compose(self) -> ComposeResult:
-        """Put the map over the list and the reader."""
-        yield from (self._map, Horizontal(self._list, self._reader))
+        """Put the map over the list and the reader, and a line about any marks under them."""
+        yield from (self._map, Horizontal(self._list, self._reader), self._drops_bar)
 
     @property
     def active_half(self) -> Pager:
@@ -66,7 +72,7 @@ class ContextPane(Vertical):
         If it names none, or one that the step lacks, choose the outline's default entry.
         """
         self._data, self._place = data, place
-        self._outline = outline = Outline(step)
+        self._outline = outline = Outline(step, self._drops)
         entry = outline.entry_of(place.block) if place.block else None
         if entry is None:
             entry = outline.default_entry(after=self._list.target)
@@ -117,6 +123,26 @@ class ContextPane(Vertical):
         elif block := self._outline.block_of(entry):
             self._copy(block.text)
 
+    def action_drop(self) -> None:
+        """Mark the chosen section, or all those of the chosen source, or take the marks off."""
+        entry, outline = self._entry, self._outline
+        indexes = outline.groups[entry] if isinstance(entry, Source) else [entry]
+        if blocks := [outline.step.blocks[index] for index in indexes if isinstance(index, int)]:
+            self._drops.toggle(blocks)
+            self._choose(entry)
+        else:
+            self.notify("Choose a section of the context to drop.")
+
+    def action_keep_all(self) -> None:
+        """Clear the marks, at every step."""
+        self._drops.clear()
+        self._choose(self._entry)
+
+    def action_send(self) -> None:
+        """Offer to send the step again without the marked sections."""
+        step = self._outline.step
+        send_again(self, step, [step.blocks[index] for index in self._drops.indexes_in(step)])
+
     @property
     def _entry(self) -> Entry:
         """The chosen entry of the list."""
@@ -136,6 +162,8 @@ class ContextPane(Vertical):
         """Rebuild the list so that it holds an entry, and put the cursor there."""
         row = self._outline.arrange(self._grouped, self._expanded, entry)
         self._list.offer(LazyItems(len(self._outline.entries), self._outline.item), row, keep_scroll)
+        self._drops_bar.display = bool(dropped := self._drops.indexes_in(self._outline.step))
+        self._drops_bar.show(partial(_drops_lines, self._outline, dropped))
 
     def _set_marks(self, outline: Outline, marks: dict[int, str]) -> None:
         """Replace an outline's marks with those from a diff, if it is still the one shown."""
@@ -187,6 +215,13 @@ def _heading_lines(data: ReplayData, outline: Outline, entry: Entry, width: int)
             yield from note_lines(overlap_note(overlap), width)
     else:
         yield section_heading(Source.OVERHEAD, "", "as sent", width, "request")
+
+
+def _drops_lines(outline: Outline, dropped: list[int], width: int) -> Iterator[Text]:
+    """How much is marked to drop, and what to press next."""
+    tokens = counted(sum(outline.tokens[index] for index in dropped), "token")
+    summary = Text(f"Drop {counted(len(dropped), 'section')}, {tokens}", "bold red")
+    yield spread(summary, Text("s sends the rest, X clears the marks", "dim"), width)
 
 
 def _marks_at(step: Step) -> dict[int, str]:

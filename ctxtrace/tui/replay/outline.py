@@ -9,10 +9,12 @@ from ctxtrace.model import TURNS, Block, Source, Step
 from ctxtrace.report.curve import WindowMap
 from ctxtrace.report.events import origin_lines
 from ctxtrace.report.style import SOURCE_LOOKS, fit, wrapped
+from ctxtrace.tui.replay.drops import Drops
 from ctxtrace.tui.widgets.canvas import spread
 from ctxtrace.tui.widgets.pager import Item
 
 _MARKS = {"moved": ("↕", "cyan"), "edited": ("~", "yellow"), "added": ("+", "green")}
+_DROP_MARK = ("[drop]", "bold red")
 _SHORTLIST_SECTIONS = 3
 """How many sections a collapsed group lists. A group of up to twice as many is never collapsed."""
 _LARGEST_SECTIONS = 50
@@ -25,8 +27,8 @@ Entry = int | Source | Block | Literal["request"]
 class Outline:
     """A step's sections, reply and request, as the rows of a list. `arrange` decides which rows there are."""
 
-    def __init__(self, step: Step) -> None:
-        self.step = step
+    def __init__(self, step: Step, drops: Drops) -> None:
+        self.step, self._drops = step, drops
         self.sources = step.block_sources()
         self.tokens = step.block_tokens(self.sources)
         self.map = WindowMap(self.sources, self.tokens)
@@ -100,11 +102,17 @@ class Outline:
     def _shortlist(self, source: Source, chosen: Entry) -> list[int]:
         """The sections that a collapsed group lists.
 
-        They are the first few (the last few of a conversation), those that changed, and the chosen one.
+        They are the first few (the last few of a conversation), those that changed or are marked to drop,
+        and the chosen one.
         """
         indexes = self.groups[source]
         few = indexes[-_SHORTLIST_SECTIONS:] if source in TURNS else indexes[:_SHORTLIST_SECTIONS]
         wanted = (index for index in (*self.marks, chosen) if isinstance(index, int))
+        dropped = (
+            [index for index in indexes if self.step.blocks[index] in self._drops] if self._drops else []
+        )
+        if len(dropped) < len(indexes):  # for a whole group, the heading says enough
+            few = [*few, *dropped]
         return sorted({*few, *(index for index in wanted if self.sources[index] is source)})
 
     def _line(self, entry: Entry, width: int) -> Text:
@@ -117,7 +125,11 @@ class Outline:
             return Text.assemble(("  reply ", "italic"), _title(entry, width - 8))
         source, mark = self.sources[entry], _MARKS.get(self.marks.get(entry, ""), " ")
         label = ("" if self._grouped else f"{source:<13}", SOURCE_LOOKS[source][0])
-        left = Text.assemble(mark, " ", label, _title(self.step.blocks[entry], width))
+        title = _title(self.step.blocks[entry], width)
+        if self.step.blocks[entry] in self._drops:
+            title.stylize("strike")
+            title = Text.assemble(_DROP_MARK, " ", title)
+        left = Text.assemble(mark, " ", label, title)
         return spread(left, Text(f"{self.tokens[entry]:,}", "dim"), width)
 
     def _group_line(self, source: Source, width: int) -> Text:
@@ -127,6 +139,10 @@ class Outline:
         if self._listed[source] < count:
             arrow, figures = "▸", f"{figures}, {self._listed[source]:,} of {count:,}"
         label = Text.assemble((f"{arrow} {source}", f"bold {SOURCE_LOOKS[source][0]}"), (figures, "dim"))
+        if self._drops and (
+            dropped := sum(self.step.blocks[at] in self._drops for at in self.groups[source])
+        ):
+            label.append(f", drop {dropped:,}", "bold red")
         return spread(label, Text(f"{tokens:,}", "bold"), width)
 
 

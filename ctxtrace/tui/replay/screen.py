@@ -27,6 +27,7 @@ from ctxtrace.tui.replay.playhead import Playhead
 from ctxtrace.tui.replay.search import SearchPane, sentence_of
 from ctxtrace.tui.replay.sections import Sections
 from ctxtrace.tui.screen import View
+from ctxtrace.tui.sending.screen import ask_why
 from ctxtrace.tui.widgets.canvas import Canvas
 from ctxtrace.tui.widgets.footer import Footer
 from ctxtrace.tui.widgets.pager import Pager
@@ -189,6 +190,10 @@ class Replay(View):
         """Ask for a sentence to follow through the trace, and suggest one from the chosen row."""
         chosen = self._context_pane.words if self._pane == "context" else self._pickers[self._pane].target
         ask(self, "Blame", sentence_of(chosen), lambda words: self._search.blame(self._playhead.step, words))
+
+    def action_why(self) -> None:
+        """Offer to find the cause of a behaviour at this step."""
+        ask_why(self, self._playhead.step)
 
     def action_accept(self) -> None:
         """Ask for a reason, and add the chosen error or warning to the file of accepted findings."""

@@ -1,0 +1,23 @@
+"""What the user is shown before anything is sent to a model."""
+
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from ctxtrace.client.sender import Sender
+from ctxtrace.report.style import hanging
+
+
+def consent_lines(sender: Sender, most_calls: int, width: int) -> Iterator[Text]:
+    """The step, the address, the model, the most calls and their cost, and how the request differs."""
+    original, cost = sender.original, sender.most_cost(most_calls)
+    price = "at no known price" if cost is None else f"about ${max(cost, 0.01):,.2f} at list prices"
+    facts = [
+        ("Step", original.ref),
+        ("To", sender.address),
+        ("Model", original.model),
+        ("Calls", f"at most {most_calls:,}, {price}"),
+        *(("Note", note) for note in original.notes),
+    ]
+    for label, fact in facts:
+        yield from hanging(Text.assemble((f"{label:7}", "dim")), fact, width)

@@ -1,0 +1,1 @@
+"""Sending a step to the model from the viewer, as `rerun` and `why` do."""
