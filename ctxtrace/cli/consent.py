@@ -1,6 +1,7 @@
 """Asks before anything is sent to a model."""
 
 import sys
+from collections.abc import Sequence
 
 from ctxtrace.cli.output import Output, wipe_progress
 from ctxtrace.client.sender import Sender
@@ -9,10 +10,10 @@ from ctxtrace.report.consent import consent_lines
 from ctxtrace.report.style import inert
 
 
-def confirm(sender: Sender, most_calls: int, yes: bool) -> None:
+def confirm(sender: Sender, most_calls: int, yes: bool, notes: Sequence[str] = ()) -> None:
     """Shows on standard error what would be sent, and where. Raises CtxtraceError unless the user agrees."""
     wipe_progress()
-    for line in consent_lines(sender, most_calls, Output().width):
+    for line in consent_lines(sender, most_calls, Output().width, notes):
         print(inert(line.plain), file=sys.stderr)
     if not yes and not _is_agreed():
         raise CtxtraceError("nothing was sent.")

@@ -1,6 +1,6 @@
 """What the user is shown before anything is sent to a model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
@@ -8,7 +8,7 @@ from ctxtrace.client.sender import Sender
 from ctxtrace.report.style import hanging
 
 
-def consent_lines(sender: Sender, most_calls: int, width: int) -> Iterator[Text]:
+def consent_lines(sender: Sender, most_calls: int, width: int, notes: Sequence[str] = ()) -> Iterator[Text]:
     """The step, the address, the model, the most calls and their cost, and how the request differs."""
     original, cost = sender.original, sender.most_cost(most_calls)
     price = "at no known price" if cost is None else f"about ${max(cost, 0.01):,.2f} at list prices"
@@ -17,7 +17,7 @@ def consent_lines(sender: Sender, most_calls: int, width: int) -> Iterator[Text]
         ("To", sender.address),
         ("Model", original.model),
         ("Calls", f"at most {most_calls:,}, {price}"),
-        *(("Note", note) for note in original.notes),
+        *(("Note", note) for note in (*notes, *original.notes)),
     ]
     for label, fact in facts:
         yield from hanging(Text.assemble((f"{label:7}", "dim")), fact, width)

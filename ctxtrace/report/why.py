@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
+from ctxtrace.client.behaviour import Behaviour
 from ctxtrace.client.rates import Rate
 from ctxtrace.client.sender import Sender
-from ctxtrace.model import Json, Reply, Source
+from ctxtrace.model import Json, Reply, Source, Step
 from ctxtrace.report.style import counted, dotted, fit, hanging, source_label, spaced, visible, wrapped
 from ctxtrace.workflows.why import Explanation
 from ctxtrace.workflows.why.guard import guards_for
@@ -44,6 +45,14 @@ def _suspect_json(suspect: Suspect) -> dict[str, Json]:
         "section": suspect.block.name,
         "text": suspect.text,
     }
+
+
+def doubts_about(behaviour: Behaviour, step: Step) -> list[str]:
+    """A warning before any call is paid for, if the recorded reply lacks the behaviour, as after a typo."""
+    if not step.answer.blocks or behaviour.shown_in(step.answer):
+        return []
+    advice = " Letter case counts, unless the pattern starts with (?i)." if behaviour.pattern else ""
+    return [f"The recorded reply is not one that {behaviour.described}.{advice}"]
 
 
 def why_lines(result: Explanation, sender: Sender, width: int) -> list[Text]:
@@ -123,7 +132,7 @@ def _evidence_lines(result: Explanation, width: int) -> Iterator[Text]:
     """How often the behaviour was seen with and without the causes, and what the model does instead."""
     them = "it" if len(result.causes) == 1 else "them"
     if result.found.verdict is not Verdict.FOUND:
-        labels = "as it was", "good context" if result.good else "least context"
+        labels = "as it was", "good context" if result.good else "text removed"
     else:
         labels = ("as it was", "changed back") if result.good else (f"with {them}", f"without {them}")
     tallies = [result.found.with_cause] if result.leads else [result.found.with_cause, result.found.without]
@@ -137,7 +146,9 @@ def _evidence_lines(result: Explanation, width: int) -> Iterator[Text]:
 def _rate_line(label: str, tally: Rate) -> Text:
     low, high = tally.interval
     counts = f"{tally.hits:>2} of {tally.total:<2}"
-    return Text.assemble((f"  {label:<15}", "dim"), counts, (f"  {low:.0%} to {high:.0%}", "dim"))
+    return Text.assemble(
+        (f"  {label:<15}", "dim"), counts, (f"  95% interval {100 * low:.0f}-{high:.0%}", "dim")
+    )
 
 
 def _gist(reply: Reply) -> str:

@@ -81,6 +81,13 @@ def test_what_cannot_be_sent_says_why(model, moves, words):
     assert "Nothing was sent: " in failed and words in failed and "y Send" not in failed
 
 
+def test_a_marked_section_that_the_request_needs_stays_and_the_question_says_so(provider):
+    schema = {"type": "json_schema", "json_schema": {"name": "answer", "schema": {"type": "object"}}}
+    trace = recorded({"model": "gpt-4o", "response_format": schema, "messages": [user("Hello")]})
+    (asked,) = screens(replay(trace), "k k x s")
+    assert "as it was." in asked and "kept because the request needs it: 1 section" in asked
+
+
 def test_in_the_demo_why_names_the_lost_limit_and_its_check_is_copied(demo, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "unusable 密")
     with scripted_model() as url:

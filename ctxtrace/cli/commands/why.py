@@ -24,14 +24,14 @@ def why(
     from ctxtrace.cli.consent import confirm
     from ctxtrace.client.behaviour import Behaviour
     from ctxtrace.client.sender import Sender
-    from ctxtrace.report.why import why_json, why_lines
+    from ctxtrace.report.why import doubts_about, why_json, why_lines
     from ctxtrace.traces.load import one_step
     from ctxtrace.workflows.why import Inquiry
 
     behaviour = Behaviour.from_flags(says, calls)
     inquiry = Inquiry(one_step(ref), behaviour, None if against is None else one_step(against), model)
     sender = Sender(inquiry.original, base_url, max_calls, "why")
-    confirm(sender, max_calls, yes)
+    confirm(sender, max_calls, yes, doubts_about(behaviour, inquiry.original.step))
     result, out = inquiry.run(sender), Output()
     if format is Format.JSON:
         out.report(**why_json(result, sender))

@@ -1,6 +1,6 @@
 """Makes a `rerun` or a `why` ready for the sending screen. Nothing is sent until an errand is run."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from ctxtrace.model import Block, Step
 from ctxtrace.report.consent import consent_lines
 from ctxtrace.report.rerun import change_lines, rerun_lines
 from ctxtrace.report.style import counted, spaced, wrapped
-from ctxtrace.report.why import why_lines
+from ctxtrace.report.why import doubts_about, why_lines
 from ctxtrace.tui.widgets.canvas import Draw
 from ctxtrace.workflows.rerun import Plan, rerun
 from ctxtrace.workflows.rerun.edits import changes_in
@@ -40,10 +40,12 @@ class Errand(NamedTuple):
     purpose: Draw
     """Says what is to be sent."""
     run: Callable[[], Report]
+    notes: Sequence[str] = ()
 
     def lines(self, width: int) -> Iterator[Text]:
         """All that the user agrees to. The address and the cost come first, so that they are in view."""
-        yield from spaced([consent_lines(self.sender, self.sender.max_calls, width), self.purpose(width)])
+        facts = consent_lines(self.sender, self.sender.max_calls, width, self.notes)
+        return spaced([facts, self.purpose(width)])
 
 
 def rerun_errand(step: Step, marked: Collection[Block], demo_url: str | None) -> Errand:
@@ -90,7 +92,8 @@ def why_errand(
         check = "\n\n".join(guard.code for guard in guards_for(result.causes, good))
         return Report(partial(why_lines, result, sender), check)
 
-    return Errand(sender, partial(wrapped, f"Searches {where} for why the model {behaviour.described}."), run)
+    purpose = partial(wrapped, f"Searches {where} for why the model {behaviour.described}.")
+    return Errand(sender, purpose, run, doubts_about(behaviour, step))
 
 
 def _sender(original: Original, command: str, demo_url: str | None) -> Sender:
