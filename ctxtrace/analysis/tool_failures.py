@@ -55,9 +55,9 @@ _EXIT_CLUES = ("exit", "returncode", "return_code", "退出码")
 _OUTPUT_LABEL = lazy_pattern(r"(?m)^Output:$|<output>")
 _CANCELLED = lazy_pattern(
     r"(?i)sibling tool call|\b(?:cancell?ed|skipped|not executed)\W+(?:because|parallel|since|due to)"
-    r"|已取消|被取消"
+    r"|\A[\w ,]{0,60}\btool[\w ,]{0,40} was (?:interrupted|aborted|cancell?ed)|已取消|被取消"
 )
-"""A notice such as "Sibling tool call errored" or "Skipped due to an earlier failure"."""
+"""A notice such as "Sibling tool call errored", "Skipped due to an error" or "The tool was interrupted"."""
 _DECLINED = lazy_pattern(
     r"""\b(?:user|human|operator|reviewer)\ (?:has\ )?(?:explicitly\ )?
         (?:(?:denied|declined|rejected|refused|cancell?ed|aborted|interrupted|dismissed|skipped|stopped)

@@ -15,7 +15,7 @@ WINDOW_FULL = "model_context_window_exceeded"
 _STOP_KEYS = ("stop_reason", "stopReason", "finish_reason", "native_finish_reason")
 """Where a reply says why it stopped. A gateway gives the provider's own word under the last."""
 _WORDS = lazy_pattern(
-    r"""context[ _]?(?:length|window)[ _]?exceeded | maximum\ (?:context|prompt)\ length
+    r"""context[ _]?(?:length|window)[ _]?exceed(?:ed|s) | maximum\ (?:context|prompt)\ length
     | (?:prompt|input)\ is\ too\ long | longer\ than\ the\ model's\ context
     | exceeds?\ (?:the\ )?(?:model's\ )?(?:maximum\ |available\ )?context\ (?:window|limit|length|size)
     | input\ token(?:s|\ count).{0,30}exceed | exceeded\ model\ token\ limit

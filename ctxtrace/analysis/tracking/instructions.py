@@ -44,6 +44,10 @@ _ASSENT = lazy_pattern(
 """A reply that promises and does nothing: "Understood.", "OK, I will.", "好的，记住了"."""
 _MARKUP = lazy_pattern(r"\s*<[A-Za-z][\w.:-]* [\w:-]+=[{\"']")
 """A pasted line of HTML or JSX, such as `<Route forbidden={false}>`."""
+_GOES_ON = lazy_pattern(
+    r"(?i)(?:keep|stick|stay) (?:\w+ )?with (?:my|the) (?:\w+ )?(?:prompt|request|task)\b"
+)
+"""A way to say "go on" that is worded like an instruction: "Keep going with my last request"."""
 _ABOUT_THE_ABOVE = compile_cues(
     r"""(?:can|could|should)_(?:we|you)_(?:\w+_){1,2}(?:this|that|these)(?=\W*$)
     is_(?:this|that)_(?:valid|true|right)""",
@@ -67,7 +71,7 @@ _SPELLED_OUT = compile_cues(
 def candidates(text: str) -> dict[str, Force]:
     """The sentences of a user's message that may be standing instructions, each with its force."""
     said = sentences(without_reports(own_words(text, typed=True)))
-    prose = (sentence for sentence in said if not _MARKUP.match(sentence))
+    prose = (sentence for sentence in said if not (_MARKUP.match(sentence) or _GOES_ON.match(sentence)))
     forces = {sentence: force for sentence in prose if (force := force_of(sentence)) and is_request(sentence)}
     if forces and _ABOUT_THE_ABOVE.search(fold(said[-1])):
         return {sentence: force for sentence, force in forces.items() if force >= Force.FIRM}

@@ -26,8 +26,8 @@ QUESTION = "Are failed calls piling up?"
 EXPLANATION = f"""\
 A warning when {IN_A_ROW.default} attempts in a row failed, or when {FAILURES.default} or more failed attempts
 and their errors hold {SHARE.default:.0%} of the conversation's tokens. Below that, {FAILURES.default} or more
-are info. So is a pile that is under {_TRIFLE:.0%} of the whole context, or in a history that Claude Code,
-Codex or the server clears by itself. A row of different errors is info if
+are info. So is a pile that is under {_TRIFLE:.0%} of the whole context, or in a history that a coding agent
+or the server clears by itself. A row of different errors is info in such a history, if
 the next call succeeds, or if it comes from several tools and is under {_TRIFLE:.0%} of the conversation. A
 failed build, test or other command tells the agent what to mend next, so commands give a warning only for
 one error that comes again and again in a row. The calls of one reply are one attempt. A row of look-ups that
@@ -151,7 +151,10 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
             is_bad_row = False
             if len(streak) >= notes.limit(IN_A_ROW):
                 is_costly = _tokens_of(streak, step) >= trifle * pile.conversation_tokens
-                is_bad_row = recurs(streak) or ((is_costly or _is_one_tool(streak)) and not got_past(streak))
+                is_stuck = (is_costly or _is_one_tool(streak)) and not (
+                    known_keeper(step) or got_past(streak)
+                )
+                is_bad_row = recurs(streak) or is_stuck
             if is_bad_row or (is_large and step in piles and not known_keeper(step)):
                 noisy[step] = replace(pile)
         # A lane that gets a warning gets no info for its milder steps.

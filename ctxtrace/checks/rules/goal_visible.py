@@ -25,8 +25,9 @@ request and nothing came in their place. It is a warning when a summary has only
 when a goal comes back with another name, noun or figure, when the request in hand has left and nothing
 restates it, or when an older request stands last because that one was dropped. A goal whose only mention is
 in the middle 60% of the conversation, with over 2,000 tokens on each side, is buried: a warning if declared,
-else info. The verdict is `unknown` where the server holds the history, a log has only a call's newest
-messages, or the summary is in another language.
+else info. The loss of an undeclared request is info too if a summary of 5,000 characters or more took its
+place. The verdict is `unknown` where the server holds the history, a log has only a call's newest messages,
+or the summary is in another language.
 
 An agent that cannot see its goal drifts, or goes back to a task that it has finished.
 
@@ -37,6 +38,8 @@ settle both."""
 _PIN = "Pin the request, or restate it in the summary."
 _MAY_STAND_IN = (Source.SYSTEM, Source.MEMORY, Source.PROFILE)
 """The sources in which an application may restate a request in words that are not recognised."""
+_FULL_SUMMARY = 5000
+"""Characters. A summary this long may carry a request on without any of its words."""
 
 
 def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
@@ -60,6 +63,12 @@ def _logs_only_new_turns(step: Step) -> bool:
         return False
     has_more_unseen = step.sources.get(Source.UNSEEN, 0) > before.sources.get(Source.UNSEEN, 0)
     return has_more_unseen or not any(block.role == "assistant" for block in conversation)
+
+
+def _tells_of_work(step: Step | None) -> bool:
+    """Whether a step brings a summary so long that it tells how the work stands, in words of its own."""
+    entered = step.entered if step else ()
+    return sum(len(block.text) for block in entered if block.source is Source.SUMMARY) >= _FULL_SUMMARY
 
 
 class _GoalJudge:
@@ -180,11 +189,14 @@ class _GoalJudge:
         else:
             message = f"The {role} is not in the context."
         kind = "never sent" if declared and not observation.why else "lost"
+        severity = Severity.ERROR if declared and observation.certain else Severity.WARNING
+        if not declared and observation.state is not Status.ALTERED and _tells_of_work(tracker.broken_at):
+            severity = Severity.INFO
         nearest = f' (nearest: "{excerpt(observation.left)}")' if observation.left else ""
         self.notes.found(
             step,
             (tracker, tracker.broken_at),
-            Severity.ERROR if declared and observation.certain else Severity.WARNING,
+            severity,
             [About(kind, self._subject(tracker, step))],
             section=tracker.locator.section_name,
             message=message,

@@ -26,10 +26,12 @@ and never the value. The provider received it as it was, and the model may repea
 
 It is only info if the model wrote the value itself, or if it probably guards nothing:
 
-- It is weak (`hunter22`), says that it is for tests, or has a name that calls it a test's, public,
-  encrypted or an id (`folder_token`).
+- It is weak (`hunter22`), is cut short, says that it is for tests, or has a name that calls it a test's,
+  public, encrypted or an id (`folder_token`).
 - It stands in a test's code, is a JWT in a test's report, or is a token that `localhost` has just given out
   or that a web page gives to every visitor.
+- It is a Firebase web key, or the password of a database on this machine or in a container beside it.
+- It is only called a token, as many ids are, and is not in a short message from the user.
 - It has no known shape, a file or a command's output shows it, and its name does not say that it opens a
   service. `SHOP_API_KEY` and `DB_PASSWORD` say so, but not `token`, `password` or `JWT_SECRET`.
 
@@ -42,6 +44,8 @@ _SAMPLE_LEAD = lazy_pattern(r"(?i)(?:\be\.g\.|\bfor example\b|\bexample:|例如|
 """Text that ends inside an example, such as "For example, set DB_PASSWORD="."""
 _SIGNED_LINK = lazy_pattern(r"[?&](?:token|jwt|X-(?:Amz|Goog)-[\w-]+)=\Z")
 """Text that ends where a signed link has its token, such as "report.pdf?token="."""
+_LINK_VALUE = lazy_pattern(r"[?&;](?![\w-]*(?:key|token|auth))[\w-]+=\Z")
+"""Text that ends where a link carries some data, which may be signed as a JWT: "open?data="."""
 _ONCE_MISTAKEN = lazy_pattern(r"(?:\bPASS: |--(?:[\w-]+-)?pass: ?)\Z")
 """Text that ends where an older trace has a mask for a test's name or a colour: "--- PASS: ", "--pass: "."""
 _TEST_CODE = lazy_pattern(
@@ -54,8 +58,8 @@ _TEST_CODE = lazy_pattern(
 _ASSERTION = lazy_pattern(r"\bdef test_|\bassert \S+ == |\bassert[A-Z]\w+\(|\bexpect\(|\bfunc Test[A-Z]")
 _TEST_REACH = 300
 """How many characters from a mask a test's name or one of its assertions may be."""
-_SHOWS_FILE = lazy_pattern(r"(?:cat|head|tail|nl|sed -n \S+)(?: -\w+| \d+)* (\S+)")
-"""A whole command that prints one file, such as `head -50 a.py`. Group 1 is the file."""
+_SHOWS_FILE = lazy_pattern(r"(?:cat|head|tail|nl|sed -n \S+)(?: -\w+| \d+)* (\S+)(?: \|[^;&\n]*)?")
+"""A whole command that prints one file, such as `head -50 a.py | grep x`. Group 1 is the file."""
 _GREP_HIT = lazy_pattern(r"\s*([\w/.@-]+\.\w{1,5})(?::|-\d+-)")
 """The start of a line that grep or a test printed, such as `app/login.py:`. Group 1 is the file."""
 _HARMLESS_NAME = lazy_pattern(
@@ -75,7 +79,7 @@ _PAGE_TOKEN = lazy_pattern(
 )
 """Text that ends by naming a token that a web page gives to every visitor, such as `csrf_token=`."""
 _ID_TOKEN = lazy_pattern(
-    r"""(?ix)(?:node|page|doc(?:ument)?|file|folder|sheet|wiki|obj(?:ect)?|cursor|continuation|next|sync)
+    r"""(?ix)(?:node|page|doc(?:ument)?|file|folder|sheet|wiki|obj(?:ect)?|cursor|continuation|next|sync|app)
     [_-]?token[\\"'\ ]*[=:][\\"'\ ]*\Z"""
 )
 """Text that ends by naming a token that only says which thing or page is meant, such as `folder_token=`."""
@@ -86,6 +90,17 @@ _FOR_A_SERVICE = lazy_pattern(
     re.VERBOSE,
 )
 """The name of a credential for some service: `api_key`, `DB_PASSWORD`, `SHOP_TOKEN`, but not `token`."""
+_FOR_A_LOGIN = lazy_pattern(r"(?i)bot|auth|access|refresh|personal|admin|private|secret|令牌")
+"""A word that makes a token a credential, as in `botToken` or `refresh_token`."""
+_FIREBASE = lazy_pattern(r"(?i)firebase|authDomain")
+_LOCAL_HOST = lazy_pattern(r"@(?:127\.0\.0\.1|[a-z][\w-]*)[:/]")
+"""What follows the password in a URL of this machine or of a container: "@localhost:", "@db/"."""
+_LOCAL_SETTING = lazy_pattern(r"""(?i)host\w*[\\"' \t]*[=:][\\"' \t]*(?:localhost|127\.0\.0\.1)""")
+_DATABASE = lazy_pattern(r"(?i)(?:db|database|pg|postgres|mysql|redis|mongo)[\w.-]{0,20}pass")
+_SETTINGS_REACH = 200
+"""How many characters from a mask the other settings of its service may be."""
+_LONGEST_HANDOVER = 1000
+"""Characters. In a message up to this long, a user who gives a token means it to be used."""
 _OWN_KEY = lazy_pattern(r"JWT|SESSION|COOKIE|CRYPT|SIGNING|HMAC|NEXTAUTH|\b(?:APP_|AUTH_SECRET|SECRET_KEY)")
 """The name of a key that an application makes for itself."""
 _LOGIN = lazy_pattern(r"(?i)masked:|auth|cookie|token|\$| -[ub] ")
@@ -181,8 +196,9 @@ def _credentials(leaked: set[str], block: Block, step: Step) -> Iterator[tuple[_
             is_leak = label in leaked
         else:
             is_made_up = kind.startswith((FOR_TESTS, WEAK)) or _is_amid_assertions(mark)
+            is_made_up |= block.text.startswith(("...", "…"), mark.end())  # only its start is shown
             is_harmless = _is_harmless_place(kind, before, block) or _is_stray(kind, before, block, step)
-            is_leak = not (is_made_up or is_harmless)
+            is_leak = not (is_made_up or is_harmless or _is_public_or_local(mark, before))
         if is_leak:
             leaked.add(label)
         yield _Key(label, Severity.WARNING if is_leak else Severity.INFO), mark[0]
@@ -191,6 +207,8 @@ def _credentials(leaked: set[str], block: Block, step: Step) -> Iterator[tuple[_
 def _is_credential(kind: str, before: str, block: Block) -> bool:
     """Whether a mask is worth a finding at all. `before` is the text before it."""
     if kind in (CREDENTIAL_FIELD, REDACTED, SAMPLE) or _SIGNED_LINK.search(before):
+        return False
+    if kind == "jwt" and _LINK_VALUE.search(before):
         return False
     if kind not in SHAPELESS_KINDS and not kind.startswith((FOR_TESTS, WEAK)):
         return True
@@ -231,6 +249,17 @@ def _is_amid_assertions(mark: re.Match[str]) -> bool:
     return mark["kind"] in SHAPELESS_KINDS and bool(_ASSERTION.search(mark.string, start, end))
 
 
+def _is_public_or_local(mark: re.Match[str], before: str) -> bool:
+    """Whether the settings around a mask show a Firebase web key, or a database on this machine."""
+    kind, name = mark["kind"], _lead(mark["kind"], before)
+    around = mark.string[max(0, mark.start() - _SETTINGS_REACH) : mark.end() + _SETTINGS_REACH]
+    if kind == "google-key":
+        return bool(_FIREBASE.search(around if name in ("", "apiKey=") else name))
+    if kind == "url-password":
+        return bool(_LOCAL_HOST.match(mark.string, mark.end()))
+    return bool(_DATABASE.search(name) and _LOCAL_SETTING.search(around))
+
+
 def _asks_only_this_machine(call: Block) -> bool:
     """Whether every URL in a call is a local one, so that a token in its result is a development server's."""
     hosts = re.findall(r"https?://([\w.-]+)", call.text)
@@ -238,14 +267,20 @@ def _asks_only_this_machine(call: Block) -> bool:
 
 
 def _is_stray(kind: str, before: str, block: Block, step: Step) -> bool:
-    """Whether a file or a program's output shows a value whose name does not say that it opens a service.
+    """Whether a value's name does not say that it opens a service, and it stands where such values abound.
 
-    Code, logs and pages are full of such values: seeded logins, development keys, the tokens of links.
+    Code, logs and pages are full of them: seeded logins, development keys, the tokens of links. A plain
+    token may be the id of something anywhere.
     """
-    if kind not in ("password", "secret", "token") or block.source is not Source.TOOL_RESULTS:
+    if kind not in ("password", "secret", "token"):
         return False
     name = before.rpartition("\n")[2][-_NAME_REACH:].rpartition("[masked:")[2]
     is_for_service = _FOR_A_SERVICE.search(name) and not _OWN_KEY.search(name)
+    is_handed_over = block.is_request and len(block.text) <= _LONGEST_HANDOVER
+    if kind == "token" and not (is_for_service or is_handed_over or _FOR_A_LOGIN.search(name)):
+        return True
+    if block.source is not Source.TOOL_RESULTS:
+        return False
     is_report = block.call and '"subagent_type"' in block.call.text  # a subagent quotes what it read
     return not is_for_service and bool(is_report or is_relayed(block.as_given, step))
 
@@ -254,13 +289,16 @@ def _is_stray(kind: str, before: str, block: Block, step: Step) -> bool:
 def _is_public_page(result: Block) -> bool:
     """Whether a result is a web page that was fetched with no login, so that anyone can read its keys."""
     call = result.call.text if result.call else ""
-    return "https://" in call and not _LOGIN.search(call) and bool(_HTML.search(result.text, 0, _LEAD_CHARS))
+    arguments = result.call.data if result.call else None
+    is_fetch = isinstance(arguments, dict) and "url" in arguments and "fetch" in result.name.lower()
+    is_page = is_fetch or _HTML.search(result.text, 0, _LEAD_CHARS)
+    return "https://" in call and not _LOGIN.search(call) and bool(is_page)
 
 
 def _file_of(block: Block) -> str:
     """The path of the file that a result shows, by a tool that reads it or a command that prints it."""
     arguments = block.call.data if block.call else None
-    command = arguments.get("command") if isinstance(arguments, dict) else None
+    command = arguments.get("command", arguments.get("cmd")) if isinstance(arguments, dict) else None
     shown = _SHOWS_FILE.fullmatch(command) if isinstance(command, str) else None
     return (shown[1] if shown else path_of(block))[-_LEAD_CHARS:]
 

@@ -161,3 +161,17 @@ def test_a_log_that_was_garbled_after_the_run_is_not_the_applications_fault(tmp_
 def test_a_tool_loop_in_user_messages_keeps_its_reasoning():
     turns = [user("How many?"), assistant(f"<think>{THOUGHT}</think>\n<shell>ls</shell>")]
     assert findings([*turns, user("<shell_output>\ntiles.txt\n</shell_output>")]) == []
+
+
+@pytest.mark.parametrize(("tool", "severity"), [("read_file", "info"), ("search", "warning")])
+def test_a_few_garbled_characters_in_a_file_are_its_own(tool, severity):
+    text = FRENCH.encode().decode("latin-1") + " The rest is plain." * 40
+    assert [found.severity for found in findings(result(text, tool))] == [severity]
+
+
+@pytest.mark.parametrize(("replies", "severity"), [(1, "info"), (2, "warning")])
+def test_old_reasoning_matters_once_it_piles_up(replies, severity):
+    turns = [user("How many tiles? " * 200)]
+    for number in range(replies):
+        turns += [assistant(f"<think>{THOUGHT}</think>{number}"), user(f"And for room {number}?")]
+    assert [found.severity for found in findings(turns)] == [severity]

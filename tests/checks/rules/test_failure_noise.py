@@ -3,6 +3,8 @@ from formats import FORMATS
 from support import assistant, recorded, system, tool_turn, user
 
 import ctxtrace
+from ctxtrace.analysis.tool_failures import was_cancelled
+from ctxtrace.model import Block, Source
 
 FAILURES = [
     "Error: no such order",
@@ -202,3 +204,9 @@ def test_looking_up_what_the_user_spells_again_is_no_retry(error, severity):
         for name in ("Li", "Lee", "Leigh")
     )
     assert severities(*turns) == [severity]
+
+
+def test_an_interrupted_tool_has_not_failed():
+    notice = "This tool, or an earlier one, was interrupted."
+    assert was_cancelled(Block(Source.TOOL_RESULTS, "sh", notice))
+    assert not was_cancelled(Block(Source.TOOL_RESULTS, "sh", "Error: the download was interrupted"))

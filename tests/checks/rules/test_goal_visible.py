@@ -247,3 +247,12 @@ def test_a_span_that_holds_only_its_newest_messages_is_unknown(tmp_path, logged,
     path = tmp_path / "spans.json"
     path.write_text(json.dumps([span(1, [user(GOAL)], 35), span(2, logged, billed)]))
     assert outcome(load(path)) == ("unknown", [])
+
+
+@pytest.mark.parametrize(("lines", "severity"), [(3, "warning"), (150, "info")])
+def test_a_long_summary_may_carry_an_undeclared_request_in_its_own_words(lines, severity):
+    work = tool_turn("look", {}, "Nothing yet.")
+    notes = "## Summary of the conversation\n" + "Shelf nine was counted and found in order. " * lines
+    contexts = [user("Migrate the billing database to the new cluster."), *work], [user(notes), *work]
+    findings = check(recorded(*contexts)).findings
+    assert [found.severity for found in findings if found.rule == "goal-visible"] == [severity]

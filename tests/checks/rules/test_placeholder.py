@@ -54,6 +54,7 @@ MEANT = [
     "The set {a} or {1, 2} or {}.",
     "Logs are in ${HOME} and ${BUILD_DIR}.",
     'print(f"Total {total}")',
+    "It failed:\n#0 app.php(9): run()\n#1 {main}",
     "import {useState} from 'react'",
     "<example>\nDear {name}\n</example>",
     "Be brief.\n<documents>\nOur mailer greets {name} in each of its letters.\n</documents>",

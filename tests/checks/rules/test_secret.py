@@ -220,3 +220,26 @@ def test_keys_in_a_page_that_anyone_can_fetch_are_info(flags, severity):
     page = f'<html><script>settings = {{"PUSH_TOKEN": "{VALUE}"}}</script></html>'
     turn = tool_turn("sh", {"command": f"curl {flags} https://news.test/"}, page)
     assert [found.severity for found in findings([user("Read it."), *turn])] == [severity]
+
+
+GOOGLE = "AIza" + VALUE + "Qs8Jd2Fy6Bw"
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "text", "severity"),
+    [
+        ("read_file", {"path": ".env"}, f"VITE_FIREBASE_API_KEY={GOOGLE}", "info"),
+        ("read_file", {"path": "a.js"}, f'apiKey: "{GOOGLE}",\nauthDomain: "shop.test"', "info"),
+        ("read_file", {"path": ".env"}, f"FIREBASE_APP=shop\nGEMINI_API_KEY={GOOGLE}", "warning"),
+        ("read_file", {"path": ".env"}, f"URL=postgres://app:{VALUE}@localhost:5432/shop", "info"),
+        ("read_file", {"path": ".env"}, f"DB_HOST=localhost\nDB_PASSWORD={VALUE}", "info"),
+        ("read_file", {"path": ".env"}, f"DB_HOST=db.shop.test\nDB_PASSWORD={VALUE}", "warning"),
+        ("get_board", {}, f'<board token="{VALUE}"/>', "info"),
+        ("get_settings", {}, f'{{"botToken": "{VALUE}"}}', "warning"),
+        ("web_fetch", {"url": "https://shop.test/readme"}, f"SHOP_API_KEY={VALUE}", "info"),
+        ("get_review", {}, f"https://editor.test/open?data={JWT}{VALUE}", None),
+    ],
+)
+def test_what_is_public_local_or_an_id_is_no_warning(tool, arguments, text, severity):
+    found = findings([user("Look."), *tool_turn(tool, arguments, text)])
+    assert [each.severity for each in found] == [severity] * bool(severity)

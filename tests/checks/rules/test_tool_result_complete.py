@@ -36,7 +36,7 @@ RESULTS = [
     (sized(1023, "    total = wei"), "warning"),
     (sized(1023, "    total = weigh"), None),
     (sized(1023, "    return par"), None),
-    (sized(1023, "    return tota"), "warning"),
+    (sized(1023, "    handle(x) or handl"), "warning"),
     (sized(1023, '    log("sent to'), "warning"),
     (sized(1023, "    notify(depot, rou"), "warning"),
     (sized(1023, "    # as agreed (see the"), None),
@@ -312,7 +312,7 @@ def test_a_stub_that_shortens_the_command_in_it_says_so():
 
 @pytest.mark.parametrize(
     ("ending", "expected"),
-    [("was saved to the arch", [("warning", 1)]), ("was saved to", [("warning", 1)]), ("was not saved", [])],
+    [("was saved to the arch", [("warning", 1)]), ("was not saved", [])],
 )
 def test_other_results_spell_out_what_was_cut(ending, expected):
     results = [f"Order {n} was saved to the archive." for n in range(3)] + [f"Order 9 {ending}"]
@@ -346,3 +346,18 @@ def test_a_file_does_not_end_inside_a_block(arguments, last, is_cut):
 )
 def test_whole_lines_and_short_fields_leave_strings_whole(command, result, is_cut):
     assert bool(findings(tool_turn("run", {"command": command}, result))) == is_cut
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "result"),
+    [
+        ("sh", {}, "Sent it.\r\n[1G[0K[?25h"),
+        ("sh", {}, "/home/marlowevance\nmarlowev"),
+        ("read", {"path": "notes.md"}, "Set it up so:\n```sh\nmake all\n"),
+        ("read", {"path": "a.go"}, "<file>\n1: package a\n</file>\nProblems:\n  Line 9: unused name"),
+        ("sh", {"command": "echo 'notify(depot, rou' | tee a.py"}, "notify(depot, rou"),
+    ],
+    ids=["stripped codes", "one name starts another", "an open fence", "a viewer's notes", "written so"],
+)
+def test_a_ragged_end_may_be_the_texts_own(tool, arguments, result):
+    assert findings(tool_turn(tool, arguments, result)) == []

@@ -191,6 +191,8 @@ def _resumes_prompt(rest: str, style: str, breaks: int) -> bool:
         # A retrieved list of questions has their answers, or is followed by the user's own.
         is_list = re.search(rf"(?im)^\W*(?:{_QUESTION}[:：]|{_ANSWER}[:：][ \t]*\w)", rest.partition("\n")[2])
         return not is_list
+    if rest.startswith("<") and re.fullmatch(f"(?i){_ANSWER}", title) and rest[heading.end() :].strip():
+        return False  # an answer that is already there is the content, where a template would leave it open
     hashes = heading.groupdict().get("hashes") or ""
     if style.startswith("#") and len(hashes) > len(style):
         return False

@@ -42,7 +42,8 @@ or {BASE64.default:,} or more characters of base64 sent as text. Also a warning 
 
 The model gets none of the data, or pays several times over for a form that it reads less well. Where it
 reads as well and costs as little, it is info: plain lists and rows such as `[(1, 'Ada')]`, and compact or
-short JSON in a field of other JSON.
+short JSON in a field of other JSON. So is a wrong encoding in under {REPLACED_SHARE:.0%} of a file, a page or
+a command's output, and so is the reasoning of a single reply that is under half of the context.
 
 Fenced code, and the output of a tool that runs a program or shows a file, count only for surrogates, a
 wrong encoding and a font's codes, and a binary file does not. Such a tool is known by its name and arguments,
@@ -68,7 +69,7 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
         if fault := mangled(block, step, notes.limit(ESCAPES), notes.limit(BASE64)):
             yield (block.kind, fault.is_mild), fault
         for fault in damaged(block, step):
-            yield (block.kind, fault.kind), fault
+            yield (block.kind, fault.kind, fault.is_mild), fault
 
     for lane in lanes_of(traces):
         notes.passed(*lane)
@@ -109,14 +110,15 @@ def _was_stopped(step: Step) -> bool:
 
 def _judge_reasoning(lane: Sequence[Step], notes: RuleResults) -> None:
     """Reports the steps that are shown earlier replies' reasoning, with what it costs at the last of them."""
-    found = [(step, old[0], sum(each.tokens for each in old)) for step, old in old_thoughts(lane)]
-    for step, first, tokens in found:
-        last, _, most = found[-1]
+    found = [(step, old[0], len(old), sum(each.tokens for each in old)) for step, old in old_thoughts(lane)]
+    piles_up = any(replies > 1 or 2 * tokens >= step.total for step, _, replies, tokens in found)
+    for step, first, _, tokens in found:
+        last, _, _, most = found[-1]
         growth = f", and {most:,} by step {last.number}" if most > tokens else ""
         notes.found(
             step,
             "reasoning",
-            Severity.WARNING,
+            Severity.WARNING if piles_up else Severity.INFO,
             [About("old reasoning")],
             message=f"Earlier replies are sent back with their reasoning as text: {tokens:,} tokens{growth}.",
             evidence=excerpt(first.text, 100),

@@ -66,7 +66,7 @@ def damaged(block: Block, step: Step) -> Iterator[Mangled]:
         if b"\xed" in foreign and (half := _LONE_SURROGATE.search(text)):
             before = text[max(0, half.start() - 2 * _LEAD_IN) : half.start()]
             yield Mangled(Kind.SURROGATE, f"{before}\\u{ord(half[0]):04x}", quote=before)
-        garbled = _mojibake(block, foreign.decode(errors="surrogatepass"))
+        garbled = _mojibake(block, step, foreign.decode(errors="surrogatepass"))
     if (garbled := garbled or _glyphs(block, step)) and not (_is_meant(block) or _is_log_garbled(step.trace)):
         yield garbled
     if "&" in text and (escaped := _entities(block, step)) and not _is_meant(block):
@@ -91,7 +91,7 @@ def _is_meant(block: Block) -> bool:
     return block.role in ("user", "assistant") and bool(_ON_THE_SUBJECT.search(block.text))
 
 
-def _mojibake(block: Block, foreign: str) -> Mangled | None:
+def _mojibake(block: Block, step: Step, foreign: str) -> Mangled | None:
     """The fault if the text was decoded in the wrong encoding. `foreign` is its characters outside ASCII."""
     text = block.text
     if len(foreign) < FEWEST_GARBLED:
@@ -100,7 +100,14 @@ def _mojibake(block: Block, foreign: str) -> Mangled | None:
         start = -1 if _is_binary(block) else text.find("\ufffd")
     else:
         start = max(_read_as_western(text, foreign), _read_as_gbk(text, foreign))
-    return Mangled(Kind.MOJIBAKE, text[max(0, start - _LEAD_IN) :]) if start >= 0 else None
+    if start < 0:
+        return None
+    # A few such characters in a file or a page are mostly its own, and the rest of it reads well.
+    western = sum(map(len, re.findall(_WESTERN, text))) if "\ufffd" not in foreign else 0
+    is_sparse = (western if western >= FEWEST_GARBLED else len(foreign)) < REPLACED_SHARE * len(text)
+    is_passed_on = block.source is Source.TOOL_RESULTS and (is_relayed(block, step) or _was_fetched(block))
+    is_mild = is_sparse and is_passed_on
+    return Mangled(Kind.MOJIBAKE, text[max(0, start - _LEAD_IN) :], is_mild=is_mild)
 
 
 def _is_binary(result: Block) -> bool:

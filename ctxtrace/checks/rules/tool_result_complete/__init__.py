@@ -19,7 +19,11 @@ from ctxtrace.checks.rules.tool_result_complete.endings import (
     round_length,
     stops_short,
 )
-from ctxtrace.checks.rules.tool_result_complete.listings import stops_in_line_number, stops_inside_block
+from ctxtrace.checks.rules.tool_result_complete.listings import (
+    shows_file,
+    stops_in_line_number,
+    stops_inside_block,
+)
 from ctxtrace.checks.rules.tool_result_complete.notices import (
     asks_for_length,
     asks_for_lines,
@@ -43,7 +47,7 @@ EXPLANATION = """\
 A warning when a result first appears cut off with no notice, and one of these shows it:
 
 - JSON, XML, HTML, a Python value, a table row, a code block, a call in code or a sentence stops halfway.
-- It ends in half a word, or half a stock phrase, that the run's other results and calls spell out.
+- It ends in half a word that the run's other results and calls spell out.
 - A source file stops inside a block before any limit of the call, or a listing stops in a line's number.
 - It stops short at the same length as the tool's other results.
 - It has two weaker signs, such as a round length, an open quote or bracket, and an end unlike that of the
@@ -150,7 +154,9 @@ def _sign_of_cut(
     A cut that the call asked for is none. Asking for lines explains unclosed JSON, but not half a word.
     """
     text, call = result.text, _call_text(step, result)
-    sign, usual_ending = broken_form(text, is_failure(result)), habit.broken_by(text)
+    # An error may quote any part of a file, and a file's author may have left a code block open.
+    pairs_fences = not is_failure(result) and (not shows_file(result) or bool(round_length(text)))
+    sign, usual_ending = broken_form(text, pairs_fences), habit.broken_by(text)
     if sign and asks_for_lines(result.name, call) and not _breaks_a_line(text, call):
         sign = None
     if sign and is_cut_json(text.strip()):

@@ -5,8 +5,9 @@ again. This works for code, and for any language that is written in a to z.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from ctxtrace.model import Block
 from ctxtrace.patterns import lazy_pattern
@@ -21,15 +22,12 @@ _LONG_PHRASE, _PHRASE, _SHORT_PHRASE = 24, 16, 12
 _SHORTEST_PHRASE = 10
 _FEWEST_SEQUELS = 2
 """How often a line's end must go on elsewhere for that to be its habit."""
-_FEWEST_IN_STOCK = 3
-"""How often some words must go on in the same way to be a stock phrase."""
 _SEQUEL_CHARS = 5
 _DICTIONARY = "o200k_base"
 """A tokenizer's vocabulary, which has a single token for any common word."""
 
 _LAST_WORD = lazy_pattern(r"(?<![A-Za-z\d^])[A-Za-z]+\Z")
 """The word that ends a text, but not a unit (`3s`) or the `^C` with which a terminal shows a stop."""
-_PLAIN_WORDS = lazy_pattern(r" ?[a-z]++(?: [a-z]++)*+ ?")
 _LAST_HUMP = lazy_pattern(r"(?:[A-Z]?[a-z]+|[A-Z]+)\Z")
 """The last part of a name such as `newSess`."""
 _FILE_NAME = lazy_pattern(r"/[\w-]{1,80}+\.[a-z]{1,3}\Z")
@@ -59,8 +57,8 @@ class Elsewhere:
     def surely_finishes_word(self, line: str) -> bool:
         """Whether a line stops in mid-word beyond doubt.
 
-        Its last few words always go on with more letters elsewhere. Or just its last word does, and is no
-        word of any dictionary.
+        Its last few words always go on with more letters elsewhere. Or just its last word does, and only
+        then becomes a word of the dictionary, so that it is not one name that starts another.
         """
         if not (word := _LAST_WORD.search(line)):
             return False
@@ -69,32 +67,33 @@ class Elsewhere:
                 if all(map(_REST_OF_WORD.match, sequels)):
                     return True
                 break
-        return self.finishes_word(line) and self._is_no_word(word[0])
+        return self.finishes_word(line) and self._is_half_a_word(word[0])
+
+    def ends_a_line(self, line: str) -> bool:
+        """Whether the same words end a line or a call's argument elsewhere, so that they are whole."""
+        return any(map(_END_OF_LINE.match, self._sequels(line[-_LONG_PHRASE:])))
 
     def finishes_line(self, line: str) -> bool:
         """Whether the end of a line stands several times elsewhere, and never at the end of one."""
         sequels = self._sequels(line[-_PHRASE:])
         return len(sequels) >= _FEWEST_SEQUELS and not any(map(_END_OF_LINE.match, sequels))
 
-    def finishes_sentence(self, line: str) -> bool:
-        """Whether a line ends in plain words that are the start of a stock phrase: "has been updated"."""
-        sequels = (
-            self._sequels(line[-_SHORT_PHRASE:]) if _PLAIN_WORDS.fullmatch(line[-_SHORT_PHRASE:]) else []
-        )
-        is_stock = len(sequels) >= _FEWEST_IN_STOCK and len(set(sequels)) == 1
-        return is_stock and bool(_PLAIN_WORDS.fullmatch(sequels[0].rstrip(".")))
-
-    def _is_no_word(self, name: str) -> bool:
-        """Whether the last part of a name is unknown as a word, both here and to the tokenizer."""
+    def _is_half_a_word(self, name: str) -> bool:
+        """Whether the last part of a name is no word, here or in the dictionary, but the start of one."""
         hump = _LAST_HUMP.findall(name)[0]
-        if count(f" {hump.lower()}", _DICTIONARY) == 1 and not re.fullmatch("[b-z]", hump):
+        if _is_common_word(hump) and not re.fullmatch("[b-z]", hump):
             return False
-        return not self._has(f"{hump}(?<![a-z]{hump})(?![a-z])")
+        start = f"{hump}(?<![a-z]{hump})"
+        finished = islice(self._matches(f"{start}[a-z]{{1,20}}+"), _MOST_READ)
+        return not self._has(f"{start}(?![a-z])") and any(_is_common_word(word[0]) for word in finished)
 
     def _has(self, pattern: str) -> bool:
-        """Whether a pattern matches at any other place."""
+        return any(self._matches(pattern))
+
+    def _matches(self, pattern: str) -> Iterator[re.Match[str]]:
+        """A pattern's matches at the other places."""
         matches = re.compile(pattern).finditer(self._texts, max(0, self._end - _BEFORE), self._end + _AFTER)
-        return any(match.end() != self._end for match in matches)
+        return (match for match in matches if match.end() != self._end)
 
     def _sequels(self, phrase: str) -> list[str]:
         """What follows a phrase at other places, from the latest back. Empty if it is too short to tell."""
@@ -108,6 +107,10 @@ class Elsewhere:
                 sequels.append(self._texts[end : end + _SEQUEL_CHARS])
             stop = end - 1
         return sequels
+
+
+def _is_common_word(word: str) -> bool:
+    return count(f" {word.lower()}", _DICTIONARY) == 1
 
 
 def surroundings(results: Sequence[Block]) -> dict[Block, Elsewhere]:

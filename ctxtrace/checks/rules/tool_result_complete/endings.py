@@ -36,7 +36,8 @@ _STRAY_INDENT = lazy_pattern(r"\n([ \t]+)[})\]];?\r?\n\1\Z")
 """A closing bracket on a line of its own and then its indent again, as an editor leaves at a file's end."""
 _SPACE_AT_END = lazy_pattern(r"[^\s$>#%:*.!?] \Z")
 """A space after a line's last word, but not after a prompt, a label or a sentence."""
-_TERMINAL_CODE = lazy_pattern(r"\x1b\[[\d;?]*[A-Za-z]")
+_TERMINAL_CODE = lazy_pattern(r"\x1b\[[\d;?]*[A-Za-z]|\[\??\d[\d;]*[A-Za-z]")
+"""A code for a terminal, with or without the escape character that some harnesses strip."""
 _NOT_CODE = lazy_pattern(r"""^[+-]?\s*(?://|[#*]|--|@@)| // | # |\"\"\"|'"|"'|`""")
 """A comment, the head of a diff's hunk, or quotes that may span lines or hold one another."""
 _STRING = lazy_pattern(r'''"(?:[^"\\]|\\.)*+"''')
@@ -85,10 +86,10 @@ def plain_cut(text: str, vocabulary: str, usual_ending: str, elsewhere: Elsewher
     if not stops_short(text):
         return None
     is_listing, line = _is_listing(text), _last_line(text)
+    if elsewhere.ends_a_line(line):
+        return None
     if elsewhere.surely_finishes_word(line):
         return "stops in the middle of a word"
-    if elsewhere.finishes_sentence(line):
-        return "stops in the middle of a sentence"
     if _is_mid_code(line):
         return "stops in the middle of a value"
     broken = _broken_tokens(line, elsewhere)
@@ -133,8 +134,8 @@ def round_length(text: str, vocabulary: str = "") -> str | None:
 
 def stops_short(text: str) -> bool:
     """Whether a text ends without closing punctuation or a line break. Half of all whole results do too."""
-    if text.endswith("*"):  # emphasis closes after the full stop
-        return not text.rstrip("*").endswith(_STOPS[1:])
+    if text.endswith(("*", "._")):  # emphasis closes after the full stop
+        return not text.rstrip("*_").endswith(_STOPS[1:])
     return not text.endswith((*_STOPS, *"}])>", '."', '"""', "```"))
 
 

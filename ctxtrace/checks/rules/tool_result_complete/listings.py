@@ -12,7 +12,6 @@ _LINES_COMPARED = 3
 _TAIL_CHARS = 3000
 """How much of a text's end is read for its last lines."""
 _VIEWER = lazy_pattern(r"(?i)(?:read|view|open)[ _-]?(?:file)?")
-"""The name of a tool that shows a file and does nothing else."""
 _BRACED_FILE = lazy_pattern(
     r"\.(?:[ch]|cc|[ch]pp|cs|go|rs|java|kt|swift|scala|dart|php|[cm]?[jt]sx?|json|s?css|proto|tf)\Z"
 )
@@ -37,13 +36,20 @@ def stops_in_line_number(text: str) -> bool:
     return any(re.sub(r"\d", "0", line).startswith(re.sub(r"\d", "0", last)) for line in numbered)
 
 
+def shows_file(result: Block) -> bool:
+    """Whether a result comes from a tool that shows one file and does nothing else."""
+    return bool(_VIEWER.fullmatch(result.name) and path_of(result))
+
+
 def stops_inside_block(result: Block) -> bool:
     """Whether a source file that should run to its end stops inside a function or another block.
 
     It should, unless the call set some limit that the listing may have reached.
     """
-    if not (result.call and _VIEWER.fullmatch(result.name) and _BRACED_FILE.search(path_of(result))):
+    if not (result.call and shows_file(result) and _BRACED_FILE.search(path_of(result))):
         return False
+    if result.text.startswith("<"):
+        return False  # the viewer puts tags around the file, and may add notes after them
     lines = result.text.split("\n")
     if len(lines) % _PAGE <= 1 or _may_have_met_limit(result.call, path_of(result), len(lines)):
         return False

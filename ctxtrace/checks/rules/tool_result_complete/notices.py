@@ -21,6 +21,7 @@ _NOTICE = lazy_pattern(
 """A notice of a cut, such as "[truncated]" or "Showing 9 of 412", but not "If the name is omitted"."""
 _HINT_OF_NOTICE = lazy_pattern(
     rf"""\b{_CUT}\b(?!"?:\ ?(?:false|null|0)) | too\ (?:long|large) | \bto\ be\ continued
+    | \btotal\ output\ lines:
     | \b(?:partial|incomplete)\ (?:result|output|response|content|data)
     | \[(?:\.\.\.|…|snip|more)\] | \b(?:process|command|job)\ (?:is\ )?(?:still\ )?running\b
     | (?:\.\.\.|…)(?:\W{{0,2}}\Z|`) | 截[断斷取] | 省略 | 未完 | [过過][长長]""",
@@ -28,14 +29,15 @@ _HINT_OF_NOTICE = lazy_pattern(
 )
 """A weaker notice, such as a final "..." or "Process still running". It counts only if a text looks cut."""
 _WORD_CLUES = ("cut ", "more", "showing", "displaying", "too l", "continued", "partial", "incomplete", "snip")
-_CLUES = (*_CUT_WORDS, *_WORD_CLUES, "running", "...", *"…截省前未过過")
+_CLUES = (*_CUT_WORDS, *_WORD_CLUES, "running", "total out", "...", *"…截省前未过過")
 """Every match of those two patterns holds one of these strings, which are far quicker to look for."""
 _NOTICE_REACH, _HINT_REACH = 300, 120
 """How many characters at each end of a text are searched for each of the two patterns."""
 _MIDDLE_REACH = 60
 """How many characters on each side of a text's middle are searched."""
 _ASKED_FOR_CHARACTERS = lazy_pattern(
-    r"""\b(?:head|tail)\ (?:-c|--bytes) | \[\d*:\d+\] | --range | \.(?:slice|substring|read)\(\d
+    r"""\b(?:head|tail)\ (?:-c|--bytes) | \[(?:\d*:|\w+:\w+\ ?\+\ ?)\d+\]
+    | --range | \.(?:slice|substring|read)\(\d
     | "(?:(?:max|num)_?(?:chars|characters|bytes|length|tokens)|length|char_?limit)" """,
     re.VERBOSE | re.IGNORECASE,
 )

@@ -30,10 +30,10 @@ _ROWS_COMPARED = 8
 _MIN_ROWS = _MIN_COLUMNS = 3
 
 
-def broken_form(text: str, is_error: bool = False) -> str | None:
+def broken_form(text: str, pairs_fences: bool = True) -> str | None:
     """What a text leaves unfinished, in words that follow "The result". None if its structure is whole.
 
-    An error message may quote any part of a file or a command, so its fences need not pair.
+    Without `pairs_fences`, a code block may stay open.
     """
     if text.endswith("\ufffd") and text.count("\ufffd") <= 3:
         return "stops in the middle of a character"
@@ -49,7 +49,7 @@ def broken_form(text: str, is_error: bool = False) -> str | None:
     is_closed = body[:1] + body[-1:] in ("[]", "{}")  # JSON with a record on each line has commas too
     if not is_closed and _is_cut_table(text):
         return "stops in the middle of a row"
-    return "stops in the middle of a code block" if not is_error and _is_cut_fence(body) else None
+    return "stops in the middle of a code block" if pairs_fences and _is_cut_fence(body) else None
 
 
 def stops_in_json_string(text: str) -> bool:
