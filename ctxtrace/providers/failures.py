@@ -45,6 +45,7 @@ _NOT_THE_REQUEST = lazy_pattern(
     + r"""
     | \b(?:usage|spend|spending)\ limits?\b | \bcurrent\ quota | extra\ usage
     | \brate[\ _]?limit(?:ed|s|_?error|_exceeded)?\b | too\ many\ requests | \boverloaded(?:_error)?\b
+    | 限流 | [请請](?:等待|稍[后後])
     | tool_use_failed | json_validate_failed | failed_generation | output\ blocked | not_about_the_request"""
 )
 """What hosts report as a bad request though its content is not at fault: the key, the account, the load,

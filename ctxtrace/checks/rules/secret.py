@@ -44,6 +44,10 @@ _SAMPLE_LEAD = lazy_pattern(r"(?i)(?:\be\.g\.|\bfor example\b|\bexample:|例如|
 """Text that ends inside an example, such as "For example, set DB_PASSWORD="."""
 _SIGNED_LINK = lazy_pattern(r"[?&](?:token|jwt|X-(?:Amz|Goog)-[\w-]+)=\Z")
 """Text that ends where a signed link has its token, such as "report.pdf?token="."""
+_SIGNATURE = lazy_pattern(r"(?i)[^\s\"']{0,300}?&(?:amp;)?[\w-]{0,20}(?:signature|sig)=")
+"""The rest of a link that goes on to its signature. What stands before that only names the signer."""
+_IN_QUERY = lazy_pattern(r"https://[^\s\"']*[?&]key=\Z")
+"""Text that ends where a link has a plain `key`, which mostly says what the link is to."""
 _LINK_VALUE = lazy_pattern(r"[?&;](?![\w-]*(?:key|token|auth))[\w-]+=\Z")
 """Text that ends where a link carries some data, which may be signed as a JWT: "open?data="."""
 _ONCE_MISTAKEN = lazy_pattern(r"(?:\bPASS: |--(?:[\w-]+-)?pass: ?)\Z")
@@ -188,7 +192,7 @@ def _credentials(leaked: set[str], block: Block, step: Step) -> Iterator[tuple[_
     for mark in MARKER.finditer(block.text):
         kind, before = mark["kind"], block.text[max(0, mark.start() - _LEAD_CHARS) : mark.start()]
         before = _ESCAPED_SPACE.sub(lambda escape: "\n" if escape[1] else " ", before)
-        if not _is_credential(kind, before, block):
+        if _SIGNATURE.match(block.text, mark.end()) or not _is_credential(kind, before, block):
             continue
         label = _lead(kind, before) + mark[0]
         is_retold = block.source is Source.SUMMARY and step.previous is not None
@@ -232,6 +236,8 @@ def _is_harmless_place(kind: str, before: str, block: Block) -> bool:
     if kind in _JUDGED_BY_NAME and (_HARMLESS_NAME.search(line) or _PAGE_TOKEN.search(line)):
         return True
     if kind == "token" and _ID_TOKEN.search(line):
+        return True
+    if kind == "secret" and block.source is Source.TOOL_RESULTS and _IN_QUERY.search(line):
         return True
     if kind in ("jwt", "token") and block.call and _asks_only_this_machine(block.call):
         return True

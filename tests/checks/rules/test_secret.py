@@ -237,6 +237,8 @@ GOOGLE = "AIza" + VALUE + "Qs8Jd2Fy6Bw"
         ("get_board", {}, f'<board token="{VALUE}"/>', "info"),
         ("get_settings", {}, f'{{"botToken": "{VALUE}"}}', "warning"),
         ("web_fetch", {"url": "https://shop.test/readme"}, f"SHOP_API_KEY={VALUE}", "info"),
+        ("add_event", {}, f"https://calendar.test/event?id=7&key={VALUE}&at=9", "info"),
+        ("draw", {}, f"https://cdn.test/a.png?AccessKeyId=LTAI{VALUE[:20]}&Signature=x", None),
         ("get_review", {}, f"https://editor.test/open?data={JWT}{VALUE}", None),
     ],
 )

@@ -177,3 +177,11 @@ def test_a_log_without_its_system_prompt_is_judged_on_what_it_shows():
 def test_a_pasted_line_of_markup_forbids_nothing():
     pasted = user("The page breaks here:\n<Boundary missing={none} forbidden={none} locked={none}>")
     assert health([*START, *WORK, pasted], summary()).findings == []
+
+
+@pytest.mark.parametrize("opening", ["Pre-compaction memory flush.", "A new session was started via /new."])
+def test_openclaws_own_prompts_set_no_constraint(opening):
+    trace = recorded(
+        [user("Plan my week."), assistant("Done."), user(f"{opening} Never overwrite an entry.")]
+    )
+    assert [section.source for section in trace.steps[0].sections][-1] == "other"

@@ -328,6 +328,7 @@ def test_other_results_spell_out_what_was_cut(ending, expected):
         ({"path": "a.go", "limit": 2}, "\ttotal := 0", False),
         ({"path": "a.go", "end_line": 9}, "\ttotal := 0", False),
         ({"path": "a.go"}, "}", False),
+        ({"path": "a.swift"}, "}\n3→    modes: [.v6])", False),
         ({"path": "a.py"}, "\ttotal = 0", False),
     ],
 )

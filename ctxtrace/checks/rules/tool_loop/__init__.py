@@ -31,7 +31,7 @@ _BUSY = "running|pending|queued|processing|in[ _-]?progress|starting|building|wa
 _WAITING = lazy_pattern(
     rf"""(?:\A\W*|\b(?:status|state|phase)\W{{1,5}})(?:{_BUSY})\b(?!\ \w)
     | \b(?:still|currently|(?:process|job|task|command|build|script)(?:\ \S{{1,40}})?(?:\ is)?)\ (?:{_BUSY})\b
-    | \bnot\ (?:yet\ )?(?:ready|finished)\b | \bno\ new\ output\b | "running":\ ?true
+    | \bnot\ (?:yet\ )?(?:ready|finished)\b | \bno\ (?:new\ output|\w+\ yet)\b | "running":\ ?true
     | (?:运行|運行|执行|執行|处理|處理|进行|進行|排队|排隊|生成|构建)中 | 尚未完成
     | [仍还還正]在(?:运行|運行|执行|執行|处理|處理|排队)""",
     re.VERBOSE | re.IGNORECASE,

@@ -86,7 +86,7 @@ def plain_cut(text: str, vocabulary: str, usual_ending: str, elsewhere: Elsewher
     if not stops_short(text):
         return None
     is_listing, line = _is_listing(text), _last_line(text)
-    if elsewhere.ends_a_line(line):
+    if "\ufffd" in line or elsewhere.ends_a_line(line):  # binary data ends anyhow
         return None
     if elsewhere.surely_finishes_word(line):
         return "stops in the middle of a word"

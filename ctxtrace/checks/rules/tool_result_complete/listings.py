@@ -59,7 +59,7 @@ def stops_inside_block(result: Block) -> bool:
         code = line[number.end() :] if number else line
         if code.strip() and not code.strip().isdigit():
             # A statement at the top level may end on an indented line.
-            is_top_level = code.rstrip().endswith(";") and result.text.count("{") <= result.text.count("}")
+            is_top_level = code.rstrip()[-1] in ";)" and result.text.count("{") <= result.text.count("}")
             return bool(number or not is_numbered) and bool(_INSIDE_BLOCK.match(code)) and not is_top_level
     return False
 
