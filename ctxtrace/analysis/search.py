@@ -19,12 +19,12 @@ class Hit(NamedTuple):
     """The start and end of the match in the block's text; (0, 0) if only its name matched."""
 
 
-def pattern_of(words: str) -> re.Pattern[str]:
+def pattern_of(words: str, longest: int = _LONGEST_QUERY) -> re.Pattern[str]:
     """A pattern that finds the words in any case and spacing. An empty query matches nothing.
 
     Spacing is free because a user may copy JSON that was shown indented, or prose that was shown on one line.
     """
-    parts = re.findall(r"\w+|\S", words[:_LONGEST_QUERY])
+    parts = re.findall(r"\w+|\S", words[:longest])
     return re.compile(r"\s*".join(map(re.escape, parts)) or "(?!)", re.IGNORECASE)
 
 

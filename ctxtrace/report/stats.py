@@ -12,10 +12,10 @@ from ctxtrace.report.curve import short_count
 from ctxtrace.report.style import fit, hanging, source_label, table, visible, wrapped
 from ctxtrace.report.tokens.cost import dollars
 from ctxtrace.store.find import trace_index
+from ctxtrace.traces.filters import label_text
 from ctxtrace.traces.many.read import ref_of
 from ctxtrace.workflows.stats import Stats
 from ctxtrace.workflows.stats.figures import TEXT_SOURCES, Figures, Group, Shift, largest_shift
-from ctxtrace.workflows.stats.labels import label_text
 
 _NONE = "-"
 """The cell for a figure that a group does not have."""

@@ -161,11 +161,17 @@ def step_span(first: int, last: int) -> str:
 
 def table(head: Sequence[str], rows: Iterable[Sequence[Text | str]], right: Sequence[int]) -> Iterator[Text]:
     """A table with a dim header. Cells must be `visible` already. `right` lists the right-aligned columns."""
-    lines = [[Text(title, "dim") for title in head], *([Text.assemble(cell) for cell in row] for row in rows)]
-    widths = [max(cell.cell_len for cell in column) for column in zip(*lines, strict=True)]
-    for cells in lines:
-        for column, (cell, width) in enumerate(zip(cells, widths, strict=True)):
-            cell.align("right" if column in right else "left", width)
-        line = Text("  ").join(cells)
-        line.rstrip()
-        yield line
+    lines: list[Sequence[Text | str]] = [[Text(title, "dim") for title in head], *rows]
+    sizes = [[cell_len(str(cell)) for cell in cells] for cells in lines]
+    widths = [max(column) for column in zip(*sizes, strict=True)]
+    for cells, own_sizes in zip(lines, sizes, strict=True):
+        parts: list[Text | str] = []
+        for column, (cell, size, width) in enumerate(zip(cells, own_sizes, widths, strict=True)):
+            padding = " " * (width - size)
+            parts += (padding, cell, "  ") if column in right else (cell, padding, "  ")
+        if all(isinstance(cell, str) for cell in cells):  # much quicker, for a table of thousands of rows
+            yield Text("".join(map(str, parts)).rstrip())
+        else:
+            line = Text.assemble(*parts)
+            line.rstrip()
+            yield line

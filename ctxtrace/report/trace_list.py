@@ -1,20 +1,24 @@
-"""The report of `list`: a row for each run, made without interpreting its text."""
+"""The report of `list`: a row for each run, made without counting or checking anything."""
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from rich.cells import cell_len
 from rich.text import Text
 
 from ctxtrace.model import Json, Origin, Run
 from ctxtrace.pieces.privacy.masking import masked
 from ctxtrace.report.style import fit, local_time, table, visible
 from ctxtrace.traces.declarations import main_model
+from ctxtrace.traces.first_request import first_request
 from ctxtrace.traces.privacy import masked_id
 from ctxtrace.values.text import text_of
 
 _COLUMNS = ("trace", "steps", "model", "last call", "format", "meta")
+_LEAST_CELLS = 20
+"""The labels and the first request are cut to no less than this, even if the row is then too wide."""
 
 
 class Entry(NamedTuple):
@@ -28,6 +32,8 @@ class Entry(NamedTuple):
     meta: dict[str, Json]
     origin: Origin
     file: Path | None
+    request: str
+    """The start of the first request. Empty if there is none."""
 
     def row(self, meta_width: int) -> list[str]:
         """The table cells of this entry, in the order of `_COLUMNS`."""
@@ -38,9 +44,11 @@ class Entry(NamedTuple):
 
 
 def entry_of(run: Run) -> Entry:
-    """The entry for a run, with secrets masked in its id, model and labels."""
+    """The entry for a run, with secrets masked in its id, model, labels and request."""
     id, model, meta = masked_id(run.id), masked(main_model(run)), masked(run.meta)
-    return Entry(id, len(run.calls), model, run.calls[-1].time, meta, run.origin, run.file)
+    return Entry(
+        id, len(run.calls), model, run.calls[-1].time, meta, run.origin, run.file, first_request(run)
+    )
 
 
 def entry_json(entry: Entry) -> Json:
@@ -52,6 +60,7 @@ def entry_json(entry: Entry) -> Json:
         "model": entry.model,
         "last_call": last_call,
         "meta": entry.meta,
+        "first_request": entry.request or None,
         "origin": entry.origin.as_json(),
         "file": entry.file and str(entry.file),
     }
@@ -65,4 +74,13 @@ def list_lines(entries: Sequence[Entry], width: int, with_files: bool) -> Iterat
         columns = ["last call", "steps", "model", "file"]
         for row, entry in zip(rows, entries, strict=True):
             row["file"] = visible(str(entry.file)).replace("\n", "\\n")
+    elif any(entry.request for entry in entries):
+        taken = {name: max(len(name), *(cell_len(row[name]) for row in rows)) + 2 for name in columns}
+        meta_taken = taken.pop("meta", 0)
+        room = width - sum(taken.values())
+        meta_taken = min(meta_taken, max(room // 2, _LEAST_CELLS + 2))
+        columns.append("first request")
+        for row, entry in zip(rows, entries, strict=True):
+            row["meta"] = row["meta"] and fit(row["meta"], meta_taken - 2)
+            row["first request"] = fit(entry.request, max(room - meta_taken, _LEAST_CELLS))
     return table(columns, ([row[column] for column in columns] for row in rows), right=(1,))

@@ -76,12 +76,9 @@ class ContextReader:
             reply, body = self._read_reply(call, parameters)
             return Context(shared, reply, parameters, body)
         is_named = call.shape == "parts"
-        has_request = is_named and any(
-            count != 0 and named_parts.holds_request(part) for part, count in call.fields.items()
-        )
         # The tools come first, since their descriptions decide what their results count as.
-        fields = sorted(fields_of(call), key=lambda field: SLOT_OF.get(field[0]) != "tools")
-        read = {field: self._read_field((is_named, field, has_request), pieces) for field, pieces in fields}
+        places = sorted(_places_of(call), key=lambda pair: SLOT_OF.get(pair[0][1]) != "tools")
+        read = {place[1]: self._read_field(place, pieces) for place, pieces in places}
         for field in call.fields:
             blocks = read[field]
             if (
@@ -97,6 +94,15 @@ class ContextReader:
         setup, turns = self._held.fill_in(setup, turns, parameters, reply)
         first = list(chain.from_iterable(setup.values()))
         return Context(first + turns, reply, parameters, body, len(first))
+
+    def latest_request(self, call: Call) -> Block | None:
+        """The last block of a call in which the user says something. No piece before that is read."""
+        for place, pieces in reversed(_places_of(call)):
+            for piece in reversed(pieces):
+                for block in reversed(list(self._read_piece(place, piece))):
+                    if block.source is Source.USER and not (block.opaque or block.unstored):
+                        return block
+        return None
 
     def _read_reply(self, call: Call, parameters: Parameters) -> tuple[Reply, Json]:
         """A call's reply and its body. Tool calls written as text are cut out, as in the next context."""
@@ -218,6 +224,15 @@ class ContextReader:
                 yield from starmap(_set_key, passages_of(cut))
             else:  # whitespace before the next block does not count in a comparison
                 yield _set_key(cut, cut.text.rstrip() if len(spans) > 1 else None)
+
+
+def _places_of(call: Call) -> list[tuple[_Place, Sequence[Piece]]]:
+    """The pieces of each of a call's fields, with what decides how they are read."""
+    is_named = call.shape == "parts"
+    has_request = is_named and any(
+        count != 0 and named_parts.holds_request(part) for part, count in call.fields.items()
+    )
+    return [((is_named, field, has_request), pieces) for field, pieces in fields_of(call)]
 
 
 def _has_text_calls(block: Block) -> bool:

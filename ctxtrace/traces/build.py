@@ -12,6 +12,23 @@ from ctxtrace.traces.token_totals import add_totals
 
 def build_trace(run: Run) -> Trace:
     """Builds a run's trace, masked under the current settings. Every command reads a run through here."""
+    trace, lanes = _sectioned(run)
+    for step in trace.steps:
+        if step.previous and step.parameters.inherits_setup:  # a conversation may hold its model too
+            step.model = step.model or step.previous.model
+    add_declarations(lanes)
+    add_totals(lanes)
+    name_lanes(lanes)
+    return trace
+
+
+def uncounted_trace(run: Run) -> Trace:
+    """A run's masked trace without tokens, declarations or lanes' names, for a job that needs only text."""
+    return _sectioned(run)[0]
+
+
+def _sectioned(run: Run) -> tuple[Trace, list[list[Step]]]:
+    """The masked trace with each step's blocks, and its steps by lane."""
     run = masked_run(run)
     reader = ContextReader(run)
     trace = Trace(run.id, [], run, [])
@@ -24,11 +41,5 @@ def build_trace(run: Run) -> Trace:
     trace.unfound_tags = reader.tags.unfound
     lanes = split_into_lanes(trace.steps)
     if marked := with_summaries_marked(run, lanes):
-        return build_trace(marked)
-    for step in trace.steps:
-        if step.previous and step.parameters.inherits_setup:  # a conversation may hold its model too
-            step.model = step.model or step.previous.model
-    add_declarations(lanes)
-    add_totals(lanes)
-    name_lanes(lanes)
-    return trace
+        return _sectioned(marked)
+    return trace, lanes

@@ -120,6 +120,23 @@ def every_run() -> list[Run]:
     return runs
 
 
+def runs_named_by(refs: Sequence[str]) -> dict[Run, int | None]:
+    """The runs of several references, each with the N of its `REF@N` or None. With none, `every_run`.
+
+    A run that two references lead to is given once.
+    """
+    if not refs:
+        return dict.fromkeys(every_run())
+    found: dict[object, tuple[Run, int | None]] = {}
+    for name, number in map(split_step, dict.fromkeys(refs)):
+        runs = load_runs(name)
+        for run in runs if number is None else runs[-1:]:
+            last = run.calls[-1]
+            key = run.id, run.file and run.file.resolve(), last.time, last.fingerprint, number
+            found.setdefault(key, (run, number))
+    return dict(found.values())
+
+
 def runs_in_usual_logs(tools: Sequence[str]) -> Iterator[Run]:
     """Yields the runs in these tools' usual log folders, a file at a time, since logs can be very large."""
     from ctxtrace.importers.usual.folders import LOGS_OF

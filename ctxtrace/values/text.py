@@ -1,8 +1,14 @@
 """Reads the text and the name of a value that an application put in its context."""
 
 import json
+from collections.abc import Iterator
 
 from ctxtrace.model import Json
+from ctxtrace.patterns import lazy_pattern
+
+_JSON_ESCAPES = lazy_pattern(r'(?:\\(?:u[0-9a-fA-F]{4}|["\\/nrt]))++')
+_DEEPEST_JSON = 4
+"""How many layers of JSON within a JSON string are undone."""
 
 
 def text_of(value: Json) -> str:
@@ -19,6 +25,20 @@ def name_of(value: Json) -> str | None:
         case {"source": str(name)} | {"metadata": {"source": str(name)}} | {"title": str(name)}:
             return name
     return None
+
+
+def unescaped(text: str) -> str:
+    r"""The text with one layer of JSON escapes undone: `\u8336` becomes 茶, and `\n` a line break."""
+    return _JSON_ESCAPES.sub(lambda escapes: json.loads(f'"{escapes[0]}"'), text)
+
+
+def readings_of(text: str) -> Iterator[str]:
+    """The text, and then what it says as each layer of JSON escapes is undone."""
+    yield text
+    for _ in range(_DEEPEST_JSON):
+        if "\\" not in text or (plainer := unescaped(text)) == text:
+            return
+        yield (text := plainer)
 
 
 def as_json(value: Json) -> str:

@@ -3,7 +3,6 @@
 It uses the package `regex`, since `re` cannot stop a pattern such as `(a|aa)+$` that backtracks for ever.
 """
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -15,14 +14,13 @@ from ctxtrace.checks.rule import About, RuleFailed, RuleResults, Severity, excer
 from ctxtrace.checks.subjects import origin_of, without_ids
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.model import CONVERSATION, Block, Lack, Source, Step, Trace
-from ctxtrace.patterns import lazy_pattern
+from ctxtrace.values.text import unescaped
 
 SECONDS_PER_TEXT = 2.0
 _LONG_TEXT = 100_000
 """A search may take `SECONDS_PER_TEXT`, and as long again for each this many characters of the text."""
 _SHORTEST_SPELT_OUT = 3
 """Bytes. A shorter match may be in the pattern by chance, as "9" is in `[0-9]+`."""
-_JSON_ESCAPES = lazy_pattern(r'(?:\\(?:u[0-9a-fA-F]{4}|["\\/nrt]))++')
 _SOURCES_LACKING: dict[str, frozenset[Source]] = {
     Lack.SYSTEM_PROMPT: frozenset({Source.SYSTEM}),
     Lack.PROMPT_AROUND_POLICY: frozenset({Source.SYSTEM}),
@@ -189,7 +187,7 @@ class PatternRule:
         seconds = SECONDS_PER_TEXT * (1 + len(text) / _LONG_TEXT)
         readings = [text]
         if "\\" in text and text.lstrip().startswith(("{", "[", '"')):
-            readings.append(_JSON_ESCAPES.sub(lambda escapes: json.loads(f'"{escapes[0]}"'), text))
+            readings.append(unescaped(text))
         try:
             for reading in readings:
                 for match in self.pattern.finditer(reading, timeout=seconds):

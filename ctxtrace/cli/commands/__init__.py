@@ -22,6 +22,7 @@ from . import (
     rerun,
     rules,
     run,
+    search,
     show,
     snapshot,
     stats,
@@ -68,6 +69,7 @@ app.command(context_settings={"allow_interspersed_args": False})(run.run)
 app.command()(proxy.proxy)
 app.command()(view.view)
 app.command("list")(list_traces)
+app.command()(search.search)
 app.command()(show.show)
 app.command()(tokens.tokens)
 app.command()(diff.diff)

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from ctxtrace import settings
 from ctxtrace.cli.arguments import (
-    OPTIONAL_REF_HELP,
+    REF_HELP,
     ForCi,
     GateFormat,
     Plugins,
@@ -14,7 +14,10 @@ from ctxtrace.cli.arguments import (
     option,
     selected_steps,
 )
+from ctxtrace.cli.filters import Since, Until, Where, none_left, run_filter
 from ctxtrace.cli.output import Output, exit_gate
+from ctxtrace.errors import CtxtraceError
+from ctxtrace.model import Step, Trace
 
 
 class FailOn(StrEnum):
@@ -25,11 +28,14 @@ class FailOn(StrEnum):
 
 
 def check(
-    refs: list[str] | None = argument("REF", OPTIONAL_REF_HELP),
+    refs: list[str] | None = argument("REF", f"{REF_HELP} Left out: the newest trace, or with a filter all."),
     select: list[str] | None = option("RULES", "Run only these rules, with commas between them."),
     ignore: list[str] | None = option("RULES", "Leave out these rules, with commas between them."),
     fail_on: FailOn = choice(FailOn.ERROR, "The least that exits 1."),
     explain: bool = flag("--explain", "Also show the goal and the constraints followed, and all info."),
+    where: Where = None,
+    since: Since = None,
+    until: Until = None,
     format: ForCi = GateFormat.TEXT,
     plugin: Plugins = None,
 ) -> None:
@@ -40,8 +46,7 @@ def check(
     from ctxtrace.report.check import all_findings, check_lines, gaps_of, health_json, unmatched_in
 
     config = config_of(settings.current(), RULES, select, ignore)
-    distinct_refs = dict.fromkeys(refs) if refs else [None]
-    selection = [pair for ref in distinct_refs for pair in selected_steps(ref)]
+    selection = _steps_to_check(refs or [], where, since, until)
     healths = check_together([trace for trace, _ in selection], config)
     results = [(health, steps) for health, (_, steps) in zip(healths, selection, strict=True)]
     failing, out = {Severity.ERROR, Severity(fail_on)}, Output()
@@ -65,3 +70,25 @@ def check(
 
             out.document(check_junit(results, failing))
     exit_gate(any(finding.severity in failing for finding in all_findings(results)), gaps_of(results))
+
+
+def _steps_to_check(
+    refs: list[str], where: Where, since: Since, until: Until
+) -> list[tuple[Trace, list[Step]]]:
+    """The traces that the references name and the filters pass, each with its steps to report on.
+
+    It is an error if the filters leave none, since a gate that has seen nothing must not pass.
+    """
+    from ctxtrace.traces.build import build_trace
+    from ctxtrace.traces.load import runs_named_by, step_at
+
+    if not (wanted := run_filter(where, since, until)):
+        return [pair for ref in (dict.fromkeys(refs) if refs else [None]) for pair in selected_steps(ref)]
+    step_of = runs_named_by(refs)
+    selection = []
+    for run in wanted.among(list(step_of)):
+        trace, number = build_trace(run), step_of[run]
+        selection.append((trace, trace.steps if number is None else [step_at(trace, number)]))
+    if not selection:
+        raise CtxtraceError(none_left(len(step_of)))
+    return selection

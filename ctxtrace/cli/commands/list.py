@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from itertools import chain, islice
 
 from ctxtrace.cli.arguments import Format, TextOrJson, argument, flag
+from ctxtrace.cli.filters import Since, Until, Where, none_left, run_filter
 from ctxtrace.cli.output import Output, note
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.model import Run
@@ -14,17 +15,22 @@ def list_traces(
     agents: bool = flag("--agents", "Every coding agent's logs instead, with project and first request."),
     claude_code: bool = flag("--claude-code", "Claude Code's logs instead."),
     codex: bool = flag("--codex", "Codex's logs instead."),
+    where: Where = None,
+    since: Since = None,
+    until: Until = None,
     format: TextOrJson = Format.TEXT,
 ) -> None:
     """List the traces, newest first."""
     from ctxtrace.report.trace_list import entry_json, entry_of, list_lines
     from ctxtrace.traces import load
 
-    out = Output()
+    out, wanted = Output(), run_filter(where, since, until)
     tools = [tool for tool, is_wanted in (("claude-code", claude_code), ("codex", codex)) if is_wanted]
     if agents:
         if ref or tools:
             raise CtxtraceError(f"give either {'a reference' if ref else '--' + tools[0]} or --agents.")
+        if wanted:
+            raise CtxtraceError("--agents reads only the start of each log, so it takes no filter.")
         _list_agent_logs(out, format)
         return
     if ref and tools:
@@ -34,6 +40,10 @@ def list_traces(
             runs: Iterable[Run] = load.runs_in_usual_logs(tools)
         else:
             runs = load.load_runs(ref) if ref else load.every_run()
+        if wanted:
+            runs = wanted.among(every := list(runs))
+            if not runs:
+                note(none_left(len(every)))
         entries = sorted(map(entry_of, runs), key=lambda entry: entry.time)[::-1]
     except load.NothingRecorded as nothing:
         note(str(nothing))

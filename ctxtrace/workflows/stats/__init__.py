@@ -13,15 +13,15 @@ from ctxtrace.checks.accepted_file import accepted_now
 from ctxtrace.checks.config import config_of
 from ctxtrace.checks.own import plugins
 from ctxtrace.checks.rule import RuleFailed
-from ctxtrace.errors import CtxtraceError, suggestion
 from ctxtrace.model import Json
 from ctxtrace.traces.build import build_trace
+from ctxtrace.traces.filters import RunFilter, label_text, labels_of, require_keys
 from ctxtrace.traces.load import NothingRecorded
 from ctxtrace.traces.many.bundles import group_files
 from ctxtrace.traces.many.pool import Done, Workers, workers_for
 from ctxtrace.traces.many.read import Place, Wanted, ids_in, is_stream, read_together, wanted_by
 from ctxtrace.workflows.stats.figures import Figures, Group, figures_of
-from ctxtrace.workflows.stats.labels import Selection, label_text, labels_of, natural_order
+from ctxtrace.workflows.stats.labels import natural_order
 
 _T = TypeVar("_T")
 _KEYS_REMEMBERED = 1000
@@ -56,38 +56,35 @@ class _Batch:
     skipped: list[str] = field(default_factory=list)
 
 
-def stats_of(refs: Sequence[str], choice: Selection) -> Stats:
+def stats_of(refs: Sequence[str], by: str, choice: RunFilter) -> Stats:
     """Groups and counts the runs that `refs` name, or with no reference those in the trace folder.
 
-    It is an error if there is no run, or if no run has a key that `choice` names.
+    It is an error if there is no run, or if no run has the key `by` or one that `choice` names.
     """
     config_of(settings.current(), RULES)  # a bad setting is one error, and not one for each run
     accepted_now()  # and so is a bad file of accepted findings
-    wanted, stats = wanted_by(refs), Stats(choice.by)
+    wanted, stats = wanted_by(refs), Stats(by)
     groups: dict[str | None, Group] = {}
     keys: set[str] = set()
     worker_count = workers_for(_weight(wanted)) if len(wanted) > 1 else 1
     with Workers(worker_count) as pool:
-        for batch, warnings in _batches(wanted, choice, pool):
+        for batch, warnings in _batches(wanted, by, choice, pool):
             for message in (*warnings, *batch.skipped):
                 _log.warning("%s", message)
             stats.seen += batch.seen
             stats.skipped += batch.skipped
-            keys |= batch.keys if len(keys) < _KEYS_REMEMBERED else batch.keys & {choice.by, *choice.where}
+            keys |= batch.keys if len(keys) < _KEYS_REMEMBERED else batch.keys & {by, *choice.where}
             for value, figures, place in batch.counted:
                 name = None if value is None else label_text(value)
                 groups.setdefault(name, Group(value)).add(figures, place)
     if not stats.seen:
         raise NothingRecorded(f"there is no trace to count in {', '.join(refs[:3])}." if refs else "")
-    for key in (choice.by, *choice.where):
-        if key not in keys:
-            known = f" They have {', '.join(sorted(keys)[:20])}." if keys else ""
-            raise CtxtraceError(f"no trace has the key {key!r}.{suggestion(key.lower(), keys) or known}")
+    require_keys([by, *choice.where], keys)
     stats.groups = sorted(groups.values(), key=lambda group: natural_order(group.value))
     return stats
 
 
-def _batches(wanted: dict[Path, Wanted], choice: Selection, pool: Workers) -> Iterator[Done[_Batch]]:
+def _batches(wanted: dict[Path, Wanted], by: str, choice: RunFilter, pool: Workers) -> Iterator[Done[_Batch]]:
     """Counts the files in batches, each with the warnings that it gave.
 
     Files that share a trace id form one batch. Streams come first, since only this process can read them.
@@ -98,7 +95,7 @@ def _batches(wanted: dict[Path, Wanted], choice: Selection, pool: Workers) -> It
     ids_by_file = (ids for ids, _ in _with_progress(scans, "sorting", len(files)))
     bundles = group_files(zip(files, ids_by_file, strict=True))
     jobs = ({file: wanted[file] for file in bundle} for bundle in bundles)
-    count = partial(_count_runs, choice, plugins.loaded())
+    count = partial(_count_runs, by, choice, plugins.loaded())
     yield from Workers(1).map(count, [(streams, 0)])
     batches = pool.map(count, ((job, _weight(job)) for job in jobs))
     yield from _with_progress(batches, "counting", len(bundles))
@@ -116,7 +113,7 @@ def _with_progress(results: Iterable[_T], doing: str, total: int) -> Iterator[_T
         yield result
 
 
-def _count_runs(choice: Selection, with_plugins: list[str], files: dict[Path, Wanted]) -> _Batch:
+def _count_runs(by: str, choice: RunFilter, with_plugins: list[str], files: dict[Path, Wanted]) -> _Batch:
     """Reads the files together, and works out the figures of each run that passes the filters."""
     plugins.load(with_plugins)  # a worker process starts without them
     batch = _Batch()
@@ -125,7 +122,7 @@ def _count_runs(choice: Selection, with_plugins: list[str], files: dict[Path, Wa
             labels = labels_of(run)
             batch.keys.update(labels)
             if choice.admits(run, labels):
-                batch.counted.append((labels.get(choice.by), figures_of(build_trace(run)), place))
+                batch.counted.append((labels.get(by), figures_of(build_trace(run)), place))
             batch.seen += 1
         except RuleFailed:
             raise

@@ -1,0 +1,53 @@
+"""`ctxtrace search`: finds a text in the contexts and replies of many traces."""
+
+import logging
+
+import typer
+
+from ctxtrace.cli.arguments import REF_HELP, Format, TextOrJson, argument, flag, option
+from ctxtrace.cli.filters import Since, Until, Where, none_left, run_filter
+from ctxtrace.cli.output import Output, note
+from ctxtrace.errors import CtxtraceError
+from ctxtrace.model import TEXTLESS
+from ctxtrace.names import sources_named
+from ctxtrace.report.style import counted
+
+
+def search(
+    text: str = typer.Argument(metavar="TEXT", help="Words to find, in any case and spacing."),
+    refs: list[str] | None = argument("REF", f"{REF_HELP} Left out: the trace folder."),
+    regex: bool = flag("--regex", "TEXT is a regular expression, in which case counts."),
+    source: list[str] | None = option(
+        "SOURCE", "Only in these sources, with commas between them.", "--source"
+    ),
+    where: Where = None,
+    since: Since = None,
+    until: Until = None,
+    format: TextOrJson = Format.TEXT,
+) -> None:
+    """Find a text in the contexts and replies of all traces."""
+    from ctxtrace.report.search import hit_json, search_lines
+    from ctxtrace.traces.load import runs_named_by
+    from ctxtrace.workflows.search import Hit, hits_in, lacks_text
+    from ctxtrace.workflows.search.query import query_of
+
+    query, sources = query_of(text, regex), set(sources_named(source, "--source"))
+    if empty := sources & TEXTLESS:
+        raise CtxtraceError(f"--source: {min(empty)} holds no text to search.")
+    wanted = run_filter(where, since, until)
+    step_of = runs_named_by(refs or [])
+    runs = wanted.among(list(step_of))[::-1]
+    hits: list[Hit] = []
+    out = Output()
+    for done, run in enumerate(runs):
+        logging.getLogger("ctxtrace").info("searching: %.0f%%", 100 * done / len(runs))
+        hits += hits_in(run, query, sources, step_of[run])
+    if unstored := sum(map(lacks_text, runs)):
+        note(f"{counted(unstored, 'trace')} could not be searched in full: content = false stores no text.")
+    if not hits:
+        note(f"no match in {counted(len(runs), 'trace')}." if runs else none_left(len(step_of)))
+    if format is Format.JSON:
+        out.report(hits=list(map(hit_json, hits)))
+    elif hits:
+        out.lines(search_lines(hits, len(runs), out.width))
+    raise typer.Exit(0 if hits else 1)
