@@ -1,5 +1,6 @@
 """Reads runs again as their files grow, for the live viewer."""
 
+import time
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import replace
@@ -10,49 +11,105 @@ from ctxtrace.caching import cache_scope
 from ctxtrace.importers.files import files_under, runs_if_log
 from ctxtrace.model import Run
 from ctxtrace.store import find
+from ctxtrace.store.names import stem_for, stem_in
 from ctxtrace.traces.join import split_age
 from ctxtrace.traces.load import join_and_warn, load_runs
 
+_BATCH_FILES = 200
+"""The fewest files that `read_older` reads, which is enough to fill a screen."""
+_BATCH_SHARE = 0.25
+"""Later batches are this share of the files read so far, because all the runs are joined again after each."""
+
 
 class TraceWatcher:
-    """Keeps `runs` up to date with a reference or, for None, the trace folder, which need not exist yet."""
+    """Keeps `runs` up to date with a reference or, for None, the trace folder, which need not exist yet.
 
-    def __init__(self, ref: str | None) -> None:
+    With `newest_only`, a large folder's older files are left until they change or `read_older` is called.
+    """
+
+    def __init__(self, ref: str | None, newest_only: bool = False) -> None:
         is_path = ref is not None and find.is_path(ref)
         self.place = Path(ref) if ref and is_path else settings.current().dir
         """The file or folder that is watched."""
         self._ref = None if is_path and self.place.is_dir() else ref
         """The file or id to load; None if all of a folder is wanted."""
-        self._stamps: dict[Path, tuple[int, int]] | None = None
-        """Each file's modification time and size at the last reading; None before the first."""
+        self._is_id = ref is not None and not is_path
+        self.listing_seconds = 0.0
+        """The processor time of the last look for changed files, without the time to read them."""
+        self._stamps = self._file_stamps()
+        """Each file's modification time and size at the last look."""
         self._parts: dict[Path, list[Run]] = {}
         self.runs: list[Run] = []
-        self.refresh()
+        self.unread_files = 0
+        """How many of a folder's files have been left for `read_older`."""
+        if self._ref:
+            self.runs = load_runs(self._ref)
+        elif newest_only:
+            self.read_older()
+        else:
+            self._read(set(self._stamps))
 
     @cache_scope()
     def refresh(self) -> bool:
-        """Updates `runs` and returns whether any file had changed. Of a folder, reads only changed files."""
+        """Updates `runs` and returns whether they may have changed. Of a folder, reads only changed files."""
         stamps, before = self._file_stamps(), self._stamps
         if stamps == before:
             return False
-        if self._ref:
-            self._stamps = stamps
-            self.runs = load_runs(self._ref) if stamps or before is None else []
-            return True
-        changed = {file for file, stamp in stamps.items() if (before or {}).get(file) != stamp}
-        # A log's subagents write to a folder with the log's name, so a change there changes the log.
-        folders = {folder for file in changed for folder in file.parents}
-        changed.update(file for file in stamps if file.with_suffix("") in folders)
-        self._parts = {file: runs_if_log(file) if file in changed else self._parts[file] for file in stamps}
         self._stamps = stamps
-        self.runs = join_and_warn([_copy(part) for parts in self._parts.values() for part in parts])
+        changed = {file for file, _ in stamps.items() ^ before.items()}
+        if not self._ref:
+            self._read(changed)
+        elif self._are_of_other_ids(changed):
+            return False
+        else:
+            self.runs = load_runs(self._ref) if stamps else []
         return True
+
+    def read_older(self) -> None:
+        """Reads the newest unread files, until there are two more runs or no file is left.
+
+        So a list that has one run is complete, however many of the files are neither traces nor logs.
+        """
+        wanted = len(self.runs) + 2
+        while True:
+            unread = [file for file in self._stamps if file not in self._parts]
+            unread.sort(key=self._stamps.__getitem__)
+            count = max(_BATCH_FILES, int(_BATCH_SHARE * len(self._parts)))
+            # A last few files are not worth leaving.
+            self._read(set(unread if len(unread) < 2 * count else unread[-count:]))
+            if len(self.runs) >= wanted or not self.unread_files:
+                break
+
+    @cache_scope()
+    def _read(self, files: set[Path]) -> None:
+        """Reads these files of a folder, and any that belong with them, and joins all the runs again."""
+        stems = set(map(stem_in, files))
+        folders = {folder for file in files for folder in file.parents}
+        parts = {}
+        for file in self._stamps:
+            if stem := stem_in(file):  # each process that records under an id has a file of its own
+                belongs = stem in stems and file not in self._parts
+            else:  # a log's subagents write to a folder with the log's name
+                belongs = file.with_suffix("") in folders
+            if belongs or file in files:
+                parts[file] = runs_if_log(file)
+            elif file in self._parts:
+                parts[file] = self._parts[file]
+        self._parts = parts
+        self.runs = join_and_warn([_copy(part) for in_file in parts.values() for part in in_file])
+        self.unread_files = len(self._stamps) - len(parts)
+
+    def _are_of_other_ids(self, files: set[Path]) -> bool:
+        """Whether one id is watched, and the name of each of these files says that it has another."""
+        if not (self._is_id and self.runs):
+            return False
+        return set(map(stem_in, files)).isdisjoint({None, stem_for(base_id(self.runs[-1]))})
 
     def _file_stamps(self) -> dict[Path, tuple[int, int]]:
         """The modification time and size of each watched file, including those of a log's subagents."""
         if self._ref == "-":
             return {}
-        stamps = {}
+        began, stamps = time.thread_time(), {}
         folder = self.place if self.place.is_dir() else self.place.with_suffix("") / "subagents"
         file = find.database_of(self.place) or self.place
         # SQLite writes to a file beside the database, and only later to the database itself.
@@ -61,6 +118,7 @@ class TraceWatcher:
             with suppress(OSError):
                 stat = file.stat()
                 stamps[file] = stat.st_mtime_ns, stat.st_size
+        self.listing_seconds = time.thread_time() - began
         return stamps
 
 

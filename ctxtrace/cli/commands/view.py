@@ -31,7 +31,7 @@ def view(
         viewer = Viewer(Comparison(ComparisonData(diff(ref, other))))
     else:
         name, number = load.split_step(ref)
-        watcher = TraceWatcher(None if name is None else str(name))
+        watcher = TraceWatcher(None if name is None else str(name), newest_only=number is None)
         runs = watcher.runs
         if number is not None:
             number = load.step_at(build_trace(runs[-1]) if runs else load.load(name), number).number
@@ -41,7 +41,7 @@ def view(
             from ctxtrace.tui.agent_logs import AgentLogs
 
             offer = AgentLogs(logs) if (logs := find_agent_logs()) else None
-        viewer = Viewer(TraceList(runs, number, str(watcher.place)), watcher, offer)
+        viewer = Viewer(TraceList(runs, number, str(watcher.place), watcher), watcher, offer)
     _take_terminal()
     viewer.run()
 

@@ -33,7 +33,7 @@ It will appear here as it is written. `ctxtrace demo` shows an example, and `ctx
 another tool's log."""
 _LIVE_SECONDS = 10
 """A run whose last call is more recent than this counts as still being written."""
-_SAMPLED_ROWS = 200
+_SAMPLED_ROWS = 100
 """About how many rows are measured to size the columns."""
 _MIN_WIDTH = 12
 """The fewest cells that a column of text is cut to."""
@@ -91,17 +91,42 @@ class Column(NamedTuple):
     """Sorting by it starts with the greatest."""
     is_figure: bool = False
     """It is aligned to the right."""
+    needs_check: bool = False
+    """It is empty until the row's health has been checked."""
+
+
+class Order(NamedTuple):
+    """How the list is sorted."""
+
+    column: str
+    descends: bool
+
+
+NEWEST_FIRST = Order("last call", True)
 
 
 COLUMNS = {
     "health": Column(
         lambda row: verdict_label(row.verdict) if row.verdict else "…",
         lambda row: [*Verdict, None].index(row.verdict),
+        needs_check=True,
     ),
     "trace": Column(lambda row: row.id, lambda row: row.id.casefold()),
     "steps": Column(lambda row: row.steps, lambda row: row.entry.steps, True, True),
-    "peak": Column(lambda row: f"{row.peak:,}" if row.peak else "", lambda row: row.peak or 0, True, True),
-    "cost": Column(lambda row: dollars(row.cost) if row.cost else "", lambda row: row.cost or 0, True, True),
+    "peak": Column(
+        lambda row: f"{row.peak:,}" if row.peak else "",
+        lambda row: row.peak or 0,
+        True,
+        True,
+        needs_check=True,
+    ),
+    "cost": Column(
+        lambda row: dollars(row.cost) if row.cost else "",
+        lambda row: row.cost or 0,
+        True,
+        True,
+        needs_check=True,
+    ),
     "last call": Column(lambda row: row.date, lambda row: row.entry.time, True),
     "model": Column(lambda row: row.model, lambda row: row.model),
     "labels": Column(lambda row: row.labels, lambda row: row.labels),
@@ -111,14 +136,15 @@ COLUMNS = {
 class Table:
     """Draws rows in aligned columns. A column with nothing in it is left out, unless it is sorted by."""
 
-    def __init__(self, rows: Sequence[TraceRow], sorted_by: str, descending: bool) -> None:
+    def __init__(self, rows: Sequence[TraceRow], order: Order) -> None:
         self._titles = {name: name for name in COLUMNS}
-        self._titles[sorted_by] += "↓" if descending else "↑"
-        sample = rows[:: max(1, len(rows) // _SAMPLED_ROWS)]
+        self._titles[order.column] += "↓" if order.descends else "↑"
+        checked = [row for row in rows if row.verdict]
+        sample = [*_sample_of(rows), *_sample_of(checked)]
         self._full_widths: dict[str, int] = {}
         for name, column in COLUMNS.items():
             widest = max(Text.assemble(column.cell(row)).cell_len for row in sample)
-            if widest or name == sorted_by:
+            if widest or name == order.column:
                 self._full_widths[name] = max(len(name) + 1, widest)
         self._widths = cache(self._fit_columns)
 
@@ -155,3 +181,7 @@ class Table:
             else:
                 break
         return widths
+
+
+def _sample_of(rows: Sequence[TraceRow]) -> Sequence[TraceRow]:
+    return rows[:: max(1, len(rows) // _SAMPLED_ROWS)]

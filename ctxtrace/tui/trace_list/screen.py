@@ -10,19 +10,19 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 
 from ctxtrace.analysis.diff import diff
-from ctxtrace.checks import check
 from ctxtrace.checks.accepted_file import accepted_now
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.model import Run
 from ctxtrace.report.style import counted, fit, wrapped
 from ctxtrace.traces.build import build_trace
-from ctxtrace.traces.watch import identity_of, version_of
+from ctxtrace.traces.watch import TraceWatcher, identity_of, version_of
 from ctxtrace.tui.comparison.rows import ComparisonData
 from ctxtrace.tui.comparison.screen import Comparison
 from ctxtrace.tui.replay.data import ReplayData
 from ctxtrace.tui.replay.screen import Replay
 from ctxtrace.tui.screen import View
-from ctxtrace.tui.trace_list.rows import COLUMNS, HOW_TO_RECORD, Table, TraceRow
+from ctxtrace.tui.trace_list.backlog import check_some, needs_every_check, needs_every_run
+from ctxtrace.tui.trace_list.rows import COLUMNS, HOW_TO_RECORD, NEWEST_FIRST, Order, Table, TraceRow
 from ctxtrace.tui.widgets.canvas import Canvas, spread
 from ctxtrace.tui.widgets.footer import Footer
 from ctxtrace.tui.widgets.pager import Item, LazyItems, Pager
@@ -31,12 +31,10 @@ from ctxtrace.tui.widgets.prompt import Prompt
 from ctxtrace.tui.work import start_job
 
 _T = TypeVar("_T")
-_BATCH_STEPS = 200
-"""The list is redrawn each time that runs with more steps than this have been checked."""
 
 
 class TraceList(View):
-    """A table of runs to sort, filter, replay and compare. Their health is checked in the background."""
+    """A table of runs to sort, filter, replay and compare. They are read and checked in the background."""
 
     TITLE = "Traces"
     BINDINGS: ClassVar = [
@@ -51,16 +49,34 @@ class TraceList(View):
     ]
     PARTS: ClassVar = {"Lists": [Pager, Picker]}
 
-    def __init__(self, runs: Sequence[Run], opened: int | None = None, place: str = "") -> None:
-        """`place` says where the runs are from. With `opened`, the newest run opens at that step."""
+    def __init__(
+        self,
+        runs: Sequence[Run],
+        opened: int | None = None,
+        place: str = "",
+        source: TraceWatcher | None = None,
+    ) -> None:
+        """`place` says where the runs are from. With `opened`, the newest run opens at that step.
+
+        `source` is asked for the older runs that it has left unread, when they are needed.
+        """
         super().__init__()
+        self._runs, self._source = runs, source
         self._rows, self._opening_step, self._place = [TraceRow(run) for run in runs], opened, place
         self._title, self._head, self._list = Canvas("title"), Canvas("head"), Picker()
         self._shown: list[TraceRow] = []
         """The rows that pass the filter, sorted."""
         self._marked: TraceRow | None = None
         self._filter_text, self._activity = "", ""
-        self._sort_column, self._descending = "last call", True
+        self._order = NEWEST_FIRST
+        self._last_drawn = 0
+        """The index of the row that was drawn last, which tells what part of the list is in view."""
+        self._seeks_end = False
+        """The user asked for the last run, and older ones are still being read."""
+        self._chore = ""
+        """What is being done in the background to complete the list. Empty if nothing is."""
+        self._has_failed = False
+        """The last chore ended in an error, which is not to be shown again at each key."""
 
     def compose(self) -> ComposeResult:
         """Stack the title, the column headings, the list and the footer."""
@@ -81,21 +97,17 @@ class TraceList(View):
             accepted = accepted_now().entries
             for row in self._rows:
                 row.needs_check = row.needs_check or row.accepted != accepted
-        self._check_next_batch()
+        self._has_failed = False
+        self._catch_up()
 
     def on_picker_opened(self, opened: Picker.Opened) -> None:
         """Replay the opened run."""
         self._replay(opened.target)
 
     async def update_runs(self, runs: Sequence[Run]) -> None:
-        """List the latest runs. One that was listed before keeps its row, and so the cursor and the mark."""
-        known = {identity_of(row.run): row for row in self._rows}
-        self._rows = [known.get(identity_of(run)) or TraceRow(run) for run in runs]
-        for row, run in zip(self._rows, runs, strict=True):
-            if version_of(run) != version_of(row.run):
-                row.set_run(run)
-        self._show_rows()
-        self._check_next_batch()
+        """List the latest runs."""
+        self._has_failed = False
+        self._set_runs(runs)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """Offer "Show all" only with a filter, and marking, comparing and so on only if there are runs."""
@@ -105,6 +117,7 @@ class TraceList(View):
 
     def action_end(self, last: bool) -> None:
         """Choose the last run if `last`, else the first."""
+        self._seeks_end = last and self._unread_files > 0
         self._list.action_end(last)
 
     def action_mark(self) -> None:
@@ -144,19 +157,23 @@ class TraceList(View):
     def action_sort(self, column: str = "") -> None:
         """Sort by a column, or by the next if none is named. Naming the current one reverses the order."""
         names = list(COLUMNS)
-        column = column or names[(names.index(self._sort_column) + 1) % len(names)]
-        self._descending = not self._descending if column == self._sort_column else COLUMNS[column].descends
-        self._sort_column = column
+        column = column or names[(names.index(self._order.column) + 1) % len(names)]
+        descends = not self._order.descends if column == self._order.column else COLUMNS[column].descends
+        self._order, self._seeks_end = Order(column, descends), False
         self._show_rows()
 
     def action_reverse(self) -> None:
         """Reverse the order."""
-        self.action_sort(self._sort_column)
+        self.action_sort(self._order.column)
 
     @property
     def _current(self) -> TraceRow | None:
         """The chosen row, or None if no row is shown."""
         return self._shown[self._list.cursor] if self._shown else None
+
+    @property
+    def _unread_files(self) -> int:
+        return self._source.unread_files if self._source else 0
 
     def _replay(self, row: TraceRow, number: int | None = None) -> None:
         """Analyse a row's run in the background, and open its replay at step `number` or at the default."""
@@ -171,7 +188,7 @@ class TraceList(View):
             screen = Replay(data, start)
             self.app.push_screen(screen)
             if row.run is not run:  # it grew while it was being read
-                screen.call_later(screen.update_runs, [each.run for each in self._rows])
+                screen.call_later(screen.update_runs, self._runs)
 
         self._open("Reading…", analyse, show)
 
@@ -185,48 +202,80 @@ class TraceList(View):
         set_activity(activity)
         start_job(self, "open", analyse, show, on_end=set_activity)
 
-    def _check_next_batch(self) -> None:
-        """Check the health of a few more runs in the background, starting with those in view, and repeat.
+    def _set_runs(self, runs: Sequence[Run]) -> None:
+        """List these runs. One that was listed before keeps its row, and so the cursor and the mark."""
+        self._seeks_end = self._seeks_end and self._list.cursor == len(self._shown) - 1
+        if runs is not self._runs:
+            known = {identity_of(row.run): row for row in self._rows}
+            self._runs, self._rows = runs, [known.get(identity_of(run)) or TraceRow(run) for run in runs]
+            for row, run in zip(self._rows, runs, strict=True):
+                if version_of(run) != version_of(row.run):
+                    row.set_run(run)
+        self._show_rows()
+        if self._seeks_end:
+            self.action_end(last=True)
 
-        It stops when all are checked, when another screen is on top, or while one is being opened.
+    def _catch_up(self) -> None:
+        """Start the next chore: read older runs, check the rows in view or check the rest, as needed.
+
+        Each chore redraws the list, which calls this again. None starts under another screen, or while one is
+        being opened.
         """
+        if self._chore or self._has_failed or self._activity or not self.is_current:
+            return
+        words, height = self._filter_text.casefold().split(), self.size.height
+        near_view = self._shown[max(0, self._last_drawn - height) : self._last_drawn + height]
+        is_near_end = self._last_drawn + height >= len(self._shown)
+        if self._source and self._unread_files and (is_near_end or needs_every_run(self._order, words)):
+            self._start_chore("Reading…", "live", self._source.read_older)
+        elif unchecked := [row for row in near_view if row.needs_check]:
+            self._start_chore("Checking…", "check", partial(check_some, unchecked))
+        elif needs_every_check(self._order, words):
+            unchecked = [row for row in reversed(self._rows) if row.needs_check]
+            if unchecked:
+                self._start_chore(f"{len(unchecked):,} to check…", "check", partial(check_some, unchecked))
 
-        def check_batch() -> None:
-            steps = 0
-            for row in unchecked:
-                row.set_health(check(build_trace(row.run)))
-                steps += row.entry.steps
-                if steps > _BATCH_STEPS:
-                    break
+    def _start_chore(self, title: str, queue: str, chore: Callable[[], None]) -> None:
+        """Do a chore in the background with `title` in the title bar, and then list the runs afresh."""
 
         def show(_: None) -> None:
-            self._show_rows()
-            self._check_next_batch()
+            self._chore = ""
+            self._set_runs(self._source.runs if self._source else self._runs)
 
-        from_view_on = self._shown[max(0, self._list.cursor - self.size.height) :]
-        unchecked = [row for row in dict.fromkeys((*from_view_on, *self._rows)) if row.needs_check]
-        if unchecked and self.is_current and not self._activity:
-            start_job(self, "check", check_batch, show)
+        def end() -> None:
+            self._chore, self._has_failed = "", bool(self._chore)
+            self._title.show(self._title_lines)
+
+        self._chore = title
+        self._title.show(self._title_lines)
+        start_job(self, queue, chore, show, on_end=end)
 
     def _show_rows(self) -> None:
         """Filter, sort and draw the rows, keeping the cursor on its run. With no rows, say why."""
         current, marked, words = self._current, self._marked, self._filter_text.casefold().split()
         matching = (row for row in self._rows if all(map(row.matches, words)))
-        self._shown = shown = sorted(matching, key=COLUMNS[self._sort_column].sort_key)
-        if self._descending:
+        self._shown = shown = sorted(matching, key=COLUMNS[self._order.column].sort_key)
+        if self._order.descends:
             shown.reverse()
         self._title.show(self._title_lines)
         self.refresh_bindings()
+        self.call_later(self._catch_up)
         if not shown:
             note = "No trace matches." if self._rows else HOW_TO_RECORD.format(place=fit(self._place, 200))
             self._head.show(lambda _: ())
             self._list.offer([Item(lambda width: wrapped(note, min(width, 90)))])
             return
 
-        def item(index: int) -> Item:
-            return Item(partial(table.row_lines, shown[index], shown[index] is marked), shown[index])
+        def lines(index: int, width: int) -> list[Text]:
+            self._last_drawn = index
+            if shown[index].needs_check or (self._unread_files and index == len(shown) - 1):
+                self.call_later(self._catch_up)
+            return table.row_lines(shown[index], shown[index] is marked, width)
 
-        table = Table(shown, self._sort_column, self._descending)
+        def item(index: int) -> Item:
+            return Item(partial(lines, index), shown[index])
+
+        table = Table(shown, self._order)
         self._head.show(table.heading_lines)
         cursor = shown.index(current) if current in shown else 0
         self._list.offer(LazyItems(len(shown), item), cursor, keep_scroll=True)
@@ -234,7 +283,11 @@ class TraceList(View):
     def _title_lines(self, width: int) -> list[Text]:
         """The title: how many runs there are or match, where they are from, and what is being done."""
         count = counted(len(self._rows), "trace")
+        if self._unread_files:
+            count = f"the newest {count}"
         if self._filter_text:
             count = f'{len(self._shown):,} of {count} match "{fit(self._filter_text, 30)}"'
+        if self._unread_files:
+            count += f", {counted(self._unread_files, 'older file')}"
         left = Text.assemble(("ctxtrace", "bold"), f"  {count}", (f"  {fit(self._place, width)}", "dim"))
-        return [spread(left, Text(self._activity, "bold"), width)]
+        return [spread(left, Text(self._activity or self._chore, "bold"), width)]
