@@ -65,11 +65,12 @@ class Tab:
             mobile=False,
         )
         self.send("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
-        for address in ("about:blank", url):
-            self.events.clear()
-            self.send("Page.navigate", url=address)
-            while not self.seen("Page.loadEventFired"):
-                self.events.append(self._receive())
+        self.events.clear()
+        # A new query makes a new document, even if the address differs from the last only in its fragment.
+        address, mark, fragment = url.partition("#")
+        self.send("Page.navigate", url=f"{address}?{next(self._ids)}{mark}{fragment}")
+        while not self.seen("Page.loadEventFired"):
+            self.events.append(self._receive())
         return self
 
     @property
@@ -94,9 +95,13 @@ class Tab:
     def text(self, selector):
         return "\n".join(self.texts(selector))
 
-    def press(self, *keys):
+    def press(self, *keys, shift=False):
         for key in keys:
-            self.send("Input.dispatchKeyEvent", type="keyDown", key=key)
+            self.send("Input.dispatchKeyEvent", type="keyDown", key=key, modifiers=8 * shift)
+
+    def travel(self, script):
+        """Runs a script that moves in the page's history, and waits until the page has followed."""
+        self.value(f"new Promise(done => {{ onpopstate = () => done(); {script} }})")
 
     def type(self, words):
         self.send("Input.insertText", text=words)

@@ -12,7 +12,10 @@ from ctxtrace.report.html.data import page_data
 from ctxtrace.report.style import fit
 
 STYLES = ("page.css", "panes.css")
-SCRIPTS = ("run.js", "text.js", "curve.js", "panes.js", "step.js", "health.js", "page.js")
+SCRIPTS = (
+    *("run.js", "text.js", "curve.js", "panes.js", "search.js"),
+    *("step.js", "health.js", "links.js", "page.js"),
+)
 """The scripts are joined in this order into one module, so they share their top-level names."""
 
 

@@ -8,6 +8,7 @@ from ctxtrace.analysis.diff.fresh_values import fresh_values
 from ctxtrace.analysis.diff.keys import Keys
 from ctxtrace.model import Json, Step, Trace
 from ctxtrace.report.diff.invisible import revealed, without_line_endings
+from ctxtrace.report.html.contents import readable
 from ctxtrace.text.volatile import Volatile
 from ctxtrace.text.word_diff import segments
 
@@ -49,7 +50,8 @@ class Changes:
             return []
         if change.kind == "moved":
             return [change.whereabouts]
-        texts = change.before.text, change.after.text
+        old, new = change.before, change.after
+        texts = readable(old.text, old.block), readable(new.text, new.block)
         if texts not in self._edit_numbers:
             self._edit_numbers[texts] = len(self.edits)
             self.edits.append([part for part in self._word_diff(*texts, change.volatile) if part[1]])

@@ -9,11 +9,22 @@ from functools import cache, partial
 from rapidfuzz.distance import Postfix, Prefix
 
 from ctxtrace.model import Block, Json, Source, Step
+from ctxtrace.patterns import lazy_pattern
 from ctxtrace.report.show import shown_id
 from ctxtrace.text.sequences import gaps, matches
 
 _MIN_SHARED = 100
 """Characters that a text must share with an earlier one to be stored as a difference from it."""
+_ESCAPE = lazy_pattern(r'\\([nrt"\\])')
+_ESCAPED = {"n": "\n", "r": "\r", "t": "\t", '"': '"', "\\": "\\"}
+
+
+def readable(text: str, block: Block) -> str:
+    """A block's text, or a part of it, as the page shows it.
+
+    In the JSON of a tool call or a definition the escapes are undone, so that a script reads as lines.
+    """
+    return text if block.data is None else _ESCAPE.sub(lambda match: _ESCAPED[match[1]], text)
 
 
 class Contents:
@@ -22,23 +33,21 @@ class Contents:
     def __init__(self) -> None:
         self.texts: list[Json] = []
         """Each is a string, or [an earlier text's number, shared start length, middle, shared end length]."""
-        self.sections: list[tuple[Source, str, int, int, str, int]] = []
-        """Each is (source, name, text number, estimated tokens, call id, the first step that has it)."""
+        self.sections: list[tuple[Source, str, int, int, str]] = []
+        """Each is (source, name, text number, estimated tokens, call id)."""
         self._text_numbers: dict[str, int] = {}
         self._last_whole: dict[str, str] = {}
         """By section name, the last text that was stored in full."""
         self._section_numbers: dict[tuple[Source, str, int, int, str], int] = {}
-        """Each section's index in `sections`, by its first five fields."""
+        """Each section's index in `sections`."""
         self._numbering: dict[int, Callable[[Block], int]] = {}
         """A cached `_section_number` for each model, since sizes differ by model. By `id(step.sizes)`."""
         self._requests: dict[Step, list[int]] = {}
         """The result of `requests` for each step so far."""
-        self._step_number = 0
-        """The step that is being added."""
 
     def context(self, step: Step) -> Json:
         """A step's section numbers, with [start, length] for each stretch copied from the previous step."""
-        before, self._step_number = step.previous, step.number
+        before = step.previous
         if before and step.appended is not None and step.sizes is before.sizes:
             return [[0, len(before.blocks)], *self.numbers(step, step.appended)]
         old = self.numbers(before, before.blocks) if before else []
@@ -70,15 +79,16 @@ class Contents:
         section = block.source, block.name, self._text_number(block), sized_by.sizes[block], shown_id(block)
         if section not in self._section_numbers:
             self._section_numbers[section] = len(self.sections)
-            self.sections.append((*section, self._step_number))
+            self.sections.append(section)
         return self._section_numbers[section]
 
     def _text_number(self, block: Block) -> int:
         """The index of a block's text in `texts`. It is added if it is new."""
-        if block.text not in self._text_numbers:
-            self._text_numbers[block.text] = len(self.texts)
-            self.texts.append(self._packed(block.text, block.name))
-        return self._text_numbers[block.text]
+        text = readable(block.text, block)
+        if text not in self._text_numbers:
+            self._text_numbers[text] = len(self.texts)
+            self.texts.append(self._packed(text, block.name))
+        return self._text_numbers[text]
 
     def _packed(self, text: str, name: str) -> Json:
         """A text as an item of `texts`: whole, or as a difference from the last whole one of its name.

@@ -2,6 +2,12 @@
 
 const PLOT = { left: 44, top: 26, height: 170, widestBar: 160 };
 const HEADROOM = 1.5; // the window is drawn only if it is at most this many times the highest bar
+// What the legend says of the two sources that have tokens but no text.
+const TEXTLESS = {
+  overhead: "tokens that the provider adds around the text",
+  unseen:
+    "tokens that the provider counted but whose text is not in the trace, such as a prompt that a log omits",
+};
 let layout = null;
 
 const highest = (numbers) => numbers.reduce((a, b) => Math.max(a, b), 0);
@@ -27,6 +33,7 @@ function drawCurve() {
       top,
       x,
       y,
+      sources: Object.keys(run.colours).filter((source) => steps.some((step) => step.sources[source])),
       eventful: [],
       cursor: shape("g", {}),
     };
@@ -41,7 +48,10 @@ function drawCurve() {
       layout.cursor,
     );
     fill($("room"), roomNote(steps));
+    drawKey();
   }
+  pressed($("as-tokens"), !view.shares);
+  pressed($("as-shares"), view.shares);
   drawCursor();
   drawLegend();
 }
@@ -79,9 +89,8 @@ function grid() {
 function layers() {
   const { steps, pitch, x, y } = layout;
   const levels = steps.map(() => 0);
-  const present = Object.keys(run.colours).filter((source) => steps.some((step) => step.sources[source]));
   const gap = pitch >= 8 ? Math.min(pitch / 10, 5) : 0;
-  const paths = present.map((source) => {
+  const paths = layout.sources.map((source) => {
     const edges = steps.map((step, at) => {
       levels[at] += (step.sources[source] ?? 0) / (view.shares ? step.total || 1 : 1);
       const edge = `V${y(levels[at]).toFixed(1)}H${(x(at + 1) - gap).toFixed(2)}`;
@@ -162,13 +171,27 @@ function drawCursor() {
   );
 }
 
+// Names every source in the lane's curve, with its amount at the current step.
 function drawLegend() {
   const { sources, total } = view.step;
-  const present = Object.keys(run.colours).filter((source) => sources[source]);
-  const amount = (source) => (view.shares ? percent(sources[source] / total) : figure(sources[source]));
+  const draw = (source) => {
+    const tokens = sources[source] ?? 0;
+    const amount = view.shares ? percent(tokens / (total || 1)) : figure(tokens);
+    return el(tokens ? "li" : "li.absent", tinted(el("span.source", source), source), el("b", amount));
+  };
+  fill($("legend"), layout.sources.map(draw));
+}
+
+// Explains the curve's marks, and those of its sources that have no text.
+function drawKey() {
+  const { lane, eventful, sources } = layout;
+  const marks = new Set(eventful.map((step) => step.events[0][0]));
+  const severities = new Set(alarms.filter((alarm) => alarm.lane === lane).map((alarm) => alarm.severity));
   fill(
-    $("legend"),
-    present.map((source) => el("li", tinted(el("span.source", source), source), el("b", amount(source)))),
+    $("key"),
+    [...marks].map((mark) => el("li.event", el("i", mark), run.event_kinds[mark])),
+    [...severities].map((severity) => el(`li.${severity}`, el("i", "━"), `${severity}s`)),
+    sources.map((source) => TEXTLESS[source] && el("li", el("b", source), `: ${TEXTLESS[source]}`)),
   );
 }
 

@@ -1,7 +1,10 @@
 """All the data that the page shows, worked out here so that its script has only to draw."""
 
+from collections.abc import Sequence
+
 from ctxtrace.analysis.events import events_at
 from ctxtrace.analysis.metrics.cost import bill_at
+from ctxtrace.analysis.metrics.section_cost import load_of
 from ctxtrace.analysis.metrics.subagents import branches_of
 from ctxtrace.analysis.metrics.window import window_for
 from ctxtrace.checks import check
@@ -14,22 +17,26 @@ from ctxtrace.report.html.health import health_data
 from ctxtrace.report.show import SHORT_FINGERPRINT
 from ctxtrace.report.style import SOURCE_LOOKS, UNSAFE, counted, fit, model_names
 from ctxtrace.report.tokens import total_of
-from ctxtrace.report.tokens.cost import dollars
+from ctxtrace.report.tokens.cost import Bills, dollars
 
 _ONE_LINE = 400
 """The width of a line on the page, in cells. The browser wraps it further."""
+_HEAVIEST = 20
+"""How many of the sections that were heaviest to carry are listed for a lane."""
 
 
 def page_data(trace: Trace, opening: Step | None) -> Json:
     """The JSON that the page embeds. `opening` is the step to show first."""
     contents, changes, health = Contents(), Changes(trace), check(trace)
     steps = [_step_data(step, contents, changes) for step in trace.steps]
+    bills = {step: bill_at(step) for step in trace.steps}
     return {
         "id": trace.id,
-        "facts": _facts(trace),
+        "facts": _facts(trace, bills),
         "labels": labels_of(trace),
         "origin": " ".join(line.plain for line in origin_lines(trace, _ONE_LINE)),
         "colours": {source: colour for source, (colour, _) in SOURCE_LOOKS.items()},
+        "event_kinds": {mark: kind.replace("-", " ") for kind, (mark, _) in EVENT_MARKS.items()},
         "unsafe": UNSAFE.pattern,
         "opening": (opening or next(iter(trace.lanes.values()))[0]).number,
         "lanes": [
@@ -37,6 +44,7 @@ def page_data(trace: Trace, opening: Step | None) -> Json:
                 "name": name,
                 "steps": [step.number for step in branch.steps],
                 "started_by": branch.started_by and branch.started_by.number,
+                "heaviest": _heaviest(branch.steps, bills),
             }
             for name, branch in branches_of(trace).items()
         ],
@@ -48,18 +56,34 @@ def page_data(trace: Trace, opening: Step | None) -> Json:
     }
 
 
-def _facts(trace: Trace) -> list[str]:
+def _facts(trace: Trace, bills: Bills) -> list[str]:
     """The facts in the page's header: steps, models and peak, and the cost and start time if known."""
     steps, began = trace.steps, time_of(trace.steps[0])
-    bills = [bill.total for bill in map(bill_at, steps) if bill]
+    costs = [bill.total for bill in bills.values() if bill]
     facts = (
         counted(len(steps), "step"),
         model_names(steps),
         f"peak {total_of(max(steps, key=lambda step: step.total))} tokens",
-        f"about {dollars(sum(bills))}" if len(bills) == len(steps) else "",
+        f"about {dollars(sum(costs))}" if len(costs) == len(steps) else "",
         f"{began[:10]} {began[11:16]} UTC" if began else "",
     )
     return list(filter(None, facts))
+
+
+def _heaviest(lane: Sequence[Step], bills: Bills) -> Json:
+    """The sections that were heaviest to send step after step in a lane. Empty for a lane of one step.
+
+    Each is [its first step, its index there, how many steps hold it, its tokens over those, their cost].
+    """
+    if len(lane) == 1:
+        return []
+    rows = []
+    for section in load_of(lane, bills).sections[:_HEAVIEST]:
+        first = section.first
+        place = next(at for at, block in enumerate(first.blocks) if block.key == section.block.key)
+        cost = dollars(section.cost) if bills[first] else ""
+        rows.append([first.number, place, section.steps, round(section.carried), cost])
+    return rows
 
 
 def _step_data(step: Step, contents: Contents, changes: Changes) -> Json:

@@ -7,6 +7,7 @@ from ctxtrace.model import Json, Trace
 from ctxtrace.report.check import VERDICT_LOOKS, checklist, tally
 from ctxtrace.report.check.evidence import place_of_finding
 from ctxtrace.report.check.explain import STATUS_LOOKS, followed_json
+from ctxtrace.report.html.contents import readable
 from ctxtrace.report.style import consecutive_ranges
 
 
@@ -60,4 +61,5 @@ def _evidence(finding: Finding, trace: Trace) -> dict[str, Json]:
     """
     place, blocks = place_of_finding(finding, trace), trace.steps[finding.step - 1].blocks
     is_here = place.step == finding.step and place.block in blocks
-    return {"place": blocks.index(place.block) if is_here else None, "words": place.words}
+    words = readable(place.words, place.block) if place.block else place.words
+    return {"place": blocks.index(place.block) if is_here else None, "words": words}

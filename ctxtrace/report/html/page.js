@@ -1,41 +1,30 @@
-// Handles navigation (keys, clicks, the search box and the address's fragment), and starts the page.
+// Handles navigation (keys, clicks and the search box), and starts the page.
 
-const TABS = ["context", "changes", "reply"];
+const TABS = ["context", "changes", "reply", "heaviest"];
 // How many lanes get a button: those around the current one.
 const MOST_LANES = 20;
 
-// Shows a step. A `pattern` highlights a finding's words until the next call; by default the search box does.
-function go(step, { tab = view.tab, place = null, pattern = patternOf($("search").value) } = {}) {
+// Shows a step. A `pattern` highlights a finding's words until the next call; by default the search's are.
+// `view` explains `place` and `hit`, and links.js explains `series`.
+function go(step, { tab = view.tab, place = null, hit = null, pattern = found.pattern, series = null } = {}) {
   if (!step) return;
+  if (tab === "search" && !found.pattern) tab = "context";
   const isNewLane = step.lane !== view.step?.lane;
   const focused = [...$("tabs").children].indexOf(document.activeElement);
-  Object.assign(view, { step, tab, place, pattern });
+  Object.assign(view, { step, tab, place, hit, pattern });
+  linkMove(series); // first, so that the entry being left keeps its scroll position
   if (isNewLane) {
     drawLanes();
     drawFollowed();
   }
-  pressed($("as-tokens"), !view.shares);
-  pressed($("as-shares"), view.shares);
   drawCurve();
   drawStep();
+  drawSearchBar();
   markHealth();
   $("tabs").children[focused]?.focus({ preventScroll: true });
-  $("pane").querySelector(".sought")?.scrollIntoView({ block: "nearest" });
-  // Browsers limit how often the address may change, and a held key would pass that limit.
-  clearTimeout(view.linking);
-  view.linking = setTimeout(link, 150);
-}
-
-// Writes the current step and tab into the address, as "#step=7&view=changes".
-function link() {
-  const tab = TABS.indexOf(view.tab) > 0 ? `&view=${view.tab}` : "";
-  history.replaceState(null, "", `#step=${view.step.number}${tab}`);
-}
-
-function followLink(address) {
-  const asked = new URLSearchParams(new URL(address).hash.slice(1));
-  const tab = TABS.includes(asked.get("view")) ? asked.get("view") : "context";
-  go(stepAt(Number(asked.get("step"))) ?? view.step ?? stepAt(run.opening), { tab });
+  if (hit) $("pane").querySelector(".current").scrollIntoView({ block: "center" });
+  else if (tab === "search" && ["typing", "link"].includes(series)) $("tabs").scrollIntoView();
+  else $("pane").querySelector(".sought")?.scrollIntoView({ block: "nearest" });
 }
 
 function drawLanes() {
@@ -67,12 +56,24 @@ function drawHeader() {
   else fill($("tally"), run.tally).className = alarms[0]?.severity ?? "pass";
 }
 
-const move = (by) => go(view.step.lane.steps[view.step.at + by]);
+const move = (by) => go(view.step.lane.steps[view.step.at + by], { series: "steps" });
 const switchLane = (by) => go(run.lanes[run.lanes.indexOf(view.step.lane) + by]?.steps[0]);
 
+// Goes to the step that started the current lane, and shows the reply that did it.
+function showStarter() {
+  go(stepAt(view.step.lane.started_by), { tab: "reply" });
+}
+
+// Redraws only the curve, so that what the reader has opened and scrolled stays as it is.
 function showShares(shares) {
   view.shares = shares;
-  go(view.step);
+  drawCurve();
+  amendLink();
+}
+
+function sortBySize(bySize) {
+  view.bySize = bySize;
+  go(view.step, { tab: "context" });
 }
 
 // Goes to the next (`by` is 1) or previous (-1) step at which an event, an error or a warning begins.
@@ -86,9 +87,16 @@ function jump(by) {
   go(step);
 }
 
+// Searches for what the box holds. Once it is empty, the section being read stays open.
 function search() {
-  const tab = $("search").value.trim() ? "search" : view.tab === "search" ? "context" : view.tab;
-  go(view.step, { tab });
+  searchFor($("search").value);
+  const { step, tab, place } = view;
+  go(step, found.pattern ? { tab: "search", series: "typing" } : { tab, place, series: "typing" });
+}
+
+function clearSearch() {
+  $("search").value = "";
+  if (found.words) search();
 }
 
 const KEYS = new Map([
@@ -102,26 +110,32 @@ const KEYS = new Map([
   ["N", () => jump(-1)],
   ["[", () => switchLane(-1)],
   ["]", () => switchLane(1)],
+  ["u", showStarter],
+  ["s", () => sortBySize(!view.bySize)],
+  ["Escape", clearSearch],
   ["%", () => showShares(!view.shares)],
   ["/", () => ($("search").focus(), $("search").select())],
   ...TABS.map((tab, at) => [String(at + 1), () => go(view.step, { tab })]),
 ]);
 
 addEventListener("keydown", (event) => {
-  if (event.target === $("search")) {
-    if (event.isComposing || !["Enter", "Escape"].includes(event.key)) return;
-    if (event.key === "Escape") $("search").value = "";
-    search();
-    $("search").blur();
-  } else if (KEYS.has(event.key) && !(event.ctrlKey || event.metaKey || event.altKey)) {
-    event.preventDefault();
-    KEYS.get(event.key)();
+  const { key, target } = event;
+  if (event.isComposing || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (target === $("search")) {
+    if (key !== "Enter" && key !== "Escape") return;
+    target.blur(); // which also puts a phone's keyboard away
   }
+  // Enter on a button or a row presses it.
+  if (key === "Enter" && !target.closest("button, summary")) nextHit(event.shiftKey ? -1 : 1);
+  else if (KEYS.has(key)) KEYS.get(key)();
+  else return;
+  event.preventDefault();
 });
-addEventListener("hashchange", (event) => followLink(event.newURL));
 addEventListener("resize", () => (drawCurve(), drawMap(contextOf(view.step))));
 
 $("search").oninput = search;
+$("previous-hit").onclick = () => nextHit(-1);
+$("next-hit").onclick = () => nextHit(1);
 $("back").onclick = () => move(-1);
 $("forward").onclick = () => move(1);
 $("as-tokens").onclick = () => showShares(false);
@@ -139,5 +153,5 @@ $("theme").onclick = () => {
 
 drawHeader();
 drawChecklist();
-followLink(location.href);
+followLink();
 drawFindings();

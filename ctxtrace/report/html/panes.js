@@ -1,16 +1,21 @@
-// Builds the contents of the tabs: a step's sections, changes and reply, and the hits of a search.
+// Builds the contents of the tabs: a step's sections, changes and reply, and its lane's heaviest sections.
 
-const ROWS = { whole: 40, first: 5, last: 15, changes: 40, hits: 50, opened: 6 };
+const ROWS = { whole: 40, first: 5, last: 15, opened: 6 };
 const BADGES = { added: "new", edited: "edited", moved: "moved" };
 
+// The offset of the hit being shown, if it is in the row at this place: -1 in its name, and else null.
+const hitAt = (place) => (view.hit && place === view.place ? view.hit.offset : null);
+const replyLabel = (section) => (section.source === "history" ? "reply" : section.source);
+
 // The summary line of a section's row: source, name, badges, a preview of the text, and an amount.
-function heading({ section, source }, badges, amount, label = source) {
+function heading({ section, source, place }, badges, amount, label = source) {
   const text = textOf(section);
   const hit = view.pattern ? text.search(view.pattern) : -1;
-  const start = hit > 40 ? hit - 20 : 0;
+  const start = hit > 24 ? hit - 16 : 0;
+  const name = hitAt(place) === -1 ? el("mark.current", section.name) : marked(section.name);
   return [
     el("span.source", label),
-    section.name !== label && el("span.name", section.name),
+    (section.name !== label || isHit(label)) && el("span.name", name),
     badges,
     !/\S/.test(text) && el("span.name.quiet", text ? "(only white space)" : "(empty)"),
     el("span.preview", start > 0 && "…", marked(cut(text, start, start + 200).replace(/\s+/g, " "))),
@@ -19,19 +24,40 @@ function heading({ section, source }, badges, amount, label = source) {
 }
 
 // A section's text, under the id that pairs a call with its result if it has one.
-function sectionBox(section) {
-  const box = textBox(textOf(section));
+function sectionBox(section, place) {
+  const box = textBox(textOf(section), hitAt(place));
   return section.callId ? el("div", el("p.quiet", `id ${section.callId}`), box) : box;
 }
 
-// A collapsible row. Its body is built when it is first opened.
-function fold(source, head, body, isOpen, onToggle) {
+// A collapsible row. Its body is built when it is first opened, and the address names the last one opened.
+function fold({ source, place }, head, body, isOpen, onToggle) {
   const row = tinted(el("details.row", el("summary", head)), source);
   const open = () => row.children.length > 1 || row.append(body());
-  row.firstChild.onclick = () => (open(), onToggle?.(!row.open));
-  if (isOpen) open();
-  row.open = isOpen;
+  row.firstChild.onclick = () => {
+    open();
+    onToggle?.(!row.open);
+    if (row.open && place !== view.place) return;
+    Object.assign(view, { place: row.open ? null : place, hit: null });
+    drawSearchBar();
+    amendLink();
+  };
+  row.classList.toggle("sought", place === view.place);
+  row.open = isOpen || place === view.place;
+  if (row.open) open();
   return row;
+}
+
+// Draws the `first` and `last` few of a long list and the one at `view.place`, with buttons for the rest.
+function rowsOf(entries, draw, first = ROWS.whole, last = 0) {
+  if (entries.length <= ROWS.whole) return entries.map(draw);
+  const end = entries.length - last;
+  const at = entries.findIndex(({ place }) => place === view.place);
+  const sought = at >= first && at < end ? at : end;
+  return [
+    some(entries.slice(0, sought), draw, first),
+    some(entries.slice(sought, end), draw, 1),
+    entries.slice(end).map(draw),
+  ];
 }
 
 function contextPane(context) {
@@ -39,27 +65,21 @@ function contextPane(context) {
   const draw = (entry) => {
     const { section, source, place, tokens } = entry;
     const badges = kinds.get(place)?.map(([kind]) => el(`span.badge.${kind}`, BADGES[kind]));
-    const isOpen = place === view.place || (view.opened.get(section) ?? source === "user");
+    const isOpen = view.opened.get(section) ?? (source === "user" && !view.bySize);
     const remember = (open) => view.opened.set(section, open);
-    const row = fold(
-      source,
-      heading(entry, badges, figure(tokens)),
-      () => sectionBox(section),
-      isOpen,
-      remember,
-    );
-    row.classList.toggle("sought", place === view.place);
-    return row;
+    const head = heading(entry, badges, figure(tokens));
+    return fold(entry, head, () => sectionBox(section, place), isOpen, remember);
   };
-  if (context.length <= ROWS.whole) return context.map(draw);
-  // Of a long context, show the start, the section at `view.place` and the end, with buttons for the rest.
-  const end = context.length - ROWS.last;
-  const sought = view.place >= ROWS.first && view.place < end ? view.place : end;
-  const stretches = [
-    some(context.slice(0, sought), draw, ROWS.first),
-    some(context.slice(sought, end), draw, 1),
+  const order = (label, bySize) =>
+    pressed(
+      button("order", () => sortBySize(bySize), label),
+      bySize === view.bySize,
+    );
+  const largestFirst = () => context.toSorted((a, b) => b.tokens - a.tokens);
+  return [
+    context.length > 1 && el("div.switch", order("In order", false), order("Largest first", true)),
+    view.bySize ? rowsOf(largestFirst(), draw) : rowsOf(context, draw, ROWS.first, ROWS.last),
   ];
-  return [stretches, context.slice(end).map(draw)];
 }
 
 function changesPane(context) {
@@ -68,66 +88,64 @@ function changesPane(context) {
   if (!step.changes.length)
     return el("p.empty", `Nothing changed since step ${step.previous}, apart from any times and ids.`);
   const earlier = contextOf(stepAt(step.previous));
-  const entryOf = ([, was, place]) => context[place] ?? earlier[was];
-  const hits = new Set(step.changes.filter((change) => isHit(textOf(entryOf(change).section))));
-  const draw = (change, at) => {
-    const [kind, , , tokens, detail] = change;
-    const entry = entryOf(change);
-    const text = textOf(entry.section);
+  const entries = step.changes.map(([kind, was, now, tokens, detail], place) => {
+    const { section, source } = context[now] ?? earlier[was];
+    return { section, source, place, kind, tokens, detail };
+  });
+  const hits = new Set(entries.filter(({ section }) => isHit(textOf(section))));
+  const draw = (entry, at) => {
+    const { section, kind, tokens, detail } = entry;
     const badges = [el(`span.badge.${kind}`, kind), kind === "moved" && el("span.name.quiet", detail)];
     const part = ([tag, words]) => (tag === "same" ? words : el(tag === "note" ? "span.gap" : tag, words));
     const body = () =>
-      kind === "edited" ? el("div.text", el("pre", run.edits[detail].map(part))) : sectionBox(entry.section);
-    const isOpen = kind === "edited" || (at < ROWS.opened && (kind === "added" || hits.has(change)));
-    const row = fold(entry.source, heading(entry, badges, tokens ? signed(tokens) : ""), body, isOpen);
+      kind === "edited" ? el("div.text", el("pre", run.edits[detail].map(part))) : sectionBox(section);
+    const isOpen = kind === "edited" || (at < ROWS.opened && (kind === "added" || hits.has(entry)));
+    const row = fold(entry, heading(entry, badges, tokens ? signed(tokens) : ""), body, isOpen);
     row.classList.add(kind);
     return row;
   };
-  return some([...new Set([...hits, ...step.changes])], draw, ROWS.changes);
+  return rowsOf([...new Set([...hits, ...entries])], draw);
 }
 
 function replyPane() {
   const { reply, error, partial } = view.step;
-  const draw = (number) => {
-    const section = sections[number];
-    const head = heading(
-      { section },
-      null,
-      figure(section.size),
-      section.source === "history" ? "reply" : section.source,
-    );
-    return fold(section.source, head, () => sectionBox(section), true);
+  const entries = reply.map((number, place) => ({
+    section: sections[number],
+    source: sections[number].source,
+    place,
+  }));
+  const draw = (entry) => {
+    const { section, place } = entry;
+    const head = heading(entry, null, figure(section.size), replyLabel(section));
+    return fold(entry, head, () => sectionBox(section, place), true);
   };
   return [
-    some(reply, draw, ROWS.changes),
+    rowsOf(entries, draw),
     partial && el("p.empty.warning", "The reply is partial: its stream ended before the model had finished."),
     error && [el("p.empty.error", "The call failed:"), textBox(error)],
     !reply.length && !error && el("p.empty", "The trace holds no reply for this step."),
   ];
 }
 
-// Lists each distinct text that matches the search, with the first step that has it.
-function searchPane() {
-  const seen = new Set();
-  const hits = sections.filter((section) => {
-    if (!view.pattern || seen.has(section.text)) return false;
-    seen.add(section.text);
-    return isHit(textOf(section)) || isHit(section.name);
-  });
-  const here = new Set(numbersOf(view.step).map((number) => sections[number].text));
-  const draw = (section) => {
-    const step = stepAt(section.first);
-    const open = () => {
-      const place = numbersOf(step).findIndex((number) => sections[number] === section);
-      go(step, place < 0 ? { tab: "reply" } : { tab: "context", place });
-    };
-    const head = heading({ section, source: section.source }, null, `step ${section.first}`);
+// Lists the sections that took the most tokens over all the steps of the lane. Each leads to its first step.
+function heaviestPane() {
+  const { heaviest } = view.step.lane;
+  if (!heaviest.length) return el("p.empty", "This lane has one step, so it sent nothing twice.");
+  const draw = ([number, place, steps, carried, cost]) => {
+    const context = numbersOf(stepAt(number)).map((each) => sections[each]);
+    const section = context[place];
+    // A result is previewed by its call, which names the file or the query.
+    const call =
+      section.callId &&
+      context.findLast((other) => other.source === "tool_calls" && other.callId === section.callId);
+    const how = `${figure(Math.round(carried / steps))} × ${counted(steps, "step")} = `;
+    const amount = [el("span.quiet", how), el("b", figure(carried)), cost && ` · ${cost}`];
+    const open = () => go(stepAt(number), { tab: "context", place });
+    const head = heading({ section: call || section }, null, amount, section.source);
     return tinted(button("row.hit", open, head), section.source);
   };
-  const held = hits.filter((section) => here.has(section.text)).length;
-  const count = `In ${counted(hits.length, "section")} of the run, ${figure(held)} of them in this step's context.`;
   return [
-    el("p.empty", hits.length ? count : "Nothing in this run holds those words."),
-    some(hits, draw, ROWS.hits),
+    el("p.empty", "Heaviest to carry in this lane: tokens, times the steps that sent them."),
+    heaviest.map(draw),
   ];
 }

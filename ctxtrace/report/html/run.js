@@ -3,16 +3,24 @@
 
 const $ = (id) => document.getElementById(id);
 const run = JSON.parse($("data").textContent);
-const view = { step: null, tab: "context", shares: false, pattern: null, place: null, opened: new Map() };
+const view = {
+  step: null,
+  tab: "context",
+  place: null, // the index of the open section in the tab's list
+  hit: null, // the hit of the search that is shown, in that section
+  pattern: null, // the words to highlight
+  shares: false,
+  bySize: false,
+  opened: new Map(),
+};
 
 const stepAt = (number) => run.steps[number - 1];
-const sections = run.sections.map(([source, name, text, size, callId, first]) => ({
+const sections = run.sections.map(([source, name, text, size, callId]) => ({
   source,
   name,
   text,
   size,
   callId,
-  first,
 }));
 
 for (const lane of run.lanes) {
@@ -21,6 +29,7 @@ for (const lane of run.lanes) {
     return (run.steps[number - 1] = { ...empty, ...stepAt(number), number, lane, at });
   });
 }
+const lanesByStarter = Map.groupBy(run.lanes, (lane) => lane.started_by);
 for (const finding of run.findings) {
   finding.lane = stepAt(finding.step).lane;
   const inItsLane = (repeat) => ({ ...finding, ...repeat, lane: stepAt(repeat.step).lane, repeats: [] });

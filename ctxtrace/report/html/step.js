@@ -1,5 +1,27 @@
 // Draws the current step: its heading, the map of its context, and its tabs.
 
+const PANES = {
+  context: contextPane,
+  changes: changesPane,
+  reply: replyPane,
+  heaviest: heaviestPane,
+  search: searchPane,
+};
+const STARTED_LANES_SHOWN = 6;
+
+// Draws the way back to the step that started this lane, and the ways into the lanes that this step started.
+function drawFamily() {
+  const starter = stepAt(view.step.lane.started_by);
+  const down = (lane) =>
+    button("lane.started", () => go(lane.steps[0], { tab: "context" }), `↳ Started ${lane.name}`);
+  fill(
+    $("family"),
+    starter &&
+      button("lane.starter", showStarter, `↰ Started by step ${starter.number} of ${starter.lane.name}`),
+    some(lanesByStarter.get(view.step.number) ?? [], down, STARTED_LANES_SHOWN),
+  );
+}
+
 function drawHeading() {
   const { step } = view;
   const before = stepAt(step.previous);
@@ -66,19 +88,20 @@ function drawMap(context) {
 
 function drawStep() {
   const context = contextOf(view.step);
-  const panes = { context: contextPane, changes: changesPane, reply: replyPane, search: searchPane };
   const tabs = [
     ["context", "Context", context.length],
     ["changes", "Changes", view.step.changes.length],
     ["reply", "Reply", view.step.reply.length],
-    ...($("search").value.trim() ? [["search", "Search"]] : []),
+    ["heaviest", "Heaviest"],
+    ...(found.pattern ? [["search", "Search"]] : []),
   ];
   const tab = ([name, label, count]) => {
     const choose = () => go(view.step, { tab: name });
     return pressed(button("tab", choose, label, count > 0 && el("small", figure(count))), name === view.tab);
   };
   drawHeading();
+  drawFamily();
   drawMap(context);
   fill($("tabs"), tabs.map(tab));
-  fill($("pane"), panes[view.tab](context));
+  fill($("pane"), PANES[view.tab](context));
 }

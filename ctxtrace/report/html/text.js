@@ -87,20 +87,23 @@ function cut(text, start, end) {
   return text.slice(edge(start), edge(end));
 }
 
-// A text as a list of strings and <mark> elements, with a mark for each match of `view.pattern`.
-function marked(text) {
+// A stretch of a text as strings and <mark> elements, with a mark for each match of `view.pattern` in it.
+// The match at the offset `current` is the hit being shown.
+function marked(text, start = 0, end = text.length, current = null) {
   const parts = [];
-  let done = 0;
-  for (const found of view.pattern ? text.matchAll(view.pattern) : []) {
-    parts.push(text.slice(done, found.index), el("mark", found[0]));
-    done = found.index + found[0].length;
-    if (parts.length > MOST_MARKS) break;
+  let done = start;
+  for (const { 0: words, index } of view.pattern ? text.matchAll(view.pattern) : []) {
+    if (index >= end) break;
+    if (index < start || (parts.length > MOST_MARKS && index !== current)) continue;
+    parts.push(cut(text, done, index), el(index === current ? "mark.current" : "mark", words));
+    done = index + words.length;
   }
-  return [...parts, text.slice(done)];
+  return [...parts, cut(text, done, end)];
 }
 
-// A box that shows a text. A long one is shown a page at a time, starting near the first match.
-function textBox(text) {
+// A box that shows a text. A long one is shown a page at a time, starting near the offset `current` or else
+// the first match.
+function textBox(text, current = null) {
   const box = el("div.text");
   const show = (start) => {
     const end = start + CHARACTERS_SHOWN;
@@ -112,12 +115,12 @@ function textBox(text) {
       start > 0 && turn("Earlier", Math.max(0, start - CHARACTERS_SHOWN)),
       end < text.length && [turn("Later", end), turn("End", text.length - CHARACTERS_SHOWN)],
     );
-    const words = text ? marked(cut(text, start, end)) : el("span.quiet", "(empty)");
-    const page = el("pre", words);
+    const page = el("pre", text ? marked(text, start, end, current) : el("span.quiet", "(empty)"));
     fill(box, page, text.length > CHARACTERS_SHOWN && pages);
+    if (page.querySelector(".current")) return; // `go` scrolls to that
     requestAnimationFrame(() => page.scrollTo(0, (page.querySelector("mark")?.offsetTop ?? 0) - 80));
   };
-  const hit = view.pattern ? text.search(view.pattern) : 0;
+  const hit = current ?? (view.pattern ? text.search(view.pattern) : 0);
   show(hit < CHARACTERS_SHOWN - 500 || text.length <= CHARACTERS_SHOWN ? 0 : hit - 500);
   return box;
 }

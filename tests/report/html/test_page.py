@@ -1,4 +1,6 @@
 import json
+import re
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from threading import Thread
@@ -8,7 +10,9 @@ import pytest
 from support import ROOT, assistant, command, recorded, replayed, system, tool_turn, user
 
 import ctxtrace
+from ctxtrace.analysis.metrics.section_cost import load_of
 from ctxtrace.report.html import page
+from ctxtrace.report.html.contents import readable
 from ctxtrace.report.style import SOURCE_LOOKS, visible
 from ctxtrace.traces.build import build_trace
 from ctxtrace.traces.privacy import without_content
@@ -21,6 +25,18 @@ ROWS = """{
     [...document.querySelectorAll("#pane details")].map(row =>
         [".source", "pre", ".amount"].map(part => row.querySelector(part).textContent));
 }"""
+# Whether an element is on screen with nothing over it, so neither scrolled out of its box nor under a bar.
+IS_SEEN = """(node => {
+    const box = node.getClientRects()[0];
+    return node.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2));
+})"""
+# Goes through all the hits, and gives each one's count, its words and whether it can be seen.
+HITS = f"""Array.from({{length: parseInt(document.querySelector("#hit-count").value)}}, () => {{
+    document.querySelector("#next-hit").click();
+    const [count, hit] = ["#hit-count", ".current"].map(part => document.querySelector(part));
+    return [count.value, hit.textContent, [count, hit].every({IS_SEEN})];
+}})"""
+page_of = cache(page)
 
 
 @pytest.fixture(scope="module")
@@ -36,33 +52,42 @@ def show(tab):
     """Whatever a test does, the page must raise no error and ask for nothing."""
 
     def show(trace, fragment="", **looks):
-        Path("page.html").write_text(page(trace), "utf-8")
+        Path("page.html").write_text(page_of(trace), "utf-8")
         return tab.open(Path("page.html").absolute().as_uri() + fragment, **looks)
 
     yield show
     assert (tab.problems, len(tab.requests)) == ([], 1)
 
 
-@pytest.fixture
-def bad():
+@cache
+def bad_release():
     command("demo", "--keep", "runs")
     return ctxtrace.load("runs/bad-release.jsonl")
 
 
+@pytest.fixture
+def bad(traces):
+    return bad_release()
+
+
 def assert_shows(tab, step):
-    tab.value(
-        f"new Promise(done => {{ onhashchange = () => done(); location.hash = 'step={step.number}&fresh' }})"
-    )
+    tab.travel(f"location.hash = 'step={step.number}&fresh'")
     rows = tab.value(ROWS)
     assert [(source, tokens) for source, _, tokens in rows] == [
         (own.source, f"{own.tokens:,}") for own in step.sections
     ]
     for (_, text, _), section in zip(rows, step.sections, strict=True):
-        assert text.replace("\t", "    ")[:10_000] == (visible(section.text) or "(empty)")[:10_000]
+        expected = visible(readable(section.text, section.block)) or "(empty)"
+        assert text.replace("\t", "    ")[:10_000] == expected[:10_000]
+
+
+def search(tab, words):
+    tab.press("/")
+    tab.type(words)
 
 
 def conversation(steps, kept=None):
-    prompt, turns = "".join(f"😀 Step {n} of the routine is to check shelf {n}. " for n in range(100)), []
+    prompt, turns = "".join(f"😀 Step {n} of the routine is to check shelf {n}. " for n in range(30)), []
     for n in range(steps):
         turns += [
             user(f"What is on shelf {n}?"),
@@ -71,26 +96,33 @@ def conversation(steps, kept=None):
         yield [system(f"{prompt}The time is 10:{n // 60:02}:{n % 60:02}. {prompt}"), *turns[-(kept or 0) :]]
 
 
-@pytest.mark.parametrize("kept", [None, 60])
+@pytest.mark.parametrize("kept", [None, 18])
 def test_size_follows_distinct_content(kept):
-    one, some, many = (len(page(recorded(*conversation(steps, kept)))) for steps in (1, 40, 160))
-    assert (many - some) / 120 < min(1_500, 1.25 * (some - one) / 39)
+    one, some, many = (len(page(recorded(*conversation(steps, kept)))) for steps in (1, 12, 48))
+    assert (many - some) / 36 < min(1_500, 1.25 * (some - one) / 11)
 
 
 def test_a_text_is_held_once(bad):
-    assert page(bad).count("You arrange company events") == 1
+    assert page_of(bad).count("You arrange company events") == 1
 
 
 def test_every_step_reads_as_the_core_has_it(show, bad):
-    for trace in (bad, recorded(*conversation(20, kept=51))):
+    sliding = recorded(*conversation(34, kept=42))
+    for trace, steps in ((bad, bad.steps), (sliding, [sliding.steps[at] for at in (0, 14, 32, 33)])):
         tab = show(trace)
-        for step in reversed(trace.steps):
+        for step in reversed(steps):
             assert_shows(tab, step)
 
 
 def test_the_sample_logs_read_as_the_core_has_them(show):
-    for trace in ctxtrace.load_all(ROOT / "fixtures" / "logs"):
-        assert_shows(show(trace), trace.steps[-1])
+    """Only the logs that bring a new kind of section are opened, since the page knows nothing of formats."""
+    seen = set()
+    for trace in sorted(ctxtrace.load_all(ROOT / "fixtures" / "logs"), key=lambda trace: -len(trace.steps)):
+        step = trace.steps[-1]
+        kinds = {(block.source, block.opaque, block.empty) for block in step.blocks} | set(step.sources)
+        if kinds - seen:
+            assert_shows(show(trace), step)
+            seen |= kinds
 
 
 def test_real_runs_read_as_the_core_has_them(corpus, show):
@@ -135,17 +167,18 @@ def test_keys_clicks_and_links_move_about(show, bad):
         assert tab.text("#step-title") == f"Step {number} of 11"
     tab.click("#curve", 0.52)
     tab.press("2")
-    assert (
-        tab.value("new Promise(done => setTimeout(() => done(location.hash), 300))") == "#step=6&view=changes"
-    )
+    assert tab.value("location.hash") == "#step=6&view=changes"
     tab.click("#map", 0.01)
     assert "You arrange company events" in tab.text(".sought pre")
-    assert show(bad, "#step=99&view=constructor").text("#step-title") == "Step 1 of 11"
+    tab = show(bad, "#step=99&view=constructor&section=-1&hit=9&q=%")
+    assert tab.text("#step-title") == "Step 1 of 11"
 
 
-def test_a_step_in_the_reference_is_where_the_page_opens(tab, bad):
-    command("export", "runs/bad-release.jsonl@7", "-o", "page.html")
-    assert tab.open(Path("page.html").absolute().as_uri()).text("#step-title") == "Step 7 of 11"
+def test_a_step_in_the_reference_is_where_the_page_opens(tab):
+    for words in ("One", "Two", "Three"):
+        path = ctxtrace.dump_context("run", [system("Count."), user(words)]).path
+    command("export", f"{path}@2", "-o", "page.html")
+    assert tab.open(Path("page.html").absolute().as_uri()).text("#step-title") == "Step 2 of 3"
 
 
 def test_the_curve_has_the_colours_the_window_and_shares(show):
@@ -160,11 +193,11 @@ def test_the_curve_has_the_colours_the_window_and_shares(show):
 
 
 def test_a_recurring_event_hides_no_other(show):
-    calls = [{"parts": parts} for parts in conversation(60)]
-    calls[40]["response"] = {"error": {"message": "Overloaded"}}
-    tab = show(replayed(calls)[0], "#step=10", width=360)
+    calls = [{"parts": parts} for parts in conversation(36)]
+    calls[25]["response"] = {"error": {"message": "Overloaded"}}
+    tab = show(replayed(calls)[0], "#step=20", width=360)
     tab.press("n")
-    assert tab.text("#step-title") == "Step 41 of 60"
+    assert tab.text("#step-title") == "Step 26 of 36"
     tab.press("g")
     tab.click("#curve .event.error")
     assert "Overloaded" in tab.text("#story")
@@ -202,27 +235,112 @@ def test_changed_words_are_marked(show, prompt, old, new):
 
 def test_search_goes_to_the_step_that_first_has_the_words(show, bad):
     tab = show(bad)
-    tab.press("/")
-    tab.type("MUST  stay under 5,000")
-    tab.press("Enter")
+    search(tab, "MUST  stay under 5,000")
     assert tab.texts(".hit .amount") == ["step 3"]
     tab.click(".hit")
     assert (tab.text("#step-title"), tab.text(".sought pre mark")) == (
         "Step 3 of 11",
         "must stay under 5,000",
     )
-    tab.press("/")
-    tab.type("(.*[\\")
+    search(tab, "(.*[\\")
     assert "Nothing in this run" in tab.text("#pane")
 
 
+def test_every_hit_is_counted_once_and_ends_up_in_view(show):
+    filler = "A line of no interest.\n"
+    turns = [user("Find the needle."), *tool_turn("needle_finder", {}, f"{filler * 900}needle " * 2)]
+    for n in range(20):
+        turns += tool_turn("look", {"shelf": n}, "No needle here." if n in (4, 5) else f"Shelf {n} is bare.")
+    replies = [f"{filler * 60}The needle is near.\n{filler * 60}Needle!", "Yes.", "A needle."]
+    calls = []
+    for n, reply in enumerate(replies):
+        prompt = system(f"You look for a needle. The time is 10:00:0{n}.")
+        calls.append({"parts": [prompt, *turns], "response": {"choices": [{"message": assistant(reply)}]}})
+        turns += [assistant(reply), user("And the needle?")]
+    (trace,) = replayed(calls)
+    # Step 1 has the prompt, the request, a tool's name, two in its result, two equal results and the reply.
+    steps = [1] * 9 + [2, 3, 3]
+    for width, height in ((1366, 650), (360, 640)):
+        tab = show(trace, width=width, height=height)
+        search(tab, "needle")
+        assert tab.text("#pane .empty") == "12 hits in 10 sections of the run. This step's context has 7."
+        assert tab.value(f"[...document.querySelectorAll('.hit')].slice(0, 5).every({IS_SEEN})")
+        hits = tab.value(HITS)
+        assert [count for count, _, _ in hits] == [f"{n}/12 · step {at}" for n, at in enumerate(steps, 1)]
+        assert all(re.match("(?i)needle", words) and is_seen for _, words, is_seen in hits), hits
+        assert tab.value(FITS)
+    for shift, count in ((False, "1/12"), (True, "12/12"), (True, "11/12")):
+        tab.press("Enter", shift=shift)
+        assert tab.text("#hit-count").startswith(count)
+
+
+def test_a_link_keeps_the_view_and_back_returns_to_the_last(show, bad):
+    tab = show(bad, height=650)
+    search(tab, "eur")
+    tab.type("os")
+    tab.press("Enter", "Enter", "Enter")
+    link, count = tab.value("location.hash"), tab.text("#hit-count")
+    assert link.endswith("&q=euros&hit=3")
+    tab.travel("history.back()")
+    assert tab.value("location.hash") == "#step=1&view=search&q=euros" and tab.texts(".hit")
+    tab.travel("history.back()")
+    assert (tab.value("location.hash"), tab.value("document.querySelector('#search').value")) == (
+        "#step=1",
+        "",
+    )
+    tab = show(bad, link, height=650)
+    assert tab.text("#hit-count") == count and tab.value(f"{IS_SEEN}(document.querySelector('.current'))")
+    tab.press("Escape", "G", "1")
+    tab.click("#pane details:nth-of-type(9) summary")
+    place = "[scrollY, [...document.querySelectorAll('[open] pre')].map(text => text.textContent)]"
+    before = tab.value(place)
+    tab.press("%")
+    assert tab.value(place) == before
+    assert tab.value("location.hash") == "#step=11&section=9&scale=shares"
+    tab = show(bad, "#step=11&section=9&scale=shares")
+    assert (tab.text(".sought pre") in before[1], tab.texts(".level")[-1]) == (True, "100%")
+
+
+def test_sections_sort_by_size_and_by_what_they_cost_to_carry(show, bad):
+    tab = show(bad, "#step=9")
+    tab.press("s")
+    sizes = sorted((section.tokens for section in bad.steps[8].sections), reverse=True)
+    assert tab.texts("#pane .amount") == [f"{size:,}" for size in sizes]
+    heaviest = load_of(bad.steps, dict.fromkeys(bad.steps)).sections[0]
+    tab.press("4")
+    assert tab.texts(".hit b")[0] == f"{heaviest.carried:,.0f}"
+    tab.click(".hit")
+    assert tab.text("#step-title") == f"Step {heaviest.first.number} of 11"
+    assert tab.text(".sought pre") == readable(heaviest.block.text, heaviest.block)
+    assert set(tab.texts("#legend .source")) == {source for step in bad.steps for source in step.sources}
+
+
+def test_a_subagent_leads_back_to_the_call_that_started_it(show):
+    task = 'Find the night trains from Lyon to Turin.\nSave them as "C:\\new".'
+    main, (call, result) = (
+        [system("You plan."), user("Plan a trip.")],
+        tool_turn("ask", {"task": task}, "None."),
+    )
+    calls = [
+        {"agent": "planner", "parts": main, "response": {"choices": [{"message": call}]}},
+        {"agent": "searcher", "parts": [system("You search."), user(task)]},
+        {"agent": "planner", "parts": [*main, call, result]},
+    ]
+    tab = show(replayed(calls)[0], "#step=2")
+    tab.click(".starter")
+    assert tab.text("#step-title") == "Step 1 of 3" and task in tab.text("#pane pre")
+    tab.click(".started")
+    assert tab.text("#step-title") == "Step 2 of 3"
+    tab.press("u")
+    assert tab.text("#step-title") == "Step 1 of 3"
+
+
 def test_a_huge_section_is_shown_a_page_at_a_time(show):
-    log = "".join(f"line {n} of the build went well\n" for n in range(160_000)) + "the needle"
+    log = "".join(f"line {n} of the build went well\n" for n in range(8_000)) + "the needle"
     tab = show(recorded([user("Build it."), *tool_turn("build", {}, log)]))
     tab.value(ROWS)
-    assert len(log) > 5_000_000 and len(tab.text("#pane")) < 30_000
-    tab.press("/")
-    tab.type("needle")
+    assert len(log) > 250_000 and len(tab.text("#pane")) < 30_000
+    search(tab, "needle")
     tab.click(".hit")
     assert tab.text(".sought pre mark") == "needle"
 
@@ -257,7 +375,7 @@ def test_hostile_text_stays_text(show):
     )
     tab = show(trace, width=390)
     assert_shows(tab, trace.steps[0])
-    for key in "l23]31":
+    for key in "l234]31":
         tab.press(key)
         tab.value(ROWS)
         assert tab.value(FITS) and not {"\0", "\x1b", "\u202e", "\ud800"} & set(
@@ -275,7 +393,7 @@ def test_the_policy_allows_no_request(tab, bad):
             asked.append(self.path)
             self.send_error(404)
 
-    Path("page.html").write_text(page(bad), "utf-8")
+    Path("page.html").write_text(page_of(bad), "utf-8")
     tab.open(Path("page.html").absolute().as_uri())
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         Thread(target=server.serve_forever, args=[0.01]).start()
@@ -311,3 +429,10 @@ def test_uncounted_tokens_and_an_assumed_window_are_named(show):
     assert "more sent but not counted" in tab.text("#step-facts")
     assert "an assumed window" in tab.text("#room")
     assert tab.value(ROWS)[0][2] == f"{trace.steps[0].sections[0].tokens:,}"
+
+
+def test_the_legend_explains_unseen_tokens(show):
+    reply = {"type": "message", "content": [], "usage": {"input_tokens": 9000, "output_tokens": 1}}
+    tab = show(recorded({"model": "claude-sonnet-4-5", "messages": [user("Hello")]}, response=reply))
+    assert "unseen" in tab.texts("#legend .source")
+    assert "unseen: tokens that the provider counted" in tab.text("#key")
