@@ -5,7 +5,7 @@ Every pytest run loads this module, so it imports the rest of ctxtrace only when
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -40,7 +40,8 @@ def context_snapshot(
     """`with context_snapshot():` records the model calls inside it, and compares them with a baseline."""
     from ctxtrace.testing.fixture import Snapshots
 
-    snapshots = Snapshots(request.node, tmp_path_factory, request.config.stash[_TALLY].notes)
+    tally = request.config.stash[_TALLY]
+    snapshots = Snapshots(request.node, tmp_path_factory, tally.notes, tally.shown_by)
     yield snapshots
     snapshots.close()
 
@@ -54,6 +55,8 @@ class _Tally:
         """Sets of strings by kind. Tests are "collected", "passed" or "failed_or_skipped". The fixture adds
         baselines that were "used" or "written", and lines about changed "parameters".
         """
+        self.shown_by: dict[Hashable, str] = {}
+        """For the identity of each change that a failure has shown, the test that failed."""
         self._has_baselines = cache(lambda module: os.path.isdir(module.parent / FOLDER))  # noqa: PTH112 - never raises
         self._tests: list[pytest.Item] = []
         self._passed: set[str] = set()

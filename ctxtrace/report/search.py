@@ -6,14 +6,13 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from ctxtrace.model import Json
-from ctxtrace.report.style import counted, dotted, fit, hanging, source_label, visible
+from ctxtrace.report.style import counted, dotted, fit, hanging, source_label, step_reference, visible
 from ctxtrace.values.grouping import grouped
 from ctxtrace.workflows.search import Hit
 from ctxtrace.workflows.search.query import Match
 
 _OTHERS_NAMED = 4
 """How many more traces are named for a text that several have."""
-_LONGEST_ID = 60
 _INDENT = "  "
 
 
@@ -41,7 +40,7 @@ def search_lines(hits: Sequence[Hit], searched: int, width: int) -> Iterator[Tex
 
 
 def _reference(hit: Hit) -> str:
-    return f"{fit(hit.trace, _LONGEST_ID)}@{hit.step}"
+    return step_reference(hit.trace, hit.step)
 
 
 def _excerpt(match: Match, width: int) -> Text:

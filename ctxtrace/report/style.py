@@ -159,6 +159,11 @@ def step_span(first: int, last: int) -> str:
     return f"step {first}" if first == last else f"steps {first}-{last}"
 
 
+def step_reference(trace_id: str, step: int) -> str:
+    """What a user types to open a step, such as "chat-7@3". A very long id is cut."""
+    return f"{fit(trace_id, 60)}@{step}"
+
+
 def table(head: Sequence[str], rows: Iterable[Sequence[Text | str]], right: Sequence[int]) -> Iterator[Text]:
     """A table with a dim header. Cells must be `visible` already. `right` lists the right-aligned columns."""
     lines: list[Sequence[Text | str]] = [[Text(title, "dim") for title in head], *rows]

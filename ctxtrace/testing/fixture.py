@@ -4,7 +4,7 @@ import os
 import shlex
 import shutil
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,7 +23,7 @@ from ctxtrace.traces.build import build_trace
 from ctxtrace.traces.join import join_parts
 from ctxtrace.traces.load import load_all
 from ctxtrace.workflows import baseline
-from ctxtrace.workflows.gate import GateLimits, gate
+from ctxtrace.workflows.gate import Gate, GateLimits, gate
 
 _NO_CALLS = (
     "no model call was recorded in this context_snapshot block. Make the calls, and read any stream, inside "
@@ -37,11 +37,17 @@ class Snapshots:
     """What a test receives as `context_snapshot`. Each call of it makes one `with` block.
 
     `notes` collects, for the summary at the end of the session, the baselines that were "used" and "written"
-    and the changed "parameters".
+    and the changed "parameters". `shown_by` has the test whose failure showed each change, by its identity.
     """
 
-    def __init__(self, test: pytest.Item, folders: pytest.TempPathFactory, notes: defaultdict[str, set[str]]):
-        self.test, self.folders, self.notes = test, folders, notes
+    def __init__(
+        self,
+        test: pytest.Item,
+        folders: pytest.TempPathFactory,
+        notes: defaultdict[str, set[str]],
+        shown_by: dict[Hashable, str],
+    ):
+        self.test, self.folders, self.notes, self.shown_by = test, folders, notes, shown_by
         self.unopened: set[SnapshotBlock] = set()
         """The blocks that were made but have not been entered."""
         self._paths: set[Path] = set()
@@ -168,11 +174,30 @@ class SnapshotBlock:
             for line in parameter_lines(result, _UNWRAPPED_WIDTH):
                 self._owner.notes["parameters"].add(f"{shown_path}: {line.plain}")
             return None
+        shown = self._shown_before(result, test_id)
+        opening = f"the context differs from its baseline, {shown_path}"
+        is_repeat = all(change.identity in shown for change in result.diff.changes)
+        if shown and is_repeat and not (result.breaches or result.diff.parameters or result.gaps):
+            tests = " and ".join(dict.fromkeys(shown.values()))
+            return f"{opening}, as shown for {tests}.\nTo accept it: {update}"
         width = max(60, min(shutil.get_terminal_size().columns, 120))
-        report = "".join(line.plain.rstrip(" ") + "\n" for line in gate_lines(result, width))
+        report = "".join(line.plain.rstrip(" ") + "\n" for line in gate_lines(result, width, shown=shown))
         view = shlex.join(["ctxtrace", "view", shown_path, str(self._folder)])
         advice = f"To look closer: {view}\nTo accept it:   {update}"
-        return f"the context differs from its baseline, {shown_path}.\n\n{report}\n{advice}"
+        return f"{opening}.\n\n{report}\n{advice}"
+
+    def _shown_before(self, result: Gate, test_id: str) -> dict[Hashable, str]:
+        """The changes that other tests' failures have shown, with those tests. The rest become this test's.
+
+        So one edit to a prompt is printed once, however many tests it fails. A test that is expected to fail
+        prints nothing, and so takes no change.
+        """
+        shown_by = self._owner.shown_by
+        identities = [change.identity for change in result.diff.changes if change.identity]
+        if result.failed and not self._owner.test.get_closest_marker("xfail"):
+            for identity in identities:
+                shown_by.setdefault(identity, test_id)
+        return {each: shown_by[each] for each in identities if shown_by.get(each, test_id) != test_id}
 
 
 def _relative(path: Path, test: pytest.Item) -> str:

@@ -32,7 +32,7 @@ def check(
     select: list[str] | None = option("RULES", "Run only these rules, with commas between them."),
     ignore: list[str] | None = option("RULES", "Leave out these rules, with commas between them."),
     fail_on: FailOn = choice(FailOn.ERROR, "The least that exits 1."),
-    explain: bool = flag("--explain", "Also show the goal and the constraints followed, and all info."),
+    explain: bool = flag("--explain", "Show every trace, with its goal, its constraints and all info."),
     where: Where = None,
     since: Since = None,
     until: Until = None,
@@ -44,6 +44,7 @@ def check(
     from ctxtrace.checks.config import config_of
     from ctxtrace.checks.rule import Severity
     from ctxtrace.report.check import all_findings, check_lines, gaps_of, health_json, unmatched_in
+    from ctxtrace.report.check.summary import MANY_TRACES, summary_lines
 
     config = config_of(settings.current(), RULES, select, ignore)
     selection = _steps_to_check(refs or [], where, since, until)
@@ -51,6 +52,8 @@ def check(
     results = [(health, steps) for health, (_, steps) in zip(healths, selection, strict=True)]
     failing, out = {Severity.ERROR, Severity(fail_on)}, Output()
     match format:
+        case GateFormat.TEXT if len(results) >= MANY_TRACES and not explain:
+            out.lines(summary_lines(results, out.width))
         case GateFormat.TEXT:
             out.lines(check_lines(results, out.width, explain))
         case GateFormat.JSON:

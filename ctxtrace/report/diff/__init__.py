@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Hashable, Iterator, Sequence
 from dataclasses import asdict
 
 from rich.text import Text
@@ -44,12 +44,20 @@ def gate_json(gate: Gate) -> dict[str, Json]:
     }
 
 
-def gate_lines(gate: Gate, width: int, colour: bool = False) -> Iterator[Text]:
-    """The whole text report of a diff. It lists the changes only if the gate failed."""
+def gate_lines(
+    gate: Gate, width: int, colour: bool = False, shown: Container[Hashable] = ()
+) -> Iterator[Text]:
+    """The whole text report of a diff. It lists the changes only if the gate failed.
+
+    A change whose identity is in `shown` gets only its heading, since an earlier report has its text.
+    """
     yield from opening_lines(gate, width)
     if gate.failed:
         for changes in group_repeats(gate.diff.changes):
-            yield from (Text(), *group_lines(changes, gate.diff, width, colour))
+            if changes[0].identity in shown:
+                yield from (Text(), _heading(changes[0], width), Text("  as in an earlier failure", "dim"))
+            else:
+                yield from (Text(), *group_lines(changes, gate.diff, width, colour))
     elif gate.ok and gate.diff.changes:
         yield Text("✓ Within the limits.", "green")
     for breach in gate.breaches:

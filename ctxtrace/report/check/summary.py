@@ -1,0 +1,109 @@
+"""The report of `check` on many traces: a line for each rule, and then each distinct finding once."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from rich.text import Text
+
+from ctxtrace.checks import CHECKLIST
+from ctxtrace.checks.health import worst
+from ctxtrace.checks.rule import MOST_LISTED, Severity, Verdict
+from ctxtrace.checks.shared_findings import SharedFinding, shared_findings
+from ctxtrace.report.check import (
+    Results,
+    check_tally,
+    finding_lines,
+    gap_lines,
+    gaps_of,
+    unmatched_in,
+    verdict_label,
+)
+from ctxtrace.report.check.accepted import unmatched_lines
+from ctxtrace.report.style import counted, fit, hanging, spaced, step_reference, wrapped
+from ctxtrace.values.grouping import grouped
+
+MANY_TRACES = 4
+"""From this many traces on, `check` gives the summary."""
+_IN_FULL, _IN_SHORT = 2, 8
+"""How many of one rule's distinct findings are shown with their evidence, and how many more without."""
+
+
+def summary_lines(results: Results, width: int) -> Iterator[Text]:
+    """The whole text report. A trace with no error and no warning is only counted."""
+    findings_of = [(health.trace, health.findings_at(steps)) for health, steps in results]
+    shared = shared_findings(findings_of)
+    yield from spaced([_rule_lines(results, width)])
+    for same_rule in grouped((each.finding.rule, each) for each in shared).values():
+        yield from _findings_of_rule(same_rule, width)
+    infos = sum(finding.severity is Severity.INFO for _, findings in findings_of for finding in findings)
+    yield from spaced([_note_lines(results, infos, width), unmatched_lines(unmatched_in(results), width)])
+    yield from gap_lines(gaps_of(results), width)
+    if flagged := len(set().union(*(each.traces for each in shared))):
+        yield Text(f"{flagged:,} with an error or a warning, {len(results) - flagged:,} with neither.")
+    yield check_tally(results)
+
+
+def _rule_lines(results: Results, width: int) -> Iterator[Text]:
+    """For the checklist's rules and any other that has something to say, how many traces got each verdict."""
+    verdicts = (pair for health, steps in results for pair in health.verdicts_at(steps).items())
+    first = results[0][0]
+    for rule, given in grouped(verdicts).items():
+        counts, verdict = Counter(given), worst(given)
+        is_blind = verdict is Verdict.UNKNOWN and first.notes[rule].rule.defined_in
+        if rule in CHECKLIST or verdict in (Verdict.FAIL, Verdict.WARN) or is_blind:
+            head = Text.assemble(verdict_label(verdict), " " * (8 - len(verdict)), f"{rule:<20} ")
+            note = ", ".join(f"{counts[each]:,} {each}" for each in Verdict if counts[each])
+            yield from hanging(head, "turned off" if rule in first.config.off else note, width, "dim")
+
+
+def _findings_of_rule(shared: Sequence[SharedFinding], width: int) -> Iterator[Text]:
+    """One rule's distinct findings: the first in full, the next in short, and a count of the rest.
+
+    The rest are many where each user's own constraint is lost, since each is a finding of its own.
+    """
+    hints: set[str] = set()
+    for each in shared[:_IN_FULL]:
+        finding = replace(each.finding, hint="") if each.finding.hint in hints else each.finding
+        hints.add(each.finding.hint)
+        head, *body = finding_lines(finding, width)
+        yield from (head, *hanging(Text("  "), _spread(each), width, "bold"), *_count_lines(each, width))
+        yield from (*body, Text())
+    rest = shared[_IN_FULL:]
+    for each in rest[:_IN_SHORT]:
+        labels = "; ".join(seen.label for seen in each.finding.identities.values())
+        head = Text(f"{each.finding.severity} {each.finding.rule}  ", "bold")
+        yield from hanging(head, _spread(each), width)
+        yield Text(f"  {fit(labels or each.finding.message, width - 2)}", "dim")
+    if hidden := rest[_IN_SHORT:]:
+        traces = counted(len(set().union(*(each.traces for each in hidden))), "trace")
+        more = f"… and {len(hidden):,} more of {hidden[0].finding.rule}, in {traces}. --explain has all."
+        yield from wrapped(more, width, "dim")
+    if rest:
+        yield Text()
+
+
+def _spread(shared: SharedFinding) -> str:
+    """Such as "in 12 traces, worst chat-7@3", or "only in chat-7@3"."""
+    place = step_reference(shared.trace.id, shared.finding.step)
+    return (
+        f"in {len(shared.traces):,} traces, worst {place}" if len(shared.traces) > 1 else f"only in {place}"
+    )
+
+
+def _count_lines(shared: SharedFinding, width: int) -> Iterator[Text]:
+    """How many traces have each of a finding's faults. Nothing if all of the traces have them all."""
+    if set(shared.counts.values()) != {len(shared.traces)}:
+        for identity, count in Counter(shared.counts).most_common(MOST_LISTED):
+            line = f"{count:,} with {shared.finding.identities[identity].label}"
+            yield Text(f"    {fit(line, width - 4)}", "dim")
+
+
+def _note_lines(results: Results, infos: int, width: int) -> Iterator[Text]:
+    """What the summary leaves to `--explain`: the info findings, and what logs lack."""
+    origins = (health.trace.run.origin for health, _ in results)
+    partial = sum(bool(origin.lacks or not origin.exact) for origin in origins)
+    notes = [counted(infos, "info finding")] if infos else []
+    notes += [f"what the logs of {counted(partial, 'trace')} lack"] if partial else []
+    if notes:
+        yield from wrapped(f"--explain shows each trace, with {' and '.join(notes)}.", width, "dim")
