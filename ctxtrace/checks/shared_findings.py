@@ -25,7 +25,7 @@ def shared_findings(findings_of: Sequence[tuple[Trace, Sequence[Finding]]]) -> l
     """The distinct errors and warnings: errors first, and then those that most traces have."""
     alarms = [(trace, finding) for trace, findings in findings_of for finding in filter(is_alarm, findings)]
     alarm_counts = Counter(trace for trace, _ in alarms)
-    alarms.sort(key=lambda alarm: _gravity(*alarm, alarm_counts), reverse=True)
+    alarms.sort(key=lambda alarm: _gravity(alarm[0], alarm[1], alarm_counts), reverse=True)
     cases_of = grouped(
         (identity, (trace, finding))
         for trace, finding in alarms
