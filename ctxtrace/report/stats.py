@@ -1,7 +1,8 @@
 """The report of `stats`: a few groups of runs as columns, or many as rows, and the largest shift."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from rich.cells import cell_len
@@ -15,11 +16,13 @@ from ctxtrace.store.find import trace_index
 from ctxtrace.traces.filters import label_text
 from ctxtrace.traces.many.read import ref_of
 from ctxtrace.workflows.stats import Stats
-from ctxtrace.workflows.stats.figures import TEXT_SOURCES, Figures, Group, Shift, largest_shift
+from ctxtrace.workflows.stats.figures import TEXT_SOURCES, Figures, Group, Shift, Spending, largest_shift
 
 _NONE = "-"
 """The cell for a figure that a group does not have."""
 _MAX_MEANS = 8
+_MAX_SPENDERS = 7
+"""How many lanes or causes are listed under one heading. There are no more causes than this."""
 
 
 class _Measure(NamedTuple):
@@ -57,10 +60,27 @@ def _group_json(group: Group) -> Json:
         "cache_hit_rate": figures.hit_rate,
         "cost": round(figures.cost, 9) if figures.priced else None,
         "unpriced_steps": figures.steps - figures.priced,
+        "lanes": _spendings_json(figures.lanes),
+        "cache_misses": {
+            "by_cause": _spendings_json(figures.misses_by_cause),
+            "by_lane": _spendings_json(figures.misses_by_lane),
+        },
         "findings": dict(sorted(figures.findings.items())),
         "flagged": dict(sorted(figures.flagged.items())),
         "accepted": dict(sorted(figures.accepted.items())),
         "means": figures.means,
+    }
+
+
+def _spendings_json(spendings: Mapping[str, Spending]) -> Json:
+    return {
+        name: {
+            "steps": each.steps,
+            "tokens": each.tokens,
+            "cost": round(each.cost, 9) if each.priced else None,
+            "unpriced_steps": each.steps - each.priced,
+        }
+        for name, each in sorted(spendings.items())
     }
 
 
@@ -85,6 +105,7 @@ def stats_lines(stats: Stats, width: int) -> Iterator[Text]:
     topics = {
         "": [*_overview(groups), *_means(groups, stats.by)],
         "share of the text, and tokens a step": list(_sources(groups)),
+        **_spending_topics(groups),
         "traces with a warning or an error": list(_flagged(groups)),
     }
     topics = {title: measures for title, measures in topics.items() if measures}
@@ -116,15 +137,15 @@ def _overview(groups: Sequence[Figures]) -> Iterator[_Measure]:
         "tokens/step": [f"{each.tokens.total() / each.steps:,.0f}" for each in groups],
         "peak window": [_percent(each.peak) for each in groups],
         "cache hits": [_percent(each.hit_rate) for each in groups],
-        "cost": [_cost(each, 1) for each in groups],
+        "cost": [_cost(each) for each in groups],
         "cost/trace": [_cost(each, each.traces) for each in groups],
         "accepted": [f"{each.accepted.total():,}" if each.accepted else _NONE for each in groups],
     }
     return (_Measure(Text(label), cells) for label, cells in measures.items() if set(cells) != {_NONE})
 
 
-def _cost(figures: Figures, divisor: int) -> str:
-    """A group's cost over `divisor`. A "+" follows it if some steps have no price."""
+def _cost(figures: Figures | Spending, divisor: int = 1) -> str:
+    """The cost of some steps over `divisor`. A "+" follows it if some steps have no price."""
     if not figures.priced:
         return _NONE
     return dollars(figures.cost / divisor) + ("+" if figures.priced < figures.steps else "")
@@ -158,6 +179,44 @@ def _sources(groups: Sequence[Figures]) -> Iterator[_Measure]:
         ]
         if set(cells) != {_NONE}:
             yield _Measure(source_label(source), cells)
+
+
+def _spending_topics(groups: Sequence[Figures]) -> _Topics:
+    """The cache misses by cause. If there are several lanes, also their cost and their misses."""
+    topics = {"cache misses by cause, and extra cost": _spenders([each.misses_by_cause for each in groups])}
+    if len({lane for each in groups for lane in each.lanes}) > 1:
+        topics["cache misses by lane, and extra cost"] = _spenders([each.misses_by_lane for each in groups])
+        if any(each.priced for each in groups):
+            topics["steps by lane, and cost"] = _spenders([each.lanes for each in groups])
+    return topics
+
+
+def _spenders(groups: Sequence[Mapping[str, Spending]]) -> list[_Measure]:
+    """The steps and the cost under each name, the dearest first. The rest of a long list is summed."""
+    totals: defaultdict[str, Spending] = defaultdict(Spending)
+    for each in groups:
+        for name, spending in each.items():
+            totals[name].add(spending)
+    names = sorted(totals, key=lambda name: (-totals[name].cost, -totals[name].tokens, name))
+    rows = [(fit(name, 24), [name]) for name in names[:_MAX_SPENDERS]]
+    if rest := names[_MAX_SPENDERS:]:
+        rows.append((f"{len(rest):,} more", rest))
+    sums = [[_summed(each, members) for each in groups] for _, members in rows]
+    room = max((len(_cost(each)) for row in sums for each in row), default=0)
+    return [
+        _Measure(
+            Text(label), [f"{each.steps:,} {_cost(each):>{room}}" if each.steps else _NONE for each in row]
+        )
+        for (label, _), row in zip(rows, sums, strict=True)
+    ]
+
+
+def _summed(spendings: Mapping[str, Spending], names: Sequence[str]) -> Spending:
+    """The sum of the spendings that have these names."""
+    total = Spending()
+    for name in names:
+        total.add(spendings.get(name, Spending()))
+    return total
 
 
 def _flagged(groups: Sequence[Figures]) -> Iterator[_Measure]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ctxtrace.analysis.events import events_at
+from ctxtrace.analysis.metrics.cache_misses import misses_in
 from ctxtrace.analysis.metrics.cost import bill_at
 from ctxtrace.analysis.metrics.section_cost import load_of
 from ctxtrace.analysis.metrics.subagents import branches_of
@@ -17,6 +18,7 @@ from ctxtrace.report.html.health import health_data
 from ctxtrace.report.show import SHORT_FINGERPRINT
 from ctxtrace.report.style import SOURCE_LOOKS, UNSAFE, counted, fit, model_names
 from ctxtrace.report.tokens import total_of
+from ctxtrace.report.tokens.cache import miss_summary
 from ctxtrace.report.tokens.cost import Bills, dollars
 
 _ONE_LINE = 400
@@ -88,7 +90,7 @@ def _heaviest(lane: Sequence[Step], bills: Bills) -> Json:
 
 def _step_data(step: Step, contents: Contents, changes: Changes) -> Json:
     """One step's data. Empty members are left out, to keep the page small."""
-    reply, window = step.answer, window_for(step)
+    reply, window, miss = step.answer, window_for(step), misses_in(step.trace).get(step)
     members = {
         "context": contents.context(step),
         "previous": step.previous and step.previous.number,
@@ -101,6 +103,7 @@ def _step_data(step: Step, contents: Contents, changes: Changes) -> Json:
         "sources": step.sources,
         "estimated": not reply.usage,
         "cached": reply.usage and reply.usage.cached,
+        "miss": miss and miss_summary([miss]),
         "uncounted": dict(step.uncounted),
         "window": window and window.tokens,
         "other_window": window and window.alternative,

@@ -45,6 +45,7 @@ function drawHeading() {
   fill(
     $("story"),
     step.events.map(([mark, words]) => el("li.event", el("i", mark), words)),
+    step.miss && el("li.info", el("i", "i"), `Cache miss: ${step.miss}`),
     begun.slice(0, 3).map((found) => el(`li.${found.severity}`, el("i", markOf(found)), found.message)),
   );
 }

@@ -15,7 +15,7 @@ from ctxtrace.model import Json, Source, Step, Trace
 from ctxtrace.report.curve import Curve, sparkline, swatch
 from ctxtrace.report.events import event_lines, event_marks, lane_lines, origin_lines
 from ctxtrace.report.style import counted, hanging, source_label, spaced, table, title_line, wrapped
-from ctxtrace.report.tokens.cache import cache_lines, reuse_json
+from ctxtrace.report.tokens.cache import cache_lines, miss_lines, reuse_json
 from ctxtrace.report.tokens.cost import Bills, carried_lines, cost_json, cost_lines, dollars, run_cost_json
 from ctxtrace.report.tokens.overlap import overlap_json, overlap_lines
 from ctxtrace.traces.contradiction import contradiction_in
@@ -123,7 +123,8 @@ def _lane_paragraphs(
     yield _step_table(lane, bills, width)
     yield event_lines(lane, width)
     window_lines = _window_lines(lane[-1], window, limit > 0, width) if window else ()
-    yield (*window_lines, *cost_lines("Cost    ", lane, bills, width), *cache_lines(lane, width))
+    cache = (*cache_lines(lane, width), *miss_lines(lane, width))
+    yield (*window_lines, *cost_lines("Cost    ", lane, bills, width), *cache)
     yield carried_lines(load, bills, width)
     yield overlap_lines(lane, width)
 

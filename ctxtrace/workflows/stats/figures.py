@@ -1,11 +1,12 @@
 """The figures that `stats` reports for a run or a group of runs, and the largest shift between groups."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
+from ctxtrace.analysis.metrics.cache_misses import misses_in
 from ctxtrace.analysis.metrics.cost import bill_at
 from ctxtrace.analysis.metrics.window import window_at
 from ctxtrace.checks import check_together
@@ -20,6 +21,31 @@ LEAST_SHIFT = 0.01
 """The smallest change that counts: one point of a source's share, or 1% of its tokens."""
 EXAMPLES = 3
 """How many runs a group keeps as examples of each source's highest share, and of its lowest."""
+
+
+@dataclass(slots=True)
+class Spending:
+    """Some steps, their tokens, and the cost in US dollars of those that have a price."""
+
+    steps: int = 0
+    tokens: int = 0
+    cost: float = 0
+    priced: int = 0
+
+    def count(self, tokens: int, cost: float | None) -> None:
+        """Adds one step, in place. Its cost is None if it has no price."""
+        self.add(Spending(1, tokens, cost or 0, int(cost is not None)))
+
+    def add(self, other: "Spending") -> None:
+        """Adds other steps to these, in place."""
+        self.steps += other.steps
+        self.tokens += other.tokens
+        self.cost += other.cost
+        self.priced += other.priced
+
+
+def _spendings() -> defaultdict[str, Spending]:
+    return defaultdict(Spending)
 
 
 @dataclass(slots=True)
@@ -39,6 +65,11 @@ class Figures:
     """In US dollars, over the steps that have a price."""
     priced: int = 0
     """How many steps have a price."""
+    lanes: defaultdict[str, Spending] = field(default_factory=_spendings)
+    """By the lane's name, all its steps."""
+    misses_by_lane: defaultdict[str, Spending] = field(default_factory=_spendings)
+    misses_by_cause: defaultdict[str, Spending] = field(default_factory=_spendings)
+    """The steps that missed the cache, the tokens that they missed, and what that added to the cost."""
     findings: Counter[str] = field(default_factory=Counter)
     """By rule, the number of findings of any severity."""
     flagged: Counter[str] = field(default_factory=Counter)
@@ -52,6 +83,9 @@ class Figures:
         """Adds other figures to these, in place. `peak` becomes the higher of the two."""
         for name in ("traces", "steps", "reported", "cached", "cost", "priced"):
             setattr(self, name, getattr(self, name) + getattr(other, name))
+        for name in ("lanes", "misses_by_lane", "misses_by_cause"):
+            for key, spending in getattr(other, name).items():
+                getattr(self, name)[key].add(spending)
         self.tokens.update(other.tokens)
         self.findings.update(other.findings)
         self.flagged.update(other.flagged)
@@ -93,6 +127,10 @@ def figures_of(trace: Trace) -> Figures:
         if bill := bill_at(step):
             figures.cost += bill.total
             figures.priced += 1
+        figures.lanes[step.lane].count(step.total, bill.total if bill else None)
+    for step, miss in misses_in(trace).items():
+        figures.misses_by_lane[step.lane].count(miss.tokens, miss.cost)
+        figures.misses_by_cause[miss.cause].count(miss.tokens, miss.cost)
     health = check_together([trace])[0]
     figures.findings.update(finding.rule for finding in health.findings)
     figures.flagged.update({finding.rule for finding in health.findings if is_alarm(finding)})

@@ -128,3 +128,10 @@ def test_a_cache_does_not_last_a_day():
     trace = recorded(*prompts("It is 09:15.", "It is 09:16."))
     trace.steps[1].call.time += 86_400
     assert [finding.severity for finding in findings(trace)] == ["info"]
+
+
+@pytest.mark.parametrize(("model", "severity"), [("claude-sonnet-4-5", "info"), ("gpt-4o", "warning")])
+def test_a_clock_costs_nothing_once_the_entry_has_surely_expired(model, severity):
+    trace = recorded(*prompts("It is 09:15.", "It is 09:25."), model=model)
+    trace.steps[1].call.time += 600
+    assert [finding.severity for finding in findings(trace)] == [severity]

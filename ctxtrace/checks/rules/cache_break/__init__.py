@@ -10,6 +10,7 @@ from rapidfuzz.distance import Prefix
 
 from ctxtrace.analysis.events import Kind, events_at
 from ctxtrace.analysis.metrics.cache import SHORTEST_CACHED, Break, reuse_at
+from ctxtrace.analysis.metrics.cache_lifetime import HOUR, lifetime_after
 from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, Threshold, lanes_of, place_of, title_of
 from ctxtrace.checks.rules.cache_break.causes import Cause, needless_cause
 from ctxtrace.checks.subjects import origin_of
@@ -27,12 +28,10 @@ of ten. A compaction or another real edit that costs as much is info. Moving a c
 A provider reuses a prompt only up to the first character that differs, and bills the rest in full.
 
 Tokens that the provider reports as read from its cache are not counted, and a log that was rebuilt from a
-conversation gives no warning. A change is only info where there was no cache to lose: the calls are over an
-hour apart, or Claude's usage shows that caching was never asked for. If your provider has no cache, turn the
-rule off."""
+conversation gives no warning. A change is only info where there was no cache to lose: the pause before it
+was longer than an hour or than the entry's lifetime, or Claude's usage shows that caching was never asked
+for. An expiry alone is never a finding. If your provider has no cache, turn the rule off."""
 
-_LONGEST_LIFE = 3600
-"""Seconds. Few providers keep a prompt in their cache for longer."""
 _RECENT_CALLS = 10
 """The number of consecutive calls among which `TRIMS` are counted."""
 _QUOTED_CHARS = 30
@@ -100,8 +99,10 @@ def _is_cache_off(lane: Sequence[Step]) -> bool:
 
 
 def _has_expired(step: Step) -> bool:
-    """Whether the previous call was too long ago for its prompt to be in a cache."""
-    return step.previous is not None and step.call.time - step.previous.call.time > _LONGEST_LIFE
+    """Whether the previous call was too long ago for its prompt to be in a cache. Few last over an hour."""
+    if (before := step.previous) is None:
+        return False
+    return step.call.time - before.call.time > min(HOUR, lifetime_after(before).longest)
 
 
 def _costly_break(step: Step, notes: RuleResults) -> Break | None:
