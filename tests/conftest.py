@@ -4,6 +4,7 @@ import os
 from collections import ChainMap
 from pathlib import Path
 
+import certifi
 import pytest
 from hypothesis import settings
 
@@ -23,6 +24,22 @@ _CORPUS = os.environ.get("CTXTRACE_CORPUS") and Path(os.environ["CTXTRACE_CORPUS
 def pytest_sessionstart():
     """Compiles the package once. Where Python writes no bytecode, each child process would compile it again."""
     compileall.compile_dir(Path(ctxtrace.__file__).parent, quiet=2)
+
+
+def pytest_collection_finish():
+    """Hides the imported SDKs from the collector, or each `gc.collect()` in a test would take seconds."""
+    gc.freeze()
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _one_certificate(tmp_path_factory):
+    """No test needs TLS, and each HTTP client would spend 50 ms on loading the usual certificates."""
+    path, end = tmp_path_factory.mktemp("tls") / "one.pem", "-----END CERTIFICATE-----\n"
+    path.write_text(certifi.contents().partition(end)[0] + end, "ascii")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "AWS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"):
+            patch.setenv(name, str(path))
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -38,10 +38,11 @@ WITH_EXAMPLES = [
 ]
 
 
-def run_line(line, needs_shell):
+def run_line(line):
     """An example's exit status and errors. A plain command runs in this process, which saves a second."""
+    line = line.removesuffix(" > /dev/null")
     words = shlex.split(line, comments=True)
-    if needs_shell or words[:1] != ["ctxtrace"] or words[1] == "run" or re.search(r"[|<>&$*;]", line):
+    if words[:1] != ["ctxtrace"] or words[1] == "run" or re.search(r"[|<>&$*;]", line):
         done = subprocess.run(line, shell=True, capture_output=True, encoding="utf-8")
         return done.returncode, done.stderr
     done = command(*words[1:])
@@ -65,7 +66,7 @@ def test_the_examples_run_in_order(page, monkeypatch):
                     missing.add(error.name)
             for line in code.splitlines() if language == "sh" else ():
                 allowed = (0, 1) if "exits 1 if" in line else (int("exits 1" in line),)
-                status, errors = run_line(line, needs_shell=page == "README.md")
+                status, errors = run_line(line)
                 assert status in allowed, line + errors
                 assert "Traceback" not in errors
     if missing:

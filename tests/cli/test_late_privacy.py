@@ -73,7 +73,8 @@ def privacy():
 
 
 def is_phrase(line):
-    return len(line.split()) > 2 or not line.isascii()
+    is_definition = line.startswith('{"name": ')  # it opens with a tool's name, which stays
+    return (len(line.split()) > 2 or not line.isascii()) and not is_definition
 
 
 def steps_of(text):

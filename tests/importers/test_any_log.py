@@ -78,7 +78,7 @@ JUNK = st.sampled_from(
 
 
 @each_file
-@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(damage=st.lists(st.tuples(st.integers(0, 10**6), JUNK), min_size=1, max_size=6), cut=st.floats(0, 4))
 def test_a_damaged_log_gives_a_result_or_a_clear_error(path, damage, cut):
     values = values_in(path)

@@ -28,7 +28,9 @@ def copy(pytester):
     )
 
 
-def test_it_passes_until_retrieval_is_put_ahead_of_history(pytester, copy):
+def test_it_passes_until_retrieval_is_put_ahead_of_history(pytester, copy, monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-p ctxtrace")  # by its entry point
     pytester.runpytest_subprocess().assert_outcomes(passed=1)
     app = copy / "app.py"
     app.write_text(app.read_text().replace("*history, retrieval", "retrieval, *history") + "\n")
