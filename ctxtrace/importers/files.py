@@ -94,10 +94,11 @@ def files_under(folder: str, with_resent: bool = False) -> Iterator[Path]:
 
 def _runs_in(path: Path | None) -> list[Run]:
     """The runs in one file, or on standard input for None. Lines that cannot be read become their gaps."""
-    if path and is_eval_archive(path):
-        return _runs_in_archive(path)
-    if path and is_database(path):
-        return _imported(Log(session_lines(path), str(path), path))
+    if path and path.suffix != ".jsonl":  # which spares each trace two more openings
+        if is_eval_archive(path):
+            return _runs_in_archive(path)
+        if is_database(path):
+            return _imported(Log(session_lines(path), str(path), path))
     with lines_at(path) as lines:
         try:
             runs = _runs_from(lines, path)

@@ -22,7 +22,7 @@ def hit_json(hit: Hit) -> Json:
     return place | {"text": hit.match.text}
 
 
-def search_lines(hits: Sequence[Hit], searched: int, width: int) -> Iterator[Text]:
+def search_lines(hits: Sequence[Hit], width: int) -> Iterator[Text]:
     """Each distinct text once, with the traces that have it, and then a count."""
     for first, *others in grouped(((hit.source, hit.match.text), hit) for hit in hits).values():
         line = Text.assemble((_reference(first), "bold"), "  ", source_label(first.source))
@@ -36,7 +36,7 @@ def search_lines(hits: Sequence[Hit], searched: int, width: int) -> Iterator[Tex
             more = f" and {len(others) - _OTHERS_NAMED:,} more" if len(others) > _OTHERS_NAMED else ""
             yield from hanging(Text(f"{_INDENT}also in ", "dim"), named + more, width, "dim")
     traces = len({hit.trace for hit in hits})
-    yield from (Text(), Text(f"{counted(len(hits), 'hit')} in {traces:,} of {counted(searched, 'trace')}"))
+    yield from (Text(), Text(f"{counted(len(hits), 'hit')} in {counted(traces, 'trace')}"))
 
 
 def _reference(hit: Hit) -> str:

@@ -55,6 +55,8 @@ def escape_json(text: str) -> str:
 def fit(text: str, width: int) -> str:
     """The text made `visible`, put on one line, and cut with "…" to at most `width` cells."""
     line = visible(" ".join(text[: 8 * width + 200].split()))  # of a huge text, only the start is read
+    if line.isascii():  # a cell for each character, which spares a long table much time
+        return line if len(line) <= width else line[: max(width - 1, 0)] + "…"
     return line if cell_len(line) <= width else set_cell_size(line, max(width - 1, 0)) + "…"
 
 

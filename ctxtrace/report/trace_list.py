@@ -13,7 +13,7 @@ from ctxtrace.pieces.privacy.masking import masked
 from ctxtrace.report.style import fit, local_time, table, visible
 from ctxtrace.traces.declarations import main_model
 from ctxtrace.traces.first_request import first_request
-from ctxtrace.traces.privacy import masked_id
+from ctxtrace.traces.privacy import masked_id, masked_name
 from ctxtrace.values.text import text_of
 
 _COLUMNS = ("trace", "steps", "model", "last call", "format", "meta")
@@ -45,7 +45,8 @@ class Entry(NamedTuple):
 
 def entry_of(run: Run) -> Entry:
     """The entry for a run, with secrets masked in its id, model, labels and request."""
-    id, model, meta = masked_id(run.id), masked(main_model(run)), masked(run.meta)
+    id, model, meta = masked_id(run.id), main_model(run), run.meta
+    model, meta = model and masked_name(model), meta and masked(meta)
     return Entry(
         id, len(run.calls), model, run.calls[-1].time, meta, run.origin, run.file, first_request(run)
     )

@@ -64,10 +64,15 @@ class _StepLine(msgspec.Struct, tag="step"):
 
 
 class _OutcomeLine(msgspec.Struct, tag="outcome"):
-    """What came back for a call. The line's other keys are read as an `Outcome`."""
+    """What came back for a call: the fields of an `Outcome`."""
 
     call: int
     media: list[str] = []
+    response: Json = None
+    status: int | None = None
+    error: str | None = None
+    ms: float | None = None
+    partial: bool = False
 
 
 class _TagLine(msgspec.Struct, tag="tag"):
@@ -86,6 +91,7 @@ class _StoppedLine(msgspec.Struct, tag="stopped"):
 
 _Line = _PieceLine | _StepLine | _OutcomeLine | _TagLine | _StoppedLine
 _TYPES = ("piece", "step", "outcome", "tag", "stopped")
+_decoder = msgspec.json.Decoder(_Line)
 
 
 def read_runs(lines: Iterable[str], name: str) -> Iterator[Run]:
@@ -96,6 +102,9 @@ def read_runs(lines: Iterable[str], name: str) -> Iterator[Run]:
     reader = None
     for number, line in enumerate(lines, 1):
         if line.isspace():
+            continue
+        if reader and (usual := _parse_usual(line)):
+            reader.add(usual, number)
             continue
         value = _parse(line)
         if reader is None or _is_header(value):
@@ -118,6 +127,14 @@ def trace_id_in(lines: Iterable[str], name: str) -> str:
     """The id in a trace's header. Any version will do, so that one newer file does not block its folder."""
     first = next((line for line in lines if not line.isspace()), "")
     return _header(_parse(first), name).trace
+
+
+def _parse_usual(line: str) -> _Line | None:
+    """Parses and checks a line in one quick pass. None for one that needs `_parse`, such as a header."""
+    try:
+        return _decoder.decode(line)  # type: ignore[no-any-return, unused-ignore]
+    except (ValueError, RecursionError):
+        return None
 
 
 def _parse(line: str) -> Json:
@@ -167,15 +184,23 @@ class _Reader:
             case {"type": str(kind)} if kind not in _TYPES:  # added by a later release
                 return
         try:
-            match line := msgspec.convert(value, _Line):
+            self.add(msgspec.convert(value, _Line), number)
+        except (ValueError, RecursionError):
+            self._damaged.append(number)
+
+    def add(self, line: _Line, number: int) -> None:
+        """Adds a line of a known type to the run, or notes its line number as damaged."""
+        try:
+            match line:
                 case _PieceLine() if line.value is not msgspec.UNSET:
                     piece = Piece(self._with_media(line.value, line.media), unstored=not line.content)
                     self._pieces.setdefault(line.hash, piece)
                 case _StepLine():
                     self._step(line, number)
                 case _OutcomeLine() if line.call in self._calls:
-                    outcome = self._calls[line.call].outcome = msgspec.convert(value, Outcome)
-                    outcome.response = self._with_media(outcome.response, line.media)
+                    response = self._with_media(line.response, line.media)
+                    outcome = Outcome(response, line.status, line.error, line.ms, line.partial)
+                    self._calls[line.call].outcome = outcome
                 case _StoppedLine():
                     self._gap(
                         f"recording stopped at max_bytes = {line.max_bytes:,}; later calls are missing."
@@ -220,7 +245,7 @@ class _Reader:
             options=self._options(line.options),
             wrappers={id: self._options(hash) for id, hash in line.wrappers},
             model=line.model,
-            dropped=values_of(dict(line.dropped), pieces[shown:]) or None,
+            dropped=values_of(dict(line.dropped), pieces[shown:]) if line.dropped else None,
         )
         self._run.calls.append(call)
         named = [line.frame, line.options, *(hash for _, hash in line.wrappers)]
@@ -241,12 +266,15 @@ class _Reader:
 
     def _with_media(self, value: Json, hashes: list[str]) -> Json:
         """The value with the images and files of these hashes back in place of their references."""
+        if not hashes:
+            return value
         payloads = {REFERENCE + hash: self._pieces[hash].value for hash in hashes if hash in self._pieces}
         return restore_payloads(value, payloads) if payloads else value
 
     def _options(self, hash: str) -> Options:
         """The options stored under a hash. They are empty if there is no such piece."""
-        return msgspec.convert(self._pieces.get(hash, _MISSING).value or {}, Options)
+        value = self._pieces.get(hash, _MISSING).value
+        return msgspec.convert(value, Options) if value else Options()
 
     def _gap(self, gap: str) -> None:
         self._run.gaps.append(f"{self._name}: {gap}")

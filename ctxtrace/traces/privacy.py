@@ -44,6 +44,11 @@ def masked_id(id: str) -> str:
     return PrivacyFilter(redact=settings.current().redact).trace_id(name) + age
 
 
+def masked_name(name: str) -> str:
+    """A name that many runs share, such as a model's, masked. The result is cached."""
+    return PrivacyFilter(redact=settings.current().redact).masked_name(name)
+
+
 def recorded_id(name: str) -> str:
     """The inverse of `masked_id`: the id in the trace folder that is shown as `name`, else `name` itself."""
     if not MARKER.search(name):

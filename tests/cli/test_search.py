@@ -94,7 +94,7 @@ def test_the_report_shows_the_words_around_a_match_and_a_shared_text_once(chats)
     assert excerpt.startswith("  …") and "前文。needle\\x1b[2J and" in excerpt and cell_len(excerpt) <= 120
     shared = command("search", "kettle").out
     assert shared.count("kettle shop") == 1 and "also in bo@1, ann@1" in shared
-    assert shared.endswith("3 hits in 3 of 3 traces\n")
+    assert shared.endswith("3 hits in 3 traces\n")
 
 
 @pytest.mark.parametrize(
@@ -126,7 +126,7 @@ def test_list_and_check_take_the_filters(chats):
 
 
 def test_list_shows_the_request_and_not_the_passages_before_it():
-    chat("rag", ("<documents>\nKettles boil water.\n</documents>\n\nDo kettles boil?", "Yes."))
+    chat("rag", ("<documents>\n" + "Kettles boil water. " * 20 + "\n</documents>\n\nDo kettles boil?", "Yes."))
     ctxtrace.dump_context("parts", {"query": "几点开门？", "history": [user("Earlier."), assistant("Yes.")]})
     rows = command("list").out.splitlines()
     assert rows[1].endswith("  几点开门？") and rows[2].endswith("  Do kettles boil?")

@@ -28,14 +28,15 @@ def search(
     """Find a text in the contexts and replies of all traces."""
     from ctxtrace.report.search import hit_json, search_lines
     from ctxtrace.traces.load import runs_named_by
-    from ctxtrace.workflows.search import Hit, hits_in, lacks_text
+    from ctxtrace.workflows.search import Hit, hits_in, lacks_text, runs_to_search
     from ctxtrace.workflows.search.query import query_of
 
     query, sources = query_of(text, regex), set(sources_named(source, "--source"))
     if empty := sources & TEXTLESS:
         raise CtxtraceError(f"--source: {min(empty)} holds no text to search.")
     wanted = run_filter(where, since, until)
-    step_of = runs_named_by(refs or [])
+    # A filter's messages speak of all the runs, so none is passed over.
+    step_of = runs_named_by(refs or []) if wanted else runs_to_search(refs or [], query)
     runs = wanted.among(list(step_of))[::-1]
     hits: list[Hit] = []
     out = Output()
@@ -45,9 +46,9 @@ def search(
     if unstored := sum(map(lacks_text, runs)):
         note(f"{counted(unstored, 'trace')} could not be searched in full: content = false stores no text.")
     if not hits:
-        note(f"no match in {counted(len(runs), 'trace')}." if runs else none_left(len(step_of)))
+        note(none_left(len(step_of)) if wanted and not runs else "nothing matches.")
     if format is Format.JSON:
         out.report(hits=list(map(hit_json, hits)))
     elif hits:
-        out.lines(search_lines(hits, len(runs), out.width))
+        out.lines(search_lines(hits, out.width))
     raise typer.Exit(0 if hits else 1)

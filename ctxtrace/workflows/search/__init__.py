@@ -12,8 +12,12 @@ from typing import NamedTuple
 
 from ctxtrace.model import Block, Json, Piece, Prefix, Run, Source, Step, Trace
 from ctxtrace.providers.streams import folded_stream
+from ctxtrace.traces.build import uncounted_trace
 from ctxtrace.values.encode import encode
-from ctxtrace.values.text import readings_of
+from ctxtrace.workflows.search.skim import has_clues, runs_with_clues
+from ctxtrace import settings
+import os
+from ctxtrace.traces.load import runs_named_by, step_at
 from ctxtrace.workflows.search.query import Match, Query
 
 
@@ -28,6 +32,16 @@ class Hit(NamedTuple):
     in_reply: bool
 
 
+def runs_to_search(refs: Sequence[str], query: Query) -> dict[Run, int | None]:
+    """As `runs_named_by`, but of one folder it may leave out runs that cannot match, without reading them."""
+    folder, *others = refs or [str(settings.current().dir)]
+    if query.clues and not others and folder != "-" and os.path.isdir(folder):  # noqa: PTH112 - never raises
+        runs = runs_with_clues(folder, query.clues)
+        if runs is not None:
+            return dict.fromkeys(runs)
+    return runs_named_by(refs)
+
+
 def hits_in(
     run: Run, query: Query, sources: Set[Source] = frozenset(), only_step: int | None = None
 ) -> Iterator[Hit]:
@@ -37,9 +51,6 @@ def hits_in(
     """
     if not _has_clues(run, query):
         return
-    from ctxtrace.traces.build import uncounted_trace
-    from ctxtrace.traces.load import step_at
-
     trace = uncounted_trace(run)
     steps = trace.steps if only_step is None else [step_at(trace, only_step)]
     yield from _hits_at(trace, steps, query, sources or set(Source))
@@ -85,10 +96,7 @@ def _has_clues(run: Run, query: Query) -> bool:
             response = call.outcome.response
             folded = folded_stream(response)  # a word may be split between two chunks
             values.append(folded.body if folded else response)
-    stored = encode(values).decode()
-    if "\\u" in stored:  # no other escape can stand inside a word
-        stored = "\n".join(readings_of(stored))
-    return all(clue.search(stored) for clue in query.clues)
+    return has_clues(encode(values).decode(), query.clues)
 
 
 def _pieces_of(run: Run) -> set[Piece]:
