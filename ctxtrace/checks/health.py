@@ -14,6 +14,7 @@ from ctxtrace.names import plain_name
 from ctxtrace.traces.load import gaps_in
 
 _F = TypeVar("_F", bound=Finding)
+_WORST_FIRST = list(Verdict)
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,8 @@ class Health:
 
     def lane_findings_at(self, steps: Sequence[Step]) -> list[Finding]:
         """Each lane's own findings at these steps: the most severe first, then the earliest."""
-        return sorted((each for rule in self.notes for each in self._open_at(steps, rule)), key=_rank)
+        rules = (rule for rule, notes in self.notes.items() if notes.findings)
+        return sorted((each for rule in rules for each in self._open_at(steps, rule)), key=_rank)
 
     def accepted_at(self, steps: Sequence[Step]) -> list[AcceptedFinding]:
         """As `findings_at`, for the accepted findings."""
@@ -127,5 +129,4 @@ def unmatched(healths: Sequence[Health]) -> list[Entry]:
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
     """The worst of the verdicts, or `SKIP` if there are none."""
-    given = set(verdicts)
-    return next((verdict for verdict in Verdict if verdict in given), Verdict.SKIP)
+    return min(verdicts, key=_WORST_FIRST.index, default=Verdict.SKIP)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import NamedTuple
 
+from ctxtrace.caching import scoped_cache
 from ctxtrace.model import Block, Source
 from ctxtrace.sections.block_ends import (
     LABEL_STYLES,
@@ -43,7 +44,12 @@ class Span(NamedTuple):
 
 def spans_of(block: Block) -> list[Span]:
     """Cuts a block's text into spans. There is at least one, and the first starts at 0."""
-    text, role = block.text, block.role
+    return list(_spans(block.text, block.role, block.name))
+
+
+@scoped_cache(maxsize=1 << 8)
+def _spans(text: str, role: str, name: str) -> list[Span]:
+    """The work of `spans_of`. It is cached, since the traces of one service share their prompt."""
     if role != "system" and is_result(text):
         return [Span(0, Source.TOOL_RESULTS, "Observation")]
     may_be_quoted = role == "system" or (role == "user" and is_personal(text))
@@ -53,7 +59,7 @@ def spans_of(block: Block) -> list[Span]:
     if role != "assistant":
         headings = with_transcript(with_frames(headings, prompt, role), prompt, role)
     headings = trusted(headings, prompt, role, has_scratchpad=bool(turns))
-    spans = _without_blanks(list(_cut_at_headings(prompt, headings, block)), prompt)
+    spans = _without_blanks(list(_cut_at_headings(prompt, headings, role, name)), prompt)
     if role == "user" and NOTIFICATION.match(text):
         spans = [span if span.source else Span(span.start, Source.OTHER, NOTIFICATION_NAME) for span in spans]
     elif role == "user":
@@ -101,7 +107,7 @@ def _without_blanks(spans: list[Span], text: str) -> list[Span]:
     return [first._replace(start=0), *rest]
 
 
-def _cut_at_headings(text: str, headings: list[Heading], block: Block) -> Iterator[Span]:
+def _cut_at_headings(text: str, headings: list[Heading], role: str, name: str) -> Iterator[Span]:
     """Yields a span for each heading's block, and for the text around those blocks. Some may be empty.
 
     A heading that names no source can end a block. Only in a system prompt does it also start a named span,
@@ -113,10 +119,10 @@ def _cut_at_headings(text: str, headings: list[Heading], block: Block) -> Iterat
         ## Style      no source, named "Style"
         Be brief.
     """
-    is_system = block.role == "system"
+    is_system = role == "system"
     retrieval_starts = [each.start for each in headings if each.source is Source.RETRIEVAL and each.certain]
     numbering = Numbering(text, retrieval_starts)
-    surrounding = Span(0, None, block.name)  # what resumes when a block ends
+    surrounding = Span(0, None, name)  # what resumes when a block ends
     opener: Heading | None = None  # the heading whose block has not ended yet
     prompt_styles: set[str] = set()  # the styles of the headings that were not inside a block
     in_document = False  # see `ends_block`
@@ -145,11 +151,11 @@ def _cut_at_headings(text: str, headings: list[Heading], block: Block) -> Iterat
             if heading.closed and not has_nested:  # nested: `<memory>` inside `<instructions>`
                 yield surrounding._replace(start=heading.end)
         elif opener or (is_system and heading.style not in LABEL_STYLES):
-            surrounding = Span(heading.start, None, heading.title if is_system else block.name)
+            surrounding = Span(heading.start, None, heading.title if is_system else name)
             yield surrounding
         opener = heading if heading.source and not heading.closed else None
         in_document = False
-    expects_request = block.role == "user" and not any(heading.is_question for heading in headings)
+    expects_request = role == "user" and not any(heading.is_question for heading in headings)
     if opener and (end := unmarked_end(opener, text, len(text), expects_request)):
         yield surrounding._replace(start=end)
 

@@ -51,7 +51,13 @@ def constraints_in(block: Block) -> list[str]:
     if typed := user_words(block):
         return [sentence for sentence, force in candidates(typed).items() if force >= Force.MANNER]
     prompt = _instructions(block)
-    return list(filter(_binds, sentences(own_words(prompt, typed=False)))) if prompt else []
+    return list(_constraints_of_prompt(prompt)) if prompt else []
+
+
+@scoped_cache(maxsize=1 << 6)
+def _constraints_of_prompt(prompt: str) -> tuple[str, ...]:
+    """The constraints in standing instructions. Cached, since the traces of one service share them."""
+    return tuple(filter(_binds, sentences(own_words(prompt, typed=False))))
 
 
 def _binds(sentence: str) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from ctxtrace.analysis.losses import cause_of_loss, withheld
+from ctxtrace.analysis.tracking.conversations import asks
 from ctxtrace.analysis.tracking.goals import Goals
 from ctxtrace.analysis.tracking.history import Observation, Status, Tracker
 from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, Threshold, excerpt, lanes_of
@@ -44,9 +45,28 @@ _FULL_SUMMARY = 5000
 
 def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
     for lane in lanes_of(traces):
+        if _is_short_and_whole(lane, notes.limit(DEPTH)):
+            notes.passed(*lane)
+            continue
         judge = _GoalJudge(Goals(lane), notes)
         for step in lane:
             judge.advance(step)
+
+
+def _is_short_and_whole(lane: Sequence[Step], depth: int) -> bool:
+    """Whether a lane is one conversation that opens with a request, only grows, and is too short to bury it.
+
+    No inferred goal can be out of view there. Most chats are so, and working out their goals is slow.
+    """
+    tokens = 0
+    for step in lane:
+        has_grown = step.appended is not None and not step.stands_alone
+        if step.declared.goal or step.withheld or step.declared.task != lane[0].declared.task:
+            return False
+        tokens += sum(step.sizes[block] for block in step.to_scan if block.source not in SETUP)
+        if tokens > 2 * depth or not (has_grown or step is lane[0]):
+            return False
+    return any(map(asks, lane[0].blocks))
 
 
 def _logs_only_new_turns(step: Step) -> bool:

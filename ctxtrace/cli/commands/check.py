@@ -3,6 +3,7 @@
 from enum import StrEnum
 
 from ctxtrace import settings
+from ctxtrace.caching import cache_scope
 from ctxtrace.cli.arguments import (
     REF_HELP,
     ForCi,
@@ -47,7 +48,8 @@ def check(
     from ctxtrace.report.check.summary import MANY_TRACES, summary_lines
 
     config = config_of(settings.current(), RULES, select, ignore)
-    selection = _steps_to_check(refs or [], where, since, until)
+    with cache_scope():  # what the traces share is masked and cut once
+        selection = _steps_to_check(refs or [], where, since, until)
     healths = check_together([trace for trace, _ in selection], config)
     results = [(health, steps) for health, (_, steps) in zip(healths, selection, strict=True)]
     failing, out = {Severity.ERROR, Severity(fail_on)}, Output()

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import sha256
 
+from ctxtrace.caching import scoped_cache
 from ctxtrace.model import Json, Media
 from ctxtrace.patterns import lazy_pattern
 from ctxtrace.pieces.privacy import allowed, no_content
@@ -87,10 +88,19 @@ class PrivacyFilter:
 
     def filtered(self, value: Json, strip_text: Callable[[Json], Json], part: str = "") -> Json:
         """What would be read back if this value were stored. The value itself if that is no different."""
-        if self.content and mask(value, encode(value), self.redact, part) == value:
+        if self.content and self._is_clean(value, part):
             return value
         stored = self.encoded(value, strip_text, part).value()
         return value if stored == value else stored
+
+    def _is_clean(self, value: Json, part: str) -> bool:
+        """Whether masking leaves a value as it is. Within a `cache_scope`, a clean value is searched once."""
+        data, clean = encode(value), _clean_values(self.redact, part)
+        if (digest := sha256(data).digest()) not in clean:
+            if mask(value, data, self.redact, part) != value:
+                return False
+            clean.add(digest)
+        return True
 
     @lru_cache(maxsize=256)  # noqa: B019 - part names and models come with every call, and filters are few
     def masked_name(self, text: str) -> str:
@@ -119,6 +129,12 @@ class PrivacyFilter:
         exception_type = found[0] if (found := re.match(r"[A-Z]\w*: ", text, re.ASCII)) else ""
         reason = text.removeprefix(exception_type)
         return exception_type + (refusals.without_words(reason) or no_content.stub(reason))
+
+
+@scoped_cache(maxsize=64)
+def _clean_values(redact: tuple[re.Pattern[str], ...], part: str) -> set[bytes]:
+    """The digests of the values known to hold nothing to mask, such as a prompt that many traces share."""
+    return set()
 
 
 def hash_of(data: bytes) -> str:
