@@ -26,7 +26,13 @@ def _short_request(run: Run) -> str:
     Most chats start so, and cutting a message into sections takes longer than reading its file.
     """
     call = run.calls[0]
-    if call.shape == "parts" or not call.pieces or call.pieces[-1].unstored or run.tags or run.message_sources:
+    if (
+        call.shape == "parts"
+        or not call.pieces
+        or call.pieces[-1].unstored
+        or run.tags
+        or run.message_sources
+    ):
         return ""
     match read_turn(call.pieces[-1].value, ""):
         case [block] if block.is_request and not block.opaque and len(block.text) <= _CHARS_KEPT:

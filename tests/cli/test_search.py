@@ -126,7 +126,25 @@ def test_list_and_check_take_the_filters(chats):
 
 
 def test_list_shows_the_request_and_not_the_passages_before_it():
-    chat("rag", ("<documents>\n" + "Kettles boil water. " * 20 + "\n</documents>\n\nDo kettles boil?", "Yes."))
+    chat(
+        "rag", ("<documents>\n" + "Kettles boil water. " * 20 + "\n</documents>\n\nDo kettles boil?", "Yes.")
+    )
     ctxtrace.dump_context("parts", {"query": "几点开门？", "history": [user("Earlier."), assistant("Yes.")]})
     rows = command("list").out.splitlines()
     assert rows[1].endswith("  几点开门？") and rows[2].endswith("  Do kettles boil?")
+
+
+def test_files_that_are_passed_over_change_no_id_and_hide_no_damage(chats, traces):
+    older = next(traces.glob("ann-*"))
+    header, *rest = older.read_text("utf-8").replace("Goodbye", "Farewell").splitlines()
+    lines = [json.loads(line) for line in (header, *rest)]
+    lines[0]["process"] = "another"
+    for line in lines:
+        if "time" in line:
+            line["time"] += 100
+    text = "".join(json.dumps(line, separators=(",", ":")) + "\n" for line in lines)
+    (traces / "rerun.jsonl").write_text(text)
+    assert places("goodbye") == [("ann~1", 2, "history")]
+    with next(traces.glob("bo-*")).open("a") as torn:
+        torn.write('{"type":"piece","hash":"0","val')
+    assert "cut short or damaged" in command("search", "goodbye").err

@@ -9,6 +9,7 @@ from support import ROOT, recorded, tool_turn, user
 from viewing import SIZES, act, replay, screens, settled, shown, until
 
 import ctxtrace
+from ctxtrace.traces.load import every_run
 from ctxtrace.traces.watch import TraceWatcher
 from ctxtrace.tui.app import Viewer
 from ctxtrace.tui.comparison.rows import ComparisonData
@@ -36,7 +37,7 @@ def test_traces_sort_and_filter():
     runs = [recorded("Tea? " * size, model="gpt-4o", meta={"cup": size}).run for size in (900, 100, 500)]
 
     def cups(page):
-        return [line.split("cup=")[1].strip() for line in page.splitlines()[2:] if "cup=" in line]
+        return [line.split("cup=")[1].split()[0] for line in page.splitlines()[2:] if "cup=" in line]
 
     seen = screens(TraceList(runs), "", ["cost"], "S", "slash 'CUP=9 enter", "escape", size=(100, 24))
     assert list(map(cups, seen)) == [
@@ -176,3 +177,14 @@ def test_view_takes_keys_from_the_terminal_when_the_trace_comes_through_a_pipe()
     os.close(ours)
     os.close(theirs)
     assert child.returncode == 0, seen[-500:]
+
+
+def test_the_filter_searches_contexts_and_replies():
+    for id, reply in (("kettle", "It will fail to boil. 已退款"), ("toaster", "It is on its way.")):
+        ctxtrace.dump_context(id, [{"role": "user", "content": f"Where is my {id}?"}], response=reply)
+    listed, found, by_health = screens(
+        TraceList(every_run()), "", "slash '退款 enter", "escape slash 'fail enter"
+    )
+    assert "Where is my toaster?" in listed
+    assert "1 of 2 traces match" in found and "kettle" in found
+    assert "0 of 2 traces match" in by_health

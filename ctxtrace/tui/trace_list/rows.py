@@ -13,6 +13,7 @@ from ctxtrace.checks.health import Health, worst
 from ctxtrace.checks.rule import Verdict
 from ctxtrace.model import Run
 from ctxtrace.report.check import verdict_label
+from ctxtrace.report.style import fit
 from ctxtrace.report.tokens.cost import dollars
 from ctxtrace.report.trace_list import entry_of
 from ctxtrace.tui.widgets.canvas import button
@@ -35,6 +36,11 @@ _LIVE_SECONDS = 10
 """A run whose last call is more recent than this counts as still being written."""
 _SAMPLED_ROWS = 100
 """About how many rows are measured to size the columns."""
+_VERDICTS = frozenset(map(str, Verdict))
+_TEXT_COLUMNS = frozenset({"trace", "model", "labels", "first request"})
+_DROPPED_IN_TURN = ("model", "peak", "first request")
+"""The columns that a narrow terminal goes without."""
+_REQUEST_WIDTH = 100
 _MIN_WIDTH = 12
 """The fewest cells that a column of text is cut to."""
 _MIN_WIDTH_WITH_MODEL = 20
@@ -56,7 +62,9 @@ class TraceRow:
         """Take the latest version of the run. The old verdict and figures stay until it is checked again."""
         self.run, self.entry, self.needs_check = run, entry_of(run), True
         self.id, self.steps, self.model, self.when, format, labels = self.entry.row(200)
-        self.labels = f"{format} {labels}".strip()
+        self.labels, self.request = f"{format} {labels}".strip(), fit(self.entry.request, _REQUEST_WIDTH)
+        self.searched: tuple[Sequence[str], bool] = (), False
+        """The words that its text was last searched for, and whether it has them all."""
 
     def set_health(self, health: Health) -> None:
         """Take the verdict and the figures from a check. Rules whose verdict is `unknown` are left out."""
@@ -65,11 +73,25 @@ class TraceRow:
         self.accepted = health.accepted_list.entries
         self.needs_check = health.trace.run is not self.run  # it may have grown during the check
 
-    def matches(self, word: str) -> bool:
-        """Whether a case-folded word is in the id, file name, model, labels, date or verdict."""
+    def words_to_find(self, words: Sequence[str]) -> list[str]:
+        """The case-folded words that are not in its id, file, model, labels, date, verdict or request."""
+        if not words:
+            return []
         file = self.entry.file.name if self.entry.file else ""
-        fields = (self.entry.id, file, self.model, self.labels, self.when, self.verdict or "")
-        return word in " ".join(fields).casefold()
+        verdict = self.verdict or ""
+        fields = " ".join((self.entry.id, file, self.model, self.labels, self.when, verdict)).casefold()
+        request = self.entry.request.casefold()
+        return [word for word in words if word not in fields and (word in _VERDICTS or word not in request)]
+
+    def matches(self, words: Sequence[str]) -> bool:
+        """Whether each word is in the row, or has been found in the run's text."""
+        rest = self.words_to_find(words)
+        return not rest or self.searched == (rest, True)
+
+    def needs_search(self, words: Sequence[str]) -> bool:
+        """Whether only a search of its text can tell if it matches. A verdict is never searched for."""
+        rest = self.words_to_find(words)
+        return bool(rest) and self.searched[0] != rest and _VERDICTS.isdisjoint(rest)
 
     @property
     def date(self) -> str:
@@ -130,6 +152,7 @@ COLUMNS = {
     "last call": Column(lambda row: row.date, lambda row: row.entry.time, True),
     "model": Column(lambda row: row.model, lambda row: row.model),
     "labels": Column(lambda row: row.labels, lambda row: row.labels),
+    "first request": Column(lambda row: row.request, lambda row: row.request.casefold()),
 }
 
 
@@ -168,16 +191,16 @@ class Table:
     def _fit_columns(self, width: int) -> dict[str, int]:
         """The width of each column that is shown.
 
-        The widest column of text is narrowed until the line fits. If that is not enough, the model column is
-        dropped and the others start again from their full widths.
+        The widest column of text is narrowed until the line fits. If that is not enough, a column of
+        `_DROPPED_IN_TURN` goes and the others start again from their full widths.
         """
         widths = dict(self._full_widths)
         while sum(widths.values()) + 2 * len(widths) > width and "trace" in widths:
-            widest = max(widths.keys() & {"trace", "model", "labels"}, key=lambda name: (widths[name], name))
+            widest = max(widths.keys() & _TEXT_COLUMNS, key=lambda name: (widths[name], name))
             if widths[widest] > (_MIN_WIDTH_WITH_MODEL if "model" in widths else _MIN_WIDTH):
                 widths[widest] -= 1
-            elif "model" in widths:
-                widths = {name: full for name, full in self._full_widths.items() if name != "model"}
+            elif dropped := next((name for name in _DROPPED_IN_TURN if name in widths), None):
+                widths = {name: self._full_widths[name] for name in widths if name != dropped}
             else:
                 break
         return widths

@@ -21,7 +21,7 @@ from ctxtrace.tui.comparison.screen import Comparison
 from ctxtrace.tui.replay.data import ReplayData
 from ctxtrace.tui.replay.screen import Replay
 from ctxtrace.tui.screen import View
-from ctxtrace.tui.trace_list.backlog import check_some, needs_every_check, needs_every_run
+from ctxtrace.tui.trace_list.backlog import check_some, needs_every_check, needs_every_run, search_some
 from ctxtrace.tui.trace_list.rows import COLUMNS, HOW_TO_RECORD, NEWEST_FIRST, Order, Table, TraceRow
 from ctxtrace.tui.widgets.canvas import Canvas, spread
 from ctxtrace.tui.widgets.footer import Footer
@@ -40,7 +40,7 @@ class TraceList(View):
     BINDINGS: ClassVar = [
         Binding("space", "mark", "Mark", tooltip="Mark this trace. A second mark compares the two"),
         Binding("d", "compare", "Diff", tooltip="Compare with the marked trace, else with its neighbour"),
-        Binding("slash", "filter", "Filter", tooltip="Filter by id, file, model, label or health"),
+        Binding("slash", "filter", "Filter", tooltip="Filter by id, file, model, label, health or any text"),
         Binding("s", "sort", "Sort", tooltip="Sort by the next column; a click on a heading sorts too"),
         Binding("S", "reverse", show=False, tooltip="Reverse the order"),
         Binding("home,g", "end(False)", show=False, tooltip="The first trace"),
@@ -216,7 +216,7 @@ class TraceList(View):
             self.action_end(last=True)
 
     def _catch_up(self) -> None:
-        """Start the next chore: read older runs, check the rows in view or check the rest, as needed.
+        """Start the next chore that is needed: search, read older runs, check the rows in view or the rest.
 
         Each chore redraws the list, which calls this again. None starts under another screen, or while one is
         being opened.
@@ -226,7 +226,11 @@ class TraceList(View):
         words, height = self._filter_text.casefold().split(), self.size.height
         near_view = self._shown[max(0, self._last_drawn - height) : self._last_drawn + height]
         is_near_end = self._last_drawn + height >= len(self._shown)
-        if self._source and self._unread_files and (is_near_end or needs_every_run(self._order, words)):
+        if unsearched := [row for row in reversed(self._rows) if words and row.needs_search(words)]:
+            self._start_chore(
+                f"{len(unsearched):,} to search…", "search", partial(search_some, unsearched, words)
+            )
+        elif self._source and self._unread_files and (is_near_end or needs_every_run(self._order, words)):
             self._start_chore("Reading…", "live", self._source.read_older)
         elif unchecked := [row for row in near_view if row.needs_check]:
             self._start_chore("Checking…", "check", partial(check_some, unchecked))
@@ -253,7 +257,7 @@ class TraceList(View):
     def _show_rows(self) -> None:
         """Filter, sort and draw the rows, keeping the cursor on its run. With no rows, say why."""
         current, marked, words = self._current, self._marked, self._filter_text.casefold().split()
-        matching = (row for row in self._rows if all(map(row.matches, words)))
+        matching = (row for row in self._rows if row.matches(words))
         self._shown = shown = sorted(matching, key=COLUMNS[self._order.column].sort_key)
         if self._order.descends:
             shown.reverse()
@@ -262,6 +266,8 @@ class TraceList(View):
         self.call_later(self._catch_up)
         if not shown:
             note = "No trace matches." if self._rows else HOW_TO_RECORD.format(place=fit(self._place, 200))
+            if any(row.needs_search(words) for row in self._rows):
+                note = "No trace matches so far."
             self._head.show(lambda _: ())
             self._list.offer([Item(lambda width: wrapped(note, min(width, 90)))])
             return

@@ -6,19 +6,20 @@ Masking a run and cutting it into sections costs far more than reading it. So th
 whose stored values hold each word of the query, and no token is ever counted.
 """
 
+import os
+import re
 from collections.abc import Iterator, Sequence, Set
 from functools import cache
 from typing import NamedTuple
 
+from ctxtrace import settings
 from ctxtrace.model import Block, Json, Piece, Prefix, Run, Source, Step, Trace
 from ctxtrace.providers.streams import folded_stream
 from ctxtrace.traces.build import uncounted_trace
-from ctxtrace.values.encode import encode
-from ctxtrace.workflows.search.skim import has_clues, runs_with_clues
-from ctxtrace import settings
-import os
 from ctxtrace.traces.load import runs_named_by, step_at
+from ctxtrace.values.encode import encode
 from ctxtrace.workflows.search.query import Match, Query
+from ctxtrace.workflows.search.skim import has_clues, runs_with_clues
 
 
 class Hit(NamedTuple):
@@ -49,11 +50,19 @@ def hits_in(
 
     With `sources`, a text counts only where it is one of those. `only_step` is the N of `REF@N`.
     """
-    if not _has_clues(run, query):
+    if not _has_clues(run, query.clues):
         return
     trace = uncounted_trace(run)
     steps = trace.steps if only_step is None else [step_at(trace, only_step)]
     yield from _hits_at(trace, steps, query, sources or set(Source))
+
+
+def holds_all(run: Run, queries: Sequence[Query]) -> bool:
+    """Whether each of the queries has a hit somewhere in the run."""
+    if not _has_clues(run, [clue for query in queries for clue in query.clues]):
+        return False
+    trace = uncounted_trace(run)
+    return all(any(_hits_at(trace, trace.steps, query, set(Source))) for query in queries)
 
 
 def lacks_text(run: Run) -> bool:
@@ -85,9 +94,9 @@ def _hits_at(trace: Trace, steps: Sequence[Step], query: Query, sources: Set[Sou
                 yield Hit(trace.id, step.number, source, block.name, match, in_reply)
 
 
-def _has_clues(run: Run, query: Query) -> bool:
-    """Whether the JSON of the run's requests and replies holds all of the query's clues."""
-    if not query.clues:
+def _has_clues(run: Run, clues: Sequence[re.Pattern[str]]) -> bool:
+    """Whether the JSON of the run's requests and replies holds all the clues."""
+    if not clues:
         return True
     values: list[Json] = [piece.value for piece in _pieces_of(run)]
     for call in run.calls:
@@ -96,7 +105,7 @@ def _has_clues(run: Run, query: Query) -> bool:
             response = call.outcome.response
             folded = folded_stream(response)  # a word may be split between two chunks
             values.append(folded.body if folded else response)
-    return has_clues(encode(values).decode(), query.clues)
+    return has_clues(encode(values).decode(), clues)
 
 
 def _pieces_of(run: Run) -> set[Piece]:

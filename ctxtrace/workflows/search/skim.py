@@ -1,7 +1,7 @@
 """Reads only those files of a folder that may hold a match, which is told from their bytes.
 
-A match lies in one section, and so on one line of one file. A file is passed over only if it is a trace just as
-the recorder writes one, and lacks a clue. Any other is read, so that damage and unstored text are reported.
+A match lies in one section, and so in one file. A file is passed over only if it is a trace just as the
+recorder writes one, and lacks a clue. Any other is read, so that damage and unstored text are reported.
 """
 
 import re
@@ -36,7 +36,7 @@ _decoder = msgspec.json.Decoder(_Line)
 
 @cache_scope()  # the files of one run may share their pieces
 def runs_with_clues(folder: str, clues: Sequence[re.Pattern[str]]) -> list[Run] | None:
-    """The runs under a folder that may hold all the clues, oldest first. None if no file could be passed over.
+    """The runs under a folder that may hold all the clues, oldest first. None if every file must be read.
 
     Every file of such a run's id is read too, so that it is joined and numbered as in any other command.
     """
@@ -61,7 +61,9 @@ def _id_if_no_match(file: Path, clues: Sequence[re.Pattern[str]]) -> str | None:
         text = data.decode()
     except (OSError, ValueError, RecursionError):
         return None
-    is_usual = not (header.lost or any(line.trace for line in rest) or any(map(data.__contains__, _NEEDS_READING)))
+    is_usual = not (
+        header.lost or any(line.trace for line in rest) or any(map(data.__contains__, _NEEDS_READING))
+    )
     return header.trace if is_usual and not has_clues(text, clues) else None
 
 
