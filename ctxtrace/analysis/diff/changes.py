@@ -5,11 +5,13 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ctxtrace.analysis.diff.align import Aligner, Difference, Kind
+from ctxtrace.analysis.diff.crossings import Crossings
 from ctxtrace.analysis.diff.incremental import LanePair
 from ctxtrace.analysis.diff.keys import Keys
 from ctxtrace.analysis.diff.pairing import StepPair, TraceIds, step_numbers, steps_on
 from ctxtrace.analysis.diff.recurring import Repeats
 from ctxtrace.analysis.diff.source_filter import Only, is_compared, out_of_step
+from ctxtrace.caching import cache_scope, scoped_cache
 from ctxtrace.model import TURNS, Section, Source, Step
 from ctxtrace.text.volatile import Volatile
 
@@ -44,6 +46,7 @@ class Change:
     """Hides the values that the comparison ignored in this section."""
 
 
+@cache_scope()
 def collect_changes(pairs: Sequence[StepPair], traces: TraceIds, keys: Keys, only: Only) -> list[Change]:
     """All the changes in one pair of traces, in the order of the pairs of steps that first show them."""
     repeats = Repeats(keys)
@@ -166,16 +169,18 @@ def _whereabouts(before: Step, i: int, after: Step, j: int) -> str:
 
     If it passed none, the result gives the positions: "position 2 → 5".
     """
-    for side, passed, around in (
-        ("before", before.blocks[:i], range(j + 1, len(after.blocks))),
-        ("after", before.blocks[i + 1 :], reversed(range(j))),
-    ):
-        keys = {block.key for block in passed}
-        nearest = next((index for index in around if after.blocks[index].key in keys), None)
+    crossings = _crossings(before, after)
+    for side, nearest in (("before", crossings.now_behind(i, j)), ("after", crossings.now_ahead(i, j))):
         if other := _section(after, nearest):
             name = other.name if other.block.source is after.blocks[j].source else other.source
             return f"now {side} {name}"
     return f"position {i + 1} → {j + 1}"
+
+
+@scoped_cache(maxsize=1)
+def _crossings(before: Step, after: Step) -> Crossings:
+    old, new = ([block.key for block in step.blocks] for step in (before, after))
+    return Crossings(old, new, range(len(new)))
 
 
 def _section(step: Step | None, index: int | None) -> Section | None:

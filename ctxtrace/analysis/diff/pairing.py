@@ -1,10 +1,11 @@
 """Pairs the traces of two sides, and the steps of two traces, by id, lane and content, not by number."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import TypeVar
 
+from ctxtrace.analysis.diff.alike_sets import alike_sets
 from ctxtrace.analysis.diff.keys import Keys
 from ctxtrace.analysis.diff.pair_stateless import pair_stateless
 from ctxtrace.model import SETUP, Block, Step, Trace
@@ -18,6 +19,8 @@ StepPair = tuple[Step | None, Step | None]
 
 _MIN_SCORE = 0.3
 """The lowest score at which two traces or lanes are paired. Equal content scores 1."""
+_LIKENESS_ROUNDS = 0.9, 0.7, 0.5, _MIN_SCORE
+"""Traces are paired in rounds, down to each likeness in turn, because very alike ones are quick to find."""
 _WINDOW = 60
 """How many steps of each side are compared with each other at once."""
 _OPENING_LENGTH = 300
@@ -55,7 +58,11 @@ def pair_traces(
     pairs: dict[Trace, Trace] = {}
     _pair_equal(a, b, pairs, lambda trace: trace.id)
     _pair_equal(a, b, pairs, lambda trace: tuple(sorted(keys.digests(trace.steps).values())))
-    pairs |= _pair_best(*_unpaired(a, b, pairs), lambda x, y: likeness(features(x), features(y)))
+    _pair_equal(a, b, pairs, lambda trace: frozenset(features(trace)) or trace)
+    for least in _LIKENESS_ROUNDS:
+        xs, ys = _unpaired(a, b, pairs)
+        if xs and ys:
+            pairs |= _pair_best(xs, ys, alike_sets([*map(features, xs)], [*map(features, ys)], least))
     return _in_order(a, b, pairs)
 
 
@@ -135,7 +142,8 @@ def _pair_lanes(
 
     unpaired = _unpaired(before.steps, after.steps, pairs)
     xs, ys = (list(dict.fromkeys(step.lane for step in steps)) for steps in unpaired)
-    return [(a[x], b[y]) for x, y in _pair_best(xs, ys, score).items()]
+    scored = ((score(x, y), i, j) for i, x in enumerate(xs) for j, y in enumerate(ys))
+    return [(a[x], b[y]) for x, y in _pair_best(xs, ys, scored).items()]
 
 
 def _pair_in_lane(a: list[Step], b: list[Step], pairs: dict[Step, Step], keys: Keys) -> dict[Step, Step]:
@@ -185,9 +193,8 @@ def _pair_equal(
             pairs.update(zip(xs, ys, strict=False))
 
 
-def _pair_best(a: Sequence[T], b: Sequence[T], score: Callable[[T, T], float]) -> dict[T, T]:
-    """Pairs items greedily, the highest score first, down to `_MIN_SCORE`."""
-    scored = ((score(x, y), i, j) for i, x in enumerate(a) for j, y in enumerate(b))
+def _pair_best(a: Sequence[T], b: Sequence[T], scored: Iterable[tuple[float, int, int]]) -> dict[T, T]:
+    """Pairs items greedily, the highest score first, down to `_MIN_SCORE`. Each score has two indexes."""
     pairs: dict[T, T] = {}
     taken = set()
     for _, i, j in sorted((-points, i, j) for points, i, j in scored if points >= _MIN_SCORE):

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Hashable
+from functools import lru_cache, partial
 
 from ctxtrace.analysis.diff.align import Difference
+from ctxtrace.analysis.diff.crossings import Crossings
 from ctxtrace.analysis.diff.keys import Keys
 from ctxtrace.model import TURNS, Block, Source, Step
 from ctxtrace.patterns import lazy_pattern
 from ctxtrace.text.sequences import gaps, matches
+from ctxtrace.values.grouping import grouped
 
 _SENTENCES = lazy_pattern(r"[^\n.!?。！？]+|.", re.DOTALL)
 """Cuts a text at sentence ends and newlines, and drops nothing: "Hi. Go" gives "Hi", "." and " Go"."""
@@ -23,6 +26,7 @@ class Repeats:
         self._keys = keys
         self.touched: set[int | None] = set()
         """The keys of the blocks in every difference so far."""
+        self._crossings = lru_cache(maxsize=1)(partial(_crossings_by_source, keys))
         self._identities: dict[Hashable, Hashable] = {}
         self._orders: dict[_Order, _Order] = {}
         """For each new order of two sources, the order that identifies its change."""
@@ -49,11 +53,11 @@ class Repeats:
 
         None if the block passed nothing, or passed a block of its own source.
         """
-        old, new, sources = self._keys.of(before.blocks), self._keys.of(after.blocks), after.block_sources()
-        ahead, behind = set(old[:i]), set(old[i + 1 :])
-        crossed = [(j, index) for index in range(j + 1, len(new)) if new[index] in ahead]
-        crossed += [(index, j) for index in reversed(range(j)) if new[index] in behind]
-        orders = list(dict.fromkeys(_order(sources[x], sources[y]) for x, y in crossed))
+        own, crossings = after.source_at(j), self._crossings(before, after)
+        behind = [(at, source) for source, each in crossings if (at := each.now_behind(i, j)) is not None]
+        ahead = [(at, source) for source, each in crossings if (at := each.now_ahead(i, j)) is not None]
+        orders = [_order(own, source) for _, source in sorted(behind)]
+        orders += [_order(source, own) for _, source in sorted(ahead, reverse=True)]
         if not orders or any(first is second for first, second in orders):
             return None
         # A first step has fewer sources to pass than a later one.
@@ -73,6 +77,13 @@ class Repeats:
         changed = [(x, y) for x, y in gaps(matches(a, b), len(a), len(b)) if x or y]
         edits = tuple(("".join(a[x.start : x.stop]), "".join(b[y.start : y.stop])) for x, y in changed)
         return hash((new.kind, new.name, edits)) if edits else None
+
+
+def _crossings_by_source(keys: Keys, before: Step, after: Step) -> list[tuple[Source, Crossings]]:
+    """For each source of the later step, what finds those of its blocks that a move has passed."""
+    old, new = keys.of(before.blocks), keys.of(after.blocks)
+    indexes = grouped((source, index) for index, source in enumerate(after.block_sources()))
+    return [(source, Crossings(old, new, among)) for source, among in indexes.items()]
 
 
 def _order(first: Source, second: Source) -> _Order:

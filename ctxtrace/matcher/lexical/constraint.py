@@ -1,11 +1,13 @@
 """Finds a constraint in a text: verbatim, reworded, altered or lost."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from operator import attrgetter
 from typing import NamedTuple
 
+from ctxtrace.caching import scoped_cache
 from ctxtrace.matcher.intent import takes_back
 from ctxtrace.matcher.lexical.agreement import agree, rivals, share_of
 from ctxtrace.matcher.lexical.claims import leaves_a_trace, parts_of
@@ -82,7 +84,7 @@ class Constraint:
 
     text: str
     siblings: frozenset[str] = frozenset()
-    """The sentences that stood beside it. They are other constraints, however like it they are."""
+    """The sentences that it stood among. Those that do not hold it are other constraints, however like it."""
     strict: bool = False
     """Whether only a clear rewording keeps it. Otherwise a likely one has the benefit of the doubt."""
 
@@ -160,8 +162,12 @@ class Constraint:
 
     def _has_other_instruction(self, text: str) -> bool:
         """Whether the text has an instruction that restates no sibling, and so might restate this one."""
-        sibling_terms = frozenset().union(*map(terms_in, self.siblings))
+        everywhere, counts = _terms_among(self.siblings)
+        own = Counter(term for each in self.siblings if self.text in each for term in terms_in(each))
+        sibling_terms = everywhere - {term for term, count in own.items() if count == counts[term]}
         for passage in passages(text):
+            if passage.terms <= sibling_terms:
+                continue
             if weight(passage.terms & sibling_terms) < _HALF * weight(passage.terms):
                 stances = {part.stance for part in clauses(passage.text) if part.marked}
                 if passage.listed or stances - {Stance.LEAVE}:
@@ -188,10 +194,12 @@ class Constraint:
 
     def _candidates(self, claim: Clause, text: str, least: float) -> Iterator[_Candidate]:
         """The clauses of the text that have a word of the constraint, a related one, or a figure."""
+        own_terms = terms_in(self.text)
         for passage in passages(text):
-            share = share_of(claim, passage.terms)
-            is_sibling = passage.sentence in self.siblings and not terms_in(self.text) <= passage.terms
-            if share < least or is_sibling:
+            is_sibling = passage.sentence in self.siblings and self.text not in passage.sentence
+            if is_sibling and not own_terms <= passage.terms:
+                continue
+            if (share := share_of(claim, passage.terms)) < least:
                 continue
             if share or claim.quantities or echoed(folded(self.text), folded(passage.text)):
                 for clause in clauses(passage.text):
@@ -214,6 +222,13 @@ class Constraint:
                 certain=found.conflict.certain and (has_rival or (is_clear and found.signs.covered >= _HALF))
             )
         return change_of_meaning(self.text, found.claim, found.clause, found.passage)
+
+
+@scoped_cache(maxsize=8)
+def _terms_among(sentences: frozenset[str]) -> tuple[frozenset[str], Counter[str]]:
+    """The terms of these sentences, and how many of the sentences have each."""
+    counts = Counter(term for sentence in sentences for term in terms_in(sentence))
+    return frozenset(counts), counts
 
 
 def _is_next_to_nothing(found: _Candidate) -> bool:

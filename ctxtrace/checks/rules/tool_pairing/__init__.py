@@ -8,18 +8,16 @@ from ctxtrace.analysis.losses import cause_of_loss
 from ctxtrace.checks.per_block import tallies
 from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, excerpt, lanes_of
 from ctxtrace.checks.rules.tool_pairing.misplaced import Misplaced, Order, report_misplaced
+from ctxtrace.checks.rules.tool_pairing.open_calls import NAMELESS, OpenCalls, labels_of, labels_sought
 from ctxtrace.checks.subjects import tool_of
 from ctxtrace.model import SETUP, Block, Source, Step, Trace
-
-_NAMELESS = ("tool result", "observation", "api output")
-"""The names that a result has when it does not say which tool gave it."""
 
 
 class _Unpaired:
     """A tally of the calls and results in a context that lack a partner."""
 
     def __init__(self, called: set[str]) -> None:
-        self.calls: list[Block] = []
+        self.calls = OpenCalls()
         self.results: list[Block] = []
         self.order = Order()
         self.has_tools = False
@@ -39,7 +37,7 @@ class _Unpaired:
             self._follows_unseen = False  # a whole turn has passed, so no unseen call is still open
         if block.withheld and block.source not in SETUP:
             self.is_doubtful |= bool(self.calls)
-            self._follows_unseen, self.calls = True, []
+            self._follows_unseen, self.calls = True, OpenCalls()
         elif block.served or (block.opaque and not block.cleared) or (whole is not block and whole is last):
             pass  # it needs no partner, or is more of a result that was just read
         elif block.source is Source.TOOL_CALLS and (block.whole or block.part):
@@ -49,7 +47,7 @@ class _Unpaired:
             if block.is_async:  # its result may come at any time, or never
                 self._answered_ids.add(block.call_id)
             else:
-                self.calls.append(block)
+                self.calls.add(block)
             self._called.add(block.name)
         elif whole.source is Source.TOOL_RESULTS:
             self._add_result(whole)
@@ -58,9 +56,8 @@ class _Unpaired:
     def _add_result(self, result: Block) -> None:
         """Pair a result with the latest open call that it answers, or else note that it has none."""
         if result.part and not result.call_id:  # loose text, which may hold any number of results
-            self.calls = []
-        elif call := next((call for call in reversed(self.calls) if _answers(result, call)), None):
-            self.calls.remove(call)
+            self.calls = OpenCalls()
+        elif call := self.calls.take(result):
             self._answered_ids.add(call.call_id)
         elif result.role == "tool" and self._needs_a_call(result):
             self.has_tools = True
@@ -81,14 +78,7 @@ class _Unpaired:
         if result.call_id:
             return result.call_id not in self._answered_ids
         follows_text = self._last and self._last.role in ("assistant", "tool") and not self._last.call
-        return result.name in self._called or not (follows_text or result.name.lower() in _NAMELESS)
-
-
-def _answers(result: Block, call: Block) -> bool:
-    """Whether a result can belong to a call: by id if both have one, or else by the tool's name."""
-    if result.call_id and call.call_id:
-        return result.call_id == call.call_id
-    return result.name == call.name or result.name.lower() in _NAMELESS
+        return result.name in self._called or not (follows_text or result.name.lower() in NAMELESS)
 
 
 def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
@@ -126,10 +116,12 @@ def _was_sent_whole(trace: Trace) -> bool:
 
 def _faults(step: Step, following: Step | None, unpaired: _Unpaired, shows_calls: bool) -> list[list[Block]]:
     """The unpaired results and then the unpaired calls that are real faults, leaving out an empty list."""
-    calls, results = unpaired.calls, unpaired.results
+    calls, results = list(unpaired.calls), unpaired.results
     if step.call.shape == "parts":  # named parts come in any order, and may leave the calls out altogether
-        calls = [call for call in calls if not any(_answers(result, call) for result in results)]
-        results = [r for r in results if shows_calls and not any(_answers(r, c) for c in unpaired.calls)]
+        filed = {label for call in calls for label in labels_of(call)}
+        sought = {label for result in results for label in labels_sought(result)}
+        calls = [call for call in calls if sought.isdisjoint(labels_of(call))]
+        results = [result for result in results if shows_calls and filed.isdisjoint(labels_sought(result))]
     if calls and step.blocks[-1].role == "assistant" and not _was_sent(step, following):
         last_reply = takewhile(lambda block: block.role == "assistant", reversed(step.blocks))
         running = sum(block.source is Source.TOOL_CALLS and not block.served for block in last_reply)

@@ -6,7 +6,7 @@ A `.json` log is one document, `{"eval": {...}, "samples": [...]}`. A `.eval` lo
 
 from collections.abc import Iterator
 
-from ctxtrace.importers.builder import RunBuilder, response_of
+from ctxtrace.importers.builder import Pool, RunBuilder, response_of
 from ctxtrace.importers.conversation import Conversation, Turn, is_by_model
 from ctxtrace.importers.fields import count, error_text, first, listed, non_empty
 from ctxtrace.importers.formats.inspect_ai.sample import Sample
@@ -54,9 +54,10 @@ def _run(record: Json, evaluation: Json, log: Log) -> Run:
         Conversation(builder, meta).grow_to(turns)
         return builder.run
     builder = RunBuilder(id, FORMAT, exact=True)
+    pool = builder.pool_of(sample.pool)
     for event, agent in _model_events(sample.events, None, log):
         with log.tolerating():
-            _add_call(event, sample, builder, Options(agent=event.get("role") or agent, meta=meta))
+            _add_call(event, sample, pool, builder, Options(agent=event.get("role") or agent, meta=meta))
     lacks = () if sample.is_complete else (Lack.CONTENT,)
     # Inspect logs its own form of the messages, which it converts for each provider.
     builder.run.origin = Origin(FORMAT, sample.is_complete, lacks, keeps_ids=False)
@@ -87,9 +88,10 @@ def _model_events(events: list[Json], agent: Json, log: Log) -> list[tuple[Json,
     return calls
 
 
-def _add_call(event: Json, sample: Sample, builder: RunBuilder, options: Options) -> None:
+def _add_call(event: Json, sample: Sample, pool: Pool, builder: RunBuilder, options: Options) -> None:
     config, output = event.get("config") or {}, event.get("output")
-    body = {"model": event["model"], "messages": sample.input_of(event)}
+    ranges = sample.ranges_of(event)
+    body = {"model": event["model"], "messages": [] if ranges else sample.messages(event["input"])}
     body |= {key: config[key] for key in _PARAMETERS if config.get(key) is not None}
     if tools := sample.tools_of(event):
         body |= {"tools": tools} | non_empty(tool_choice=event.get("tool_choice"))
@@ -101,7 +103,8 @@ def _add_call(event: Json, sample: Sample, builder: RunBuilder, options: Options
     if not (error or event.get("pending")):
         reply = sample.messages([choice["message"] for choice in listed(first(output, "choices"))[:1]])
         response = response_of(reply, _usage(first(output, "usage"))) | {"model": first(output, "model")}
-    builder.add_call(body, response, time=event.get("timestamp"), error=error, options=options)
+    time = event.get("timestamp")
+    builder.add_call(body, response, time=time, error=error, options=options, pooled=pool.ranges(ranges))
 
 
 def _usage(counts: Json) -> Usage | None:

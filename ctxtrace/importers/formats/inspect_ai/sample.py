@@ -17,19 +17,18 @@ class Sample:
         self.is_complete = True
         """Whether every reference so far has led to its text or its messages."""
         self._attachments = first(record, "attachments transcript.content") or {}
-        self._pool = self.messages(listed(first(record, "events_data.messages message_pool")))
+        self.pool = self.messages(listed(first(record, "events_data.messages message_pool")))
 
     def messages(self, logged: list[Json]) -> list[Json]:
         """Inspect's messages in the Chat Completions format, with their attachments in place."""
         return [_message(self._resolved(message)) for message in logged]
 
-    def input_of(self, event: Json) -> list[Json]:
-        """The messages of a model event, which may name ranges of the pool instead of holding them."""
-        if not (ranges := event.get("input_refs")):
-            return self.messages(event["input"])
-        if any(end > len(self._pool) for _, end in ranges):
+    def ranges_of(self, event: Json) -> list[Json]:
+        """The ranges of the pool that a model event names instead of holding its messages. Empty if none."""
+        ranges = event.get("input_refs") or []
+        if any(end > len(self.pool) for _, end in ranges):
             self.is_complete = False
-        return [message for start, end in ranges for message in self._pool[start:end]]
+        return ranges
 
     def tools_of(self, event: Json) -> list[Json]:
         """The tool definitions of a model event. Their `options` are for Inspect, and may hold a key."""
