@@ -7,6 +7,7 @@ from rich.text import Text
 from ctxtrace.checks import check
 from ctxtrace.client.behaviour import Behaviour
 from ctxtrace.client.sender import Sender
+from ctxtrace.client.variants import Original
 from ctxtrace.model import Step, Trace
 from ctxtrace.report.check import check_lines
 from ctxtrace.report.diff import gate_lines
@@ -56,7 +57,7 @@ def _why_paragraphs(good: Step, bad: Step, model_url: str, width: int) -> list[I
     """Ask the scripted model which difference between two steps makes it overspend, and show the answer."""
     if not model_url:
         return [wrapped(_NO_SERVER, width)]
-    inquiry = Inquiry(bad, Behaviour.from_flags(None, _OVERSPENDS), good)
+    inquiry = Inquiry(Original(bad), Behaviour.from_flags(None, _OVERSPENDS), good)
     sender = Sender(inquiry.original, model_url, key="")
     arguments = f"why {inquiry.original.ref} --calls {_OVERSPENDS} --against {good.trace.id}@{good.number}"
     return [wrapped(_WHY, width), _command(arguments, why_lines(inquiry.run(sender), sender, width))]

@@ -161,7 +161,7 @@ def _replies(
     for at, (text, count) in enumerate(counts.most_common(_MOST_REPLIES)):
         reply = by_text[text]
         shows = behaviour and not reply.error and behaviour.shown_in(reply)
-        share = f"  {count} of {len(replies)}" if len(replies) > 1 else ""
+        share = f"  {count} of {len(replies)} replies" if len(replies) > 1 else ""
         yield from [Text()] if at else []
         yield Text.assemble((label, "bold"), (share, "dim"), ("  matches" if shows else "", "magenta"))
         lines = list(wrapped(text, width, "red" if reply.error else ""))

@@ -24,14 +24,16 @@ def why(
     from ctxtrace.cli.consent import confirm
     from ctxtrace.client.behaviour import Behaviour
     from ctxtrace.client.sender import Sender
+    from ctxtrace.client.variants import Original
     from ctxtrace.report.why import doubts_about, why_json, why_lines
     from ctxtrace.traces.load import one_step
     from ctxtrace.workflows.why import Inquiry
 
     behaviour = Behaviour.from_flags(says, calls)
-    inquiry = Inquiry(one_step(ref), behaviour, None if against is None else one_step(against), model)
-    sender = Sender(inquiry.original, base_url, max_calls, "why")
-    confirm(sender, max_calls, yes, doubts_about(behaviour, inquiry.original.step))
+    original = Original(one_step(ref), model, may_change_format=base_url is None)
+    inquiry = Inquiry(original, behaviour, None if against is None else one_step(against))
+    sender = Sender(original, base_url, max_calls, "why")
+    confirm(sender, max_calls, yes, doubts_about(behaviour, original.step))
     result, out = inquiry.run(sender), Output()
     if format is Format.JSON:
         out.report(**why_json(result, sender))

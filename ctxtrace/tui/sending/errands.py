@@ -83,7 +83,7 @@ def why_errand(
 ) -> Errand:
     """Search for the cause of a behaviour at a step, perhaps among its differences from a good one."""
     behaviour = Behaviour.from_flags(says, calls)
-    inquiry = Inquiry(step, behaviour, good)
+    inquiry = Inquiry(Original(step), behaviour, good)
     sender = _sender(inquiry.original, "why", demo_url)
     where = f"what differs from {good.trace.id}@{good.number}" if good else "the context"
 

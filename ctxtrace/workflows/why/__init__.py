@@ -54,11 +54,13 @@ class Inquiry:
     With `good`, only the differences from that step are suspects.
     """
 
-    def __init__(self, step: Step, behaviour: Behaviour, good: Step | None = None, model: str | None = None):
-        self.original = Original(step, model)
+    def __init__(self, original: Original, behaviour: Behaviour, good: Step | None = None) -> None:
+        self.original, step = original, original.step
         self._step, self._good, self._behaviour = step, good, behaviour
         if good:
-            self._template = template_between(good, step, self.original, Original(good, model or step.model))
+            self._template = template_between(
+                good, step, original, Original(good, original.model, may_change_format=not original.is_native)
+            )
         else:
             self._template = template_of(step, self.original, behaviour.tool)
         # The search undoes the later suspects first, so the request stays for as long as it can.
@@ -68,7 +70,7 @@ class Inquiry:
                 "the two contexts are the same. `ctxtrace diff` compares their parameters too."
             )
         if not self._suspects:
-            raise CtxtraceError("this context holds nothing but its question, so there is nothing to remove.")
+            raise CtxtraceError(f"{original.ref} holds nothing but its question, so nothing can be removed.")
         tools = [part.block.name for part in self.original.parts if part.block.source is Source.TOOLS]
         if behaviour.tool and tools and behaviour.tool not in tools and not behaviour.shown_in(step.answer):
             raise CtxtraceError(

@@ -69,7 +69,7 @@ class Model:
 
 
 def explained(step, refunds, good=None):
-    inquiry = Inquiry(step, Behaviour.from_flags(None, "refund"), good)
+    inquiry = Inquiry(Original(step), Behaviour.from_flags(None, "refund"), good)
     return inquiry.run(Model(inquiry.original, lambda text: '"refund"' in text and refunds(text)))
 
 
@@ -265,7 +265,7 @@ def test_nothing_is_sent_without_consent_or_for_a_mistake(why):
 
 
 def test_ctrl_c_gives_what_is_known():
-    inquiry = Inquiry(chat(), Behaviour.from_flags(None, "refund"))
+    inquiry = Inquiry(Original(chat()), Behaviour.from_flags(None, "refund"))
 
     def refunds(text):
         if model.calls > 15:
