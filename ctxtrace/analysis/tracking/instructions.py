@@ -22,6 +22,8 @@ from ctxtrace.text.terms import key_terms, weight
 
 _TASK_SPAN = 3
 """After this many later requests, the opening request is no longer taken to be the task in hand."""
+_FIRM_SPAN = 12
+"""After this many later requests, a duty or a ban that names no occasion may well be about finished work."""
 _LONGEST_BRIEF = 1000
 """Characters. A longer opening request is a plan, whose imperatives are mostly its steps."""
 _LONGEST_ASSENT = 200
@@ -115,7 +117,8 @@ def instructions_in(message: Block, context: Sequence[Block], is_opening: bool) 
         elif requests_since and (points_at_something(sentence) or _was_carried_out(sentence, calls)):
             yield sentence, is_pending
         else:
-            yield sentence, force is Force.FIRM or sets_the_task or is_pending
+            is_recent = requests_since < _FIRM_SPAN
+            yield sentence, (force is Force.FIRM and is_recent) or sets_the_task or is_pending
 
 
 def _was_carried_out(sentence: str, calls: Sequence[str]) -> bool:

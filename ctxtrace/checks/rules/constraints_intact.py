@@ -45,7 +45,8 @@ main clause is a ban, a duty, a limit or a way of working ("Use metric units"). 
 last") stands if the model only acknowledged it. What the user types while declining a tool call, or in answer
 to a question tool, counts, and so does a decision of theirs that a summary spells out. A limit on what the
 user is looking for ("What's a good laptop under $900?") stands while they are still choosing. The loss of a
-sentence that may have been carried out ("make sure it's on that board", before the user moved on) is info.
+sentence that may have been carried out ("make sure it's on that board", before the user moved on) is info,
+and so is that of one which names no occasion and is a dozen requests old.
 
 Summaries and sliding windows keep the task and shed its conditions, and the model cannot obey what it is no
 longer shown. The check says that the wording is present, not that the model will follow it.

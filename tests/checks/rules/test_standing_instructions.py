@@ -185,3 +185,19 @@ def test_openclaws_own_prompts_set_no_constraint(opening):
         [user("Plan my week."), assistant("Done."), user(f"{opening} Never overwrite an entry.")]
     )
     assert [section.source for section in trace.steps[0].sections][-1] == "other"
+
+
+@pytest.mark.parametrize(
+    ("said", "later", "severity"),
+    [
+        ("Don't touch the billing tables.", 2, "warning"),
+        ("Don't touch the billing tables.", 14, "info"),
+        ("Never touch the billing tables.", 14, "warning"),
+    ],
+)
+def test_a_ban_from_long_ago_is_sure_only_if_it_speaks_of_every_occasion(said, later, severity):
+    turns = [user("Tidy the shop's schema."), assistant("Which part first?"), user(said)]
+    for number in range(later):
+        turns += [assistant("I renamed a column and ran the tests."), user(f"Now tidy shelf table {number}.")]
+    findings = check_together([recorded(turns, turns[-3:])])[0].findings
+    assert [found.severity for found in findings if found.rule == "constraints-intact"] == [severity]

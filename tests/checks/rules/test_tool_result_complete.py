@@ -315,7 +315,7 @@ def test_a_stub_that_shortens_the_command_in_it_says_so():
     [("was saved to the arch", [("warning", 1)]), ("was not saved", [])],
 )
 def test_other_results_spell_out_what_was_cut(ending, expected):
-    results = [f"Order {n} was saved to the archive." for n in range(3)] + [f"Order 9 {ending}"]
+    results = [f"Order {n} was saved to the archive." for n in range(3)] + [f"{LOG[:80]}\nOrder 9 {ending}"]
     turns = [each for n, text in enumerate(results) for each in tool_turn("save", {"n": n}, text)]
     assert findings(turns) == expected
 
@@ -353,7 +353,7 @@ def test_whole_lines_and_short_fields_leave_strings_whole(command, result, is_cu
     ("tool", "arguments", "result"),
     [
         ("sh", {}, "Sent it.\r\n[1G[0K[?25h"),
-        ("sh", {}, "/home/marlowevance\nmarlowev"),
+        ("sh", {}, f"{LOG}/home/marlowevance\nmarlowev"),
         ("read", {"path": "notes.md"}, "Set it up so:\n```sh\nmake all\n"),
         ("read", {"path": "a.go"}, "<file>\n1: package a\n</file>\nProblems:\n  Line 9: unused name"),
         ("sh", {"command": "echo 'notify(depot, rou' | tee a.py"}, "notify(depot, rou"),

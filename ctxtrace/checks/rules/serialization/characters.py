@@ -43,8 +43,8 @@ _BINARY_NAME = lazy_pattern(
     r"(?i)(?:\.(?:png|jpe?g|gif|webp|ico|pdf|docx?|xlsx?|pptx?|zip|gz|tar|jar|mp[34]|wav|bin|exe|dll|so|pyc"
     r"|db|sqlite3?|wasm|woff2?|ttf|pkl|parquet)|/dev/u?random)[\"']?\s*(?:[|;,}]|$)"
 )
-_CONTROL = lazy_pattern(r"[\x00-\x06\x0e-\x1a]|%PDF-")
-"""What binary data holds and text in any encoding does not."""
+_CONTROL = lazy_pattern(r"[\x00-\x06\x0e-\x1a]|\\u0000|%PDF-")
+"""What binary data holds, also as JSON spells it, and text in any encoding does not."""
 _ENTITY = lazy_pattern(r"&(?:quot|amp|lt|gt|apos|#x27|#0?39|#34);")
 _TAG = lazy_pattern(
     r"(?:<|\\u003[cC])(?:\\?/[A-Za-z]|[!?]\w|!--|[A-Za-z][\w:-]*+(?:\s+[\w:-]+=|\s?/>)|(?:br|p|li|td)>)"

@@ -88,7 +88,7 @@ def plain_cut(text: str, vocabulary: str, usual_ending: str, elsewhere: Elsewher
     is_listing, line = _is_listing(text), _last_line(text)
     if "\ufffd" in line or elsewhere.ends_a_line(line):  # binary data ends anyhow
         return None
-    if elsewhere.surely_finishes_word(line):
+    if len(text) >= _SHORTEST_COMPARED and elsewhere.surely_finishes_word(line):
         return "stops in the middle of a word"
     if _is_mid_code(line):
         return "stops in the middle of a value"
@@ -136,7 +136,7 @@ def stops_short(text: str) -> bool:
     """Whether a text ends without closing punctuation or a line break. Half of all whole results do too."""
     if text.endswith(("*", "._")):  # emphasis closes after the full stop
         return not text.rstrip("*_").endswith(_STOPS[1:])
-    return not text.endswith((*_STOPS, *"}])>", '."', '"""', "```"))
+    return not text.endswith((*_STOPS, *"}])>", " |", '."', '"""', "```"))
 
 
 def _is_listing(text: str) -> bool:
