@@ -53,6 +53,8 @@ _EXIT_STATUS = lazy_pattern(
 _EXIT_CLUES = ("exit", "returncode", "return_code", "退出码")
 """`_EXIT_STATUS` cannot match without one of these, and they are far quicker to look for."""
 _OUTPUT_LABEL = lazy_pattern(r"(?m)^Output:$|<output>")
+_NO_OUTPUT = lazy_pattern(r'''\s*\{\s*"output": ?""''')
+"""The start of an object that gives a command's output, which is empty, ahead of its exit status."""
 _CANCELLED = lazy_pattern(
     r"(?i)sibling tool call|\b(?:cancell?ed|skipped|not executed)\W+(?:because|parallel|since|due to)"
     r"|\A[\w ,]{0,60}\btool[\w ,]{0,40} was (?:interrupted|aborted|cancell?ed)|已取消|被取消"
@@ -99,7 +101,7 @@ def is_failure(result: Block) -> bool:
     has_clue = any(map(text[:_HEAD].casefold().__contains__, _EXIT_CLUES))
     if has_clue and (status := _EXIT_STATUS.search(text, 0, _HEAD)):
         start = _OUTPUT_LABEL.search(text, status.end(), status.end() + 100) or status
-        output = text[start.end() :].strip()
+        output = "" if _NO_OUTPUT.match(text) else text[start.end() :].strip()
         # A search that finds nothing exits with 1 and says nothing.
         says_why = result.failed or len(output) > _LONGEST_SILENCE or bool(_ERROR.match(text))
         is_brief = len(text) < _LONG_OUTPUT or "Traceback (most recent" in output[:200]

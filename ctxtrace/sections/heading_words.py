@@ -98,7 +98,7 @@ FRAMEWORK_TAGS = _any_of(r"""
 """XML tags that an agent framework inserts into a user message, such as `<system-reminder>`."""
 NOTIFICATION = _any_of(r"""
     \s*<[\w-]*notification[ >]
-    \s*(pre-compaction memory flush\.|a new session was started via /new)
+    \s*(pre-compaction memory flush\.|a new session was started via /new|read heartbeat\.md if it exists)
     \s*\[(system|automated|background|subagent)( \w+)? (notification|notice|note|message|event|task)\b
     \s*[\[【]系[统統](通知|消息|提示)[\]】:：]
     \s*\w+(:\w+)? hook (feedback|output|success|(blocking )?error):

@@ -165,6 +165,7 @@ def _unfilled(text: str) -> dict[str, str]:
     slots: dict[str, str] = {}
     meant: set[str] = set()
     layout = _LAYOUT.search(prose)
+    assigned = set(re.findall(r"(?m)^(\w+)=", prose))  # the variables of a pasted script
     for slot in islice(_SLOT.finditer(prose), _MOST_SLOTS):
         start, end = slot.span()
         if prose.endswith("$", 0, start):
@@ -178,7 +179,8 @@ def _unfilled(text: str) -> dict[str, str]:
             and layout.end() < start
             and (not (left + right).strip() or _is_form(prose[layout.end() : end + len(right)]))
         )
-        if is_line_of_layout or _ABOUT_SLOTS.search(sentence) or _EXPLAINED.search(sentence):
+        is_assigned = name.startswith("$") and name.strip("${}") in assigned
+        if is_line_of_layout or is_assigned or _ABOUT_SLOTS.search(sentence) or _EXPLAINED.search(sentence):
             meant.add(name)
         elif not (name in slots or _is_code(name, left, right) or _is_example(sentence, before, left, right)):
             slots[name] = text[start - min(len(left), 60) : end + min(len(right), 40)]

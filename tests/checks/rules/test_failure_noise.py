@@ -35,6 +35,7 @@ FAILURES = [
     "<returncode>2</returncode>\n<output>\nls: cannot access 'a'\n</output>",
 ]
 ORDINARY = [
+    '{"output":"","metadata":{"exit_code":1,"duration_seconds":0.6}}',
     "Errors are logged to the audit table.",
     "Error handling in Python: a guide",
     "Error handling is described in chapter 4.",

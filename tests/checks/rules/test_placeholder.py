@@ -52,6 +52,7 @@ MEANT = [
     "Return your answer as {city}, {country}",
     "Write \\frac{ab}{cd} and x^{max} in LaTeX.",
     "The set {a} or {1, 2} or {}.",
+    "BAR=widgets\n${BAR} daemon",
     "Logs are in ${HOME} and ${BUILD_DIR}.",
     'print(f"Total {total}")',
     "It failed:\n#0 app.php(9): run()\n#1 {main}",

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 from itertools import islice
 
+from ctxtrace.analysis.metrics.room import known_keeper
 from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, Threshold, excerpt, lanes_of, title_of
 from ctxtrace.checks.rules.residue.other_tasks import TaskHistory
 from ctxtrace.checks.rules.residue.owners import Leak, leaks_in, owners_of
@@ -122,6 +123,8 @@ def _after_restart(step: Step) -> Block | None:
     The system prompt is what opens the context. A system note that first comes after a request is none, and
     nor is one that middleware puts at every turn, between a request and its reply.
     """
+    if known_keeper(step) and not step.trace.run.origin.exact:
+        return None  # a coding agent gives its instructions again when a session is resumed on purpose
     opening, answered, restarted = None, False, False
     for block in step.blocks:
         if block.source is Source.SYSTEM:
