@@ -7,11 +7,13 @@ from typing import ClassVar
 
 from textual.app import App, SystemCommand
 from textual.binding import Binding
+from textual.events import Event, Key, Paste
 from textual.screen import Screen
 
 from ctxtrace.traces.watch import TraceWatcher
 from ctxtrace.tui.following import follow
 from ctxtrace.tui.screen import Help, View, key_descriptions
+from ctxtrace.tui.widgets.prompt import Prompt
 
 
 class Viewer(App[None]):
@@ -54,6 +56,29 @@ class Viewer(App[None]):
             self.push_screen(self._offer)
         if self._watcher:
             self._polling = asyncio.create_task(follow(self._watcher, self._watching_screens))
+
+    async def on_event(self, event: Event) -> None:
+        """Act on each key before the next is read, so that keys typed in a burst go where they are meant to.
+
+        Textual would pass them all to the focused widget first, and only then see that `/` opens a prompt.
+        """
+        if isinstance(event, Key | Paste) and not event.is_forwarded:
+            if isinstance(self.screen, Prompt):
+                await self.screen.ready.wait()
+            if isinstance(event, Key) and self.app_focus and await self._press(event):
+                return
+        await super().on_event(event)
+
+    async def _press(self, key: Key) -> bool:
+        """Type a key into an open prompt, or run its binding. Returns False to leave the key to Textual."""
+        screen = self.screen
+        if isinstance(screen, Prompt) and key.character and key.is_printable:
+            screen.type(key.character)
+            return True
+        if isinstance(screen, View | Prompt) and screen.is_mounted:
+            active = screen.active_bindings.get(key.key)
+            return active is not None and await self.run_action(active.binding.action, active.node)
+        return False
 
     def _watching_screens(self) -> Iterable[object]:
         """The open screens that show the watcher's runs: all but those that were opened from the offer."""

@@ -227,3 +227,28 @@ def test_uncounted_tokens_and_an_assumed_window_are_named():
     trace = recorded({"model": "claude-sonnet-4-5", "messages": turns}, response=reply)
     (screen,) = screens(replay(trace), "1")
     assert "(assumed), ~" in screen
+
+
+def test_keys_typed_in_a_burst_reach_the_prompt_in_order(demo):
+    async def drive():
+        async with Viewer(replay(demo[1])).run_test() as pilot:
+            await settled(pilot)
+            for key in ("slash", *"eurq", "backspace", *"os", "enter"):
+                pilot.app.simulate_key(key)
+            return await settled(pilot)
+
+    assert '"euros"' in asyncio.run(drive())
+
+
+def test_in_a_short_terminal_the_curve_makes_way_for_reading(demo):
+    seen = screens(replay(demo[1]), "down", "enter", "3", "1", "z", "z", "escape")
+    tabs_rows = [next(y for y, line in enumerate(page.splitlines()) if "1 Context" in line) for page in seen]
+    assert [y > 2 for y in tabs_rows] == [True, False, True, False, True, False, True]
+
+
+def test_constraints_that_never_change_are_folded():
+    rules = [f"Never mention {fruit}." for fruit in ("apples", "pears", "plums", "figs")]
+    trace = recorded([system(" ".join(rules)), user("Hi")])
+    folded, listed, again = screens(replay(trace), "3 pagedown", "enter", "enter", size=(80, 40))
+    assert "4 constraints never change" in folded
+    assert ["Never mention figs." in page for page in (folded, listed, again)] == [False, True, False]

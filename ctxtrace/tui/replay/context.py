@@ -1,7 +1,7 @@
 """The Context pane: a map of the context, its sections, and the text of the chosen one."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import ClassVar
 
@@ -50,8 +50,10 @@ class ContextPane(Vertical):
         Binding("s", "send", "Send", tooltip="Send the step again, less what is marked. Asks first"),
     ]
 
-    def __init__(self) -> None:
+    def __init__(self, on_reading: Callable[[], None]) -> None:
+        """`on_reading` is called when the reader takes the whole pane, and when it gives it back."""
         super().__init__(id="context")
+        self._report_reading = on_reading
         self._reader = Reader(lambda: self._widen_reader(False))
         self._list, self._map = Sections(self._reader, self._show_entry), Canvas("map", self._pick)
         self._grouped, self._expanded = True, set[Source]()
@@ -62,9 +64,14 @@ class ContextPane(Vertical):
         yield from (self._map, Horizontal(self._list, self._reader), self._drops_bar)
 
     @property
+    def is_reading(self) -> bool:
+        """Whether the reader fills the pane."""
+        return self._reader.can_focus
+
+    @property
     def active_half(self) -> Pager:
         """The widget that is to have the focus: the reader if it fills the pane, else the list."""
-        return self._reader if self._reader.can_focus else self._list
+        return self._reader if self.is_reading else self._list
 
     def show_step(self, data: ReplayData, step: Step, place: Place) -> None:
         """List a step's sections, and choose the block that `place` names.
@@ -157,6 +164,7 @@ class ContextPane(Vertical):
         """Give the reader the whole pane and the focus, or bring the list back."""
         self._reader.can_focus, self._list.display = wide, not wide
         self.active_half.focus()
+        self._report_reading()
 
     def _choose(self, entry: Entry, keep_scroll: bool = True) -> None:
         """Rebuild the list so that it holds an entry, and put the cursor there."""

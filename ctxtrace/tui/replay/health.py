@@ -6,6 +6,7 @@ from functools import partial
 
 from rich.text import Text
 
+from ctxtrace.analysis.tracking.history import Status
 from ctxtrace.checks.rule import VERDICT_OF, Finding, Severity
 from ctxtrace.model import Source, Step, Trace
 from ctxtrace.report.check import VERDICT_LOOKS, checklist_lines, finding_lines
@@ -18,9 +19,18 @@ from ctxtrace.tui.widgets.pager import Item, fixed
 
 _LOSS_RULES = ("goal-visible", "constraints-intact")
 """The rules that report lost text, for which a new summary may be to blame."""
+_MOST_UNFOLDED = 3
+"""If more constraints than this never change, they are folded into one row."""
 
 
-def health_items(data: ReplayData, step: Step) -> list[Item]:
+class Fold:
+    """The target of the row that stands for the constraints that never change. It has no text to blame."""
+
+    def __str__(self) -> str:
+        return ""
+
+
+def health_items(data: ReplayData, step: Step, is_unfolded: bool) -> list[Item]:
     """The pane's items for a step.
 
     In order: errors and warnings (first those that begin here), the checklist, the step's other findings,
@@ -40,7 +50,7 @@ def health_items(data: ReplayData, step: Step) -> list[Item]:
         numbers, rows = data.tracked[step.lane]
         title = Text(f"Goal and constraints, {step_span(numbers[0], numbers[-1])}", "bold")
         items += [fixed(Text(), title), Item(legend)]
-        items += [Item(partial(_tracked_lines, row, numbers, step), row) for row in rows]
+        items += _tracked_items(rows, numbers, step, is_unfolded)
     shown = set(here)
     if elsewhere := [each for each in health.findings if shown.isdisjoint(each.by_lane or [each])]:
         items.append(fixed(Text(), Text("At other steps", "bold")))
@@ -49,6 +59,22 @@ def health_items(data: ReplayData, step: Step) -> list[Item]:
         items.append(fixed(Text(), Text("Accepted", "bold")))
         items += [Item(partial(accepted_lines, [finding]), finding) for finding in health.accepted]
     return items
+
+
+def _tracked_items(rows: Sequence[Row], numbers: Sequence[int], step: Step, is_unfolded: bool) -> list[Item]:
+    """An item for each goal and constraint. Many constraints that stay verbatim come last, under a fold."""
+    steady, others = [], []
+    for row in rows:
+        item = Item(partial(_tracked_lines, row, numbers, step), row)
+        if row.followed.kind == "constraint" and row.worst.observation.state is Status.VERBATIM:
+            steady.append(item)
+        else:
+            others.append(item)
+    if len(steady) <= _MOST_UNFOLDED:
+        return others + steady
+    sign, action = ("▾", "folds") if is_unfolded else ("▸", "lists")
+    line = Text.assemble(f"{sign} {len(steady):,} constraints never change", (f"  ⏎ {action} them", "dim"))
+    return [*others, Item(lambda _: [line], Fold()), *(steady if is_unfolded else ())]
 
 
 def _full_lines(finding: Finding, trace: Trace, width: int) -> Iterator[Text]:

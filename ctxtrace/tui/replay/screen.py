@@ -21,7 +21,7 @@ from ctxtrace.tui.replay import bars, bindings
 from ctxtrace.tui.replay.changes import ChangesPane
 from ctxtrace.tui.replay.context import ContextPane
 from ctxtrace.tui.replay.data import ReplayData
-from ctxtrace.tui.replay.health import health_items
+from ctxtrace.tui.replay.health import Fold, health_items
 from ctxtrace.tui.replay.lanes import lane_items
 from ctxtrace.tui.replay.playhead import Playhead
 from ctxtrace.tui.replay.search import SearchPane, sentence_of
@@ -39,6 +39,8 @@ from ctxtrace.workflows.accept import accept_findings
 
 _SECONDS_PER_STEP = 0.4
 """The pace of playing."""
+_ROOMY_ROWS = 32
+"""In a terminal with fewer rows, the curve makes way for a section that is being read."""
 
 
 class Replay(View):
@@ -53,7 +55,7 @@ class Replay(View):
         super().__init__()
         self._playhead, self._pane = Playhead(data, number), bars.PANES[0]
         self._timeline = Timeline(lambda step: self._go(Place(step.number)))
-        self._context_pane = ContextPane()
+        self._context_pane = ContextPane(self._fit_curve)
         self._changes, self._search = ChangesPane(), SearchPane(lambda: self.action_pane("search"))
         self._title, self._checklist, self._tabs = map(Canvas, ("title", "checklist", "tabs"))
         pickers = (self._changes, Picker("health"), Picker("lanes"), self._search)
@@ -61,6 +63,10 @@ class Replay(View):
         """Every pane but Context, by name."""
         self._came_from: tuple[int, str] | None = None
         """The step and the pane that Escape returns to, after a row was opened."""
+        self._shows_curve = {False: True, True: False}
+        """Whether the curve is shown, by whether the text needs its rows."""
+        self._is_unfolded = False
+        """The Health pane lists the constraints that never change."""
         self._latest_runs: Sequence[Run] = ()
         self._update_lock = asyncio.Lock()
 
@@ -73,6 +79,10 @@ class Replay(View):
         """Make the timer for playing, and show the first pane."""
         self._play_timer = self.set_interval(_SECONDS_PER_STEP, self._play_next, pause=True)
         self.action_pane(self._pane)
+
+    def on_resize(self) -> None:
+        """Hide or show the curve for the new height."""
+        self._fit_curve()
 
     def on_picker_opened(self, opened: Picker.Opened) -> None:
         """Show what the opened row points to in the Context pane. Evidence is sought in the background."""
@@ -90,6 +100,10 @@ class Replay(View):
                 start_job(self, "evidence", lambda: place_of_finding(target, step.trace), show)
             case Row():
                 start_job(self, "evidence", lambda: place_of_row(target, step.trace, step), show)
+            case Fold():
+                self._is_unfolded, health = not self._is_unfolded, self._pickers["health"]
+                items = health_items(self._playhead.data, step, self._is_unfolded)
+                health.offer(items, health.cursor, keep_scroll=True)
 
     async def update_runs(self, runs: Sequence[Run]) -> None:
         """Load the trace again if it has changed. Only at the last step do the panes move on with it."""
@@ -180,7 +194,8 @@ class Replay(View):
 
     def action_zoom(self) -> None:
         """Hide or show the curve."""
-        self._timeline.display = not self._timeline.display
+        self._shows_curve[self._text_needs_room] = not self._timeline.display
+        self._fit_curve()
 
     def action_search(self) -> None:
         """Ask for some words, and search the trace for them."""
@@ -254,7 +269,7 @@ class Replay(View):
         elif self._pane == "changes":
             self._changes.show_step(step, self._playhead.pinned or step.previous)
         elif self._pane == "health":
-            self._pickers["health"].offer(health_items(data, step))
+            self._pickers["health"].offer(health_items(data, step, self._is_unfolded))
         elif self._pane == "lanes":
             items, indexes = lane_items(data)
             self._pickers["lanes"].offer(items, indexes[step.lane], keep_scroll=True)
@@ -265,7 +280,16 @@ class Replay(View):
         self._came_from = None
         self._tabs.show(lambda width: [bars.tabs_line(pane, len(self._playhead.data.lanes), width)])
         self._pickers.get(pane, self._context_pane.active_half).focus()
+        self._fit_curve()
         self.refresh_bindings()
+
+    @property
+    def _text_needs_room(self) -> bool:
+        """Whether a section is being read in a short terminal."""
+        return self._pane == "context" and self._context_pane.is_reading and self.size.height < _ROOMY_ROWS
+
+    def _fit_curve(self) -> None:
+        self._timeline.display = self._shows_curve[self._text_needs_room]
 
     def _show_bars(self) -> None:
         """Make the title, the checklist, the curve and the timer for playing agree with the playhead."""
