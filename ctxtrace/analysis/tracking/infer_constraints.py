@@ -275,8 +275,13 @@ def among_siblings(constraint: str, block: Block, step: Step) -> Constraint:
 
     However similar they are, those must not be taken for a rewording of it.
     """
-    siblings = sentences(block.text) if block.source in CONVERSATION else _prompt_sentences(step)
-    return Constraint(constraint, frozenset(sentence for sentence in siblings if constraint not in sentence))
+    return Constraint(constraint, _sentences_around(block, step))
+
+
+@scoped_cache(maxsize=8)
+def _sentences_around(block: Block, step: Step) -> frozenset[str]:
+    """The sentences of a request, or of the whole prompt. All their constraints share this one set."""
+    return frozenset(sentences(block.text) if block.source in CONVERSATION else _prompt_sentences(step))
 
 
 @text_cache(maxsize=1 << 12)
