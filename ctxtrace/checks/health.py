@@ -1,6 +1,6 @@
 """The result of the health checks for one trace."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeVar
@@ -48,6 +48,23 @@ class Health:
     def accepted(self) -> list[AcceptedFinding]:
         """The accepted errors and warnings, which count in neither `findings` nor `verdicts`."""
         return self.accepted_at(self.trace.steps)
+
+    @property
+    def entries_tried(self) -> dict[Entry, bool]:
+        """The accepted entries that could have matched a finding of this trace, each with whether it did.
+
+        They are those of a rule that ran, and was able to judge the trace.
+        """
+        accepted = self.accepted_list
+        if not accepted.entries:
+            return {}
+        ran = (rule for rule, verdict in self.verdicts.items() if verdict is not Verdict.UNKNOWN)
+        judged = {plain_name(rule) for rule in ran if rule not in self.config.off}
+        tried = {entry: False for entry in accepted.entries if plain_name(entry.rule) in judged}
+        for finding in self.accepted:
+            for identity in finding.identities:
+                tried |= dict.fromkeys(accepted.entries_for(identity, finding.severity), True)
+        return tried
 
     @property
     def with_none_accepted(self) -> "Health":
@@ -110,21 +127,11 @@ def _rank(finding: Finding) -> tuple[int, int]:
     return list(Severity).index(finding.severity), finding.step
 
 
-def unmatched(healths: Sequence[Health]) -> list[Entry]:
-    """The accepted entries that no finding of these traces matches.
-
-    Only those of a rule that could have found something: it ran, and was able to judge one of the traces.
-    """
-    if not (healths and healths[0].accepted_list.entries):
-        return []
-    accepted, matched, judged = healths[0].accepted_list, set[Entry](), set[str]()
-    for health in healths:
-        ran = (rule for rule, verdict in health.verdicts.items() if verdict is not Verdict.UNKNOWN)
-        judged.update(plain_name(rule) for rule in ran if rule not in health.config.off)
-        for finding in health.accepted:
-            for identity in finding.identities:
-                matched.update(accepted.entries_for(identity, finding.severity))
-    return [entry for entry in accepted.entries if entry.key.rule in judged and entry not in matched]
+def unmatched(tried: Sequence[Mapping[Entry, bool]]) -> list[Entry]:
+    """The accepted entries that no finding matches. `tried` has the `entries_tried` of each trace."""
+    matched = {entry for entries in tried for entry, has_matched in entries.items() if has_matched}
+    missed = {entry for entries in tried for entry in entries} - matched
+    return [entry for entry in accepted_now().entries if entry in missed] if missed else []
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:

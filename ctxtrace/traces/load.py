@@ -44,7 +44,11 @@ def gaps_in(traces: Iterable[Trace]) -> list[str]:
 
     Each cause is given once, in order. A gate must not pass while there is one.
     """
-    runs = [trace.run for trace in traces]
+    return gaps_of_runs([trace.run for trace in traces])
+
+
+def gaps_of_runs(runs: Sequence[Run]) -> list[str]:
+    """As `gaps_in`, for runs."""
     gaps = [gap for run in runs for gap in run.gaps]
     # Runs that were read together share one tuple, which is gone through only once.
     for nearby in {id(run.gaps_nearby): run.gaps_nearby for run in runs}.values():

@@ -4,6 +4,7 @@ from rich.cells import cell_len
 from support import assistant, command, system, user
 
 import ctxtrace
+from ctxtrace.workflows import check
 
 
 def chat(id, prompt="You answer for the kettle shop.", request="Where is my order?"):
@@ -32,3 +33,19 @@ def test_the_report_stays_short_when_each_trace_has_a_finding_of_its_own(traces)
     report = command("check", traces, "--select", "constraints-intact").out
     assert report.count("only in trip-") == 10
     assert "… and 3 more of constraints-intact, in 3 traces." in report
+
+
+def test_dividing_the_work_changes_nothing_and_hides_no_leak_between_traces(traces, monkeypatch):
+    def report():
+        return json.loads(command("check", traces, "--format", "json").out)
+
+    for number in range(4):
+        chat(f"bad-{number}", "The customer is {customer_name}.")
+    whole = report()
+    monkeypatch.setattr(check, "_RUNS_PER_JOB", 1)
+    assert report() == whole
+    request = user("Please send the kettle to 14 Mill Lane, Leeds, and bill the card that ends in 4417.")
+    reply = assistant("The kettle will go to 14 Mill Lane, Leeds, on Friday.")
+    ctxtrace.dump_context("ann", {"model": "gpt-4o", "user": "ann", "messages": [request]}, response=reply)
+    ctxtrace.dump_context("bo", {"model": "gpt-4o", "user": "bo", "messages": [request, reply, user("Hi?")]})
+    assert report()["traces"][-1]["verdicts"]["residue"] == "warn"

@@ -3,7 +3,6 @@
 from enum import StrEnum
 
 from ctxtrace import settings
-from ctxtrace.caching import cache_scope
 from ctxtrace.cli.arguments import (
     REF_HELP,
     ForCi,
@@ -13,12 +12,11 @@ from ctxtrace.cli.arguments import (
     choice,
     flag,
     option,
-    selected_steps,
 )
 from ctxtrace.cli.filters import Since, Until, Where, none_left, run_filter
 from ctxtrace.cli.output import Output, exit_gate
 from ctxtrace.errors import CtxtraceError
-from ctxtrace.model import Step, Trace
+from ctxtrace.model import Run
 
 
 class FailOn(StrEnum):
@@ -41,27 +39,35 @@ def check(
     plugin: Plugins = None,
 ) -> None:
     """Run the health checks."""
-    from ctxtrace.checks import RULES, check_together
+    from ctxtrace.checks import RULES
     from ctxtrace.checks.config import config_of
+    from ctxtrace.checks.health import unmatched
     from ctxtrace.checks.rule import Severity
-    from ctxtrace.report.check import all_findings, check_lines, gaps_of, health_json, unmatched_in
+    from ctxtrace.report.check import all_findings, check_lines, digest_json, health_json, unmatched_in
     from ctxtrace.report.check.summary import MANY_TRACES, summary_lines
+    from ctxtrace.traces.load import gaps_of_runs
+    from ctxtrace.workflows.check import digests_of, healths_of
 
     config = config_of(settings.current(), RULES, select, ignore)
-    with cache_scope():  # what the traces share is masked and cut once
-        selection = _steps_to_check(refs or [], where, since, until)
-    healths = check_together([trace for trace, _ in selection], config)
-    results = [(health, steps) for health, (_, steps) in zip(healths, selection, strict=True)]
+    chosen = _runs_to_check(refs or [], where, since, until)
+    gaps = gaps_of_runs([run for run, _ in chosen])
     failing, out = {Severity.ERROR, Severity(fail_on)}, Output()
+    if len(chosen) >= MANY_TRACES and not explain and format in (GateFormat.TEXT, GateFormat.JSON):
+        digests = digests_of(chosen, select, ignore)
+        if format is GateFormat.TEXT:
+            out.lines(summary_lines(digests, gaps, config.off, out.width))
+        else:
+            entries = [entry.as_json() for entry in unmatched([each.entries_tried for each in digests])]
+            out.report(traces=list(map(digest_json, digests)), unmatched=entries, incomplete=gaps)
+        exit_gate(any(finding.severity in failing for each in digests for finding in each.findings), gaps)
+    results = healths_of(chosen, select, ignore)
     match format:
-        case GateFormat.TEXT if len(results) >= MANY_TRACES and not explain:
-            out.lines(summary_lines(results, out.width))
         case GateFormat.TEXT:
             out.lines(check_lines(results, out.width, explain))
         case GateFormat.JSON:
             traces = [health_json(health, steps, explain) for health, steps in results]
-            unmatched = [entry.as_json() for entry in unmatched_in(results)]
-            out.report(traces=traces, unmatched=unmatched, incomplete=gaps_of(results))
+            entries = [entry.as_json() for entry in unmatched_in(results)]
+            out.report(traces=traces, unmatched=entries, incomplete=gaps)
         case GateFormat.MARKDOWN:
             from ctxtrace.report.ci.markdown import check_markdown
 
@@ -74,26 +80,21 @@ def check(
             from ctxtrace.report.ci.junit import check_junit
 
             out.document(check_junit(results, failing))
-    exit_gate(any(finding.severity in failing for finding in all_findings(results)), gaps_of(results))
+    exit_gate(any(finding.severity in failing for finding in all_findings(results)), gaps)
 
 
-def _steps_to_check(
-    refs: list[str], where: Where, since: Since, until: Until
-) -> list[tuple[Trace, list[Step]]]:
-    """The traces that the references name and the filters pass, each with its steps to report on.
+def _runs_to_check(refs: list[str], where: Where, since: Since, until: Until) -> list[tuple[Run, int | None]]:
+    """The runs that the references name and the filters pass, each with the N of its `REF@N` or None.
 
     It is an error if the filters leave none, since a gate that has seen nothing must not pass.
     """
-    from ctxtrace.traces.build import build_trace
-    from ctxtrace.traces.load import runs_named_by, step_at
+    from ctxtrace.traces.load import load_runs, runs_named_by
 
-    if not (wanted := run_filter(where, since, until)):
-        return [pair for ref in (dict.fromkeys(refs) if refs else [None]) for pair in selected_steps(ref)]
-    step_of = runs_named_by(refs)
-    selection = []
-    for run in wanted.among(list(step_of)):
-        trace, number = build_trace(run), step_of[run]
-        selection.append((trace, trace.steps if number is None else [step_at(trace, number)]))
-    if not selection:
-        raise CtxtraceError(none_left(len(step_of)))
-    return selection
+    if wanted := run_filter(where, since, until):
+        step_of = runs_named_by(refs)
+        if not (runs := wanted.among(list(step_of))):
+            raise CtxtraceError(none_left(len(step_of)))
+        return [(run, step_of[run]) for run in runs]
+    if not refs:
+        return [(run, None) for run in load_runs(None)]
+    return [pair for ref in dict.fromkeys(refs) for pair in runs_named_by([ref]).items()]

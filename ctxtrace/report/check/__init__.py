@@ -7,6 +7,7 @@ from rich.text import Text
 
 from ctxtrace.checks import CHECKLIST, Health
 from ctxtrace.checks.accepted import AcceptedFinding, Entry
+from ctxtrace.checks.digest import Digest, digest_of
 from ctxtrace.checks.health import unmatched
 from ctxtrace.checks.rule import VERDICT_OF, Finding, Severity, Verdict
 from ctxtrace.model import Json, Step, Trace
@@ -34,10 +35,14 @@ Results = Sequence[tuple[Health, Sequence[Step]]]
 
 def health_json(health: Health, steps: Sequence[Step], explain: bool = False) -> Json:
     """A trace's verdicts and findings at these steps, as JSON. `explain` adds its goals and constraints."""
-    findings = [finding.as_json() for finding in health.findings_at(steps)]
-    report: Json = {"id": health.trace.id, "verdicts": health.verdicts_at(steps), "findings": findings}
-    report["accepted"] = [finding.as_json() for finding in health.accepted_at(steps)]
+    report = digest_json(digest_of(health, steps))
     return report | ({"followed": followed_json(health, steps)} if explain else {})
+
+
+def digest_json(digest: Digest) -> Json:
+    """A trace's verdicts and findings as JSON."""
+    findings, accepted = ([each.as_json() for each in own] for own in (digest.findings, digest.accepted))
+    return {"id": digest.id, "verdicts": digest.verdicts, "findings": findings, "accepted": accepted}
 
 
 def checklist_lines(health: Health, steps: Sequence[Step], width: int) -> Iterator[Text]:
@@ -108,9 +113,13 @@ def check_lines(results: Results, width: int, explain: bool = False) -> Iterator
 
 def check_tally(results: Results) -> Text:
     """The report's last line, such as "2 traces checked: 1 error"."""
-    counts = tally(all_findings(results), all_accepted(results))
-    line = Text.assemble(f"{counted(len(results), 'trace')} checked: ", counts)
-    if gaps_of(results):
+    return closing_line(len(results), tally(all_findings(results), all_accepted(results)), gaps_of(results))
+
+
+def closing_line(traces: int, counts: Text, gaps: Sequence[str]) -> Text:
+    """How many traces were checked, the result of `tally`, and whether the input has gaps."""
+    line = Text.assemble(f"{counted(traces, 'trace')} checked: ", counts)
+    if gaps:
         line.append(", but the input is incomplete", "bold red")
     return line
 
@@ -127,7 +136,7 @@ def all_accepted(results: Results) -> list[AcceptedFinding]:
 
 def unmatched_in(results: Results) -> list[Entry]:
     """The accepted entries that match nothing in the checked traces, at any of their steps."""
-    return unmatched([health for health, _ in results])
+    return unmatched([health.entries_tried for health, _ in results])
 
 
 def alarms_in(results: Results) -> Iterator[tuple[Trace, Finding]]:

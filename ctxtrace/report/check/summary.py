@@ -1,24 +1,17 @@
 """The report of `check` on many traces: a line for each rule, and then each distinct finding once."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 
 from rich.text import Text
 
-from ctxtrace.checks import CHECKLIST
-from ctxtrace.checks.health import worst
+from ctxtrace.checks import CHECKLIST, RULES
+from ctxtrace.checks.digest import Digest
+from ctxtrace.checks.health import unmatched, worst
 from ctxtrace.checks.rule import MOST_LISTED, Severity, Verdict
 from ctxtrace.checks.shared_findings import SharedFinding, shared_findings
-from ctxtrace.report.check import (
-    Results,
-    check_tally,
-    finding_lines,
-    gap_lines,
-    gaps_of,
-    unmatched_in,
-    verdict_label,
-)
+from ctxtrace.report.check import closing_line, finding_lines, gap_lines, tally, verdict_label
 from ctxtrace.report.check.accepted import unmatched_lines
 from ctxtrace.report.style import counted, fit, hanging, spaced, step_reference, wrapped
 from ctxtrace.values.grouping import grouped
@@ -29,32 +22,33 @@ _IN_FULL, _IN_SHORT = 2, 8
 """How many of one rule's distinct findings are shown with their evidence, and how many more without."""
 
 
-def summary_lines(results: Results, width: int) -> Iterator[Text]:
-    """The whole text report. A trace with no error and no warning is only counted."""
-    findings_of = [(health.trace, health.findings_at(steps)) for health, steps in results]
-    shared = shared_findings(findings_of)
-    yield from spaced([_rule_lines(results, width)])
+def summary_lines(traces: Sequence[Digest], gaps: Sequence[str], off: Set[str], width: int) -> Iterator[Text]:
+    """The whole text report. A healthy trace is only counted. `off` names the rules that did not run."""
+    shared = shared_findings(traces)
+    yield from spaced([_rule_lines(traces, off, width)])
     for same_rule in grouped((each.finding.rule, each) for each in shared).values():
         yield from _findings_of_rule(same_rule, width)
-    infos = sum(finding.severity is Severity.INFO for _, findings in findings_of for finding in findings)
-    yield from spaced([_note_lines(results, infos, width), unmatched_lines(unmatched_in(results), width)])
-    yield from gap_lines(gaps_of(results), width)
+    findings = [finding for trace in traces for finding in trace.findings]
+    infos = sum(finding.severity is Severity.INFO for finding in findings)
+    entries = unmatched([trace.entries_tried for trace in traces])
+    yield from spaced([_note_lines(traces, infos, width), unmatched_lines(entries, width)])
+    yield from gap_lines(gaps, width)
     if flagged := len(set().union(*(each.traces for each in shared))):
-        yield Text(f"{flagged:,} with an error or a warning, {len(results) - flagged:,} with neither.")
-    yield check_tally(results)
+        yield Text(f"{flagged:,} with an error or a warning, {len(traces) - flagged:,} with neither.")
+    accepted = [finding for trace in traces for finding in trace.accepted]
+    yield closing_line(len(traces), tally(findings, accepted), gaps)
 
 
-def _rule_lines(results: Results, width: int) -> Iterator[Text]:
+def _rule_lines(traces: Sequence[Digest], off: Set[str], width: int) -> Iterator[Text]:
     """For the checklist's rules and any other that has something to say, how many traces got each verdict."""
-    verdicts = (pair for health, steps in results for pair in health.verdicts_at(steps).items())
-    first = results[0][0]
-    for rule, given in grouped(verdicts).items():
-        counts, verdict = Counter(given), worst(given)
-        is_blind = verdict is Verdict.UNKNOWN and first.notes[rule].rule.defined_in
+    for rule, given in grouped(pair for trace in traces for pair in trace.verdicts.items()).items():
+        counts = Counter(given)
+        verdict = worst(counts)
+        is_blind = verdict is Verdict.UNKNOWN and RULES[rule].defined_in
         if rule in CHECKLIST or verdict in (Verdict.FAIL, Verdict.WARN) or is_blind:
             head = Text.assemble(verdict_label(verdict), " " * (8 - len(verdict)), f"{rule:<20} ")
             note = ", ".join(f"{counts[each]:,} {each}" for each in Verdict if counts[each])
-            yield from hanging(head, "turned off" if rule in first.config.off else note, width, "dim")
+            yield from hanging(head, "turned off" if rule in off else note, width, "dim")
 
 
 def _findings_of_rule(shared: Sequence[SharedFinding], width: int) -> Iterator[Text]:
@@ -99,9 +93,9 @@ def _count_lines(shared: SharedFinding, width: int) -> Iterator[Text]:
             yield Text(f"    {fit(line, width - 4)}", "dim")
 
 
-def _note_lines(results: Results, infos: int, width: int) -> Iterator[Text]:
+def _note_lines(traces: Sequence[Digest], infos: int, width: int) -> Iterator[Text]:
     """What the summary leaves to `--explain`: the info findings, and what logs lack."""
-    origins = (health.trace.run.origin for health, _ in results)
+    origins = (trace.origin for trace in traces)
     partial = sum(bool(origin.lacks or not origin.exact) for origin in origins)
     notes = [counted(infos, "info finding")] if infos else []
     notes += [f"what the logs of {counted(partial, 'trace')} lack"] if partial else []

@@ -1,14 +1,16 @@
 """Finds one person's turns and words in a context that was made for another, who is that step's owner."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from ctxtrace.checks.rules.residue.other_tasks import TaskHistory
 from ctxtrace.checks.rules.residue.typed_words import TypedWords
-from ctxtrace.model import Block, Step, Trace
+from ctxtrace.model import Block, Run, Step, Trace
 from ctxtrace.patterns import lazy_pattern
-from ctxtrace.providers.read import speaker_of
+from ctxtrace.providers.read import read_parameters, speaker_of
 from ctxtrace.sections.block_ends import SPEAKER
+from ctxtrace.sections.recut import recut
 
 _NAME = lazy_pattern(r"\s*(?:[\[<【]@?[^\]>】\n]{1,40}[\]>】]|@?\w+(?: \w+)?[:：])")
 """A speaker's name at the start of a message in a group chat: "Ann: ", "[Ann] ", "小王："."""
@@ -37,6 +39,15 @@ def owners_of(traces: Sequence[Trace]) -> dict[Step, str]:
             if owner := named.get(step) or (step.previous and step.appended and owners.get(step.previous)):
                 owners[step] = owner
     return owners
+
+
+def names_owner_or_task(run: Run) -> bool:
+    """Whether any call has an owner or a task. Only then does `residue` compare one run with another."""
+    if "user" in run.meta or any(call.declared("task") is not None for call in run.calls):
+        return True
+    calls = [replace(call) if call.shape == "parts" else call for call in run.calls]
+    recut(call for call in calls if call.shape == "parts")  # which may turn out to be requests
+    return any(read_parameters(call).owner for call in calls)
 
 
 def _labelled_owner(step: Step) -> str:
