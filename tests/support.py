@@ -1,6 +1,7 @@
 """Short ways to write a conversation and to record it."""
 
 import json
+import re
 from contextlib import redirect_stderr, redirect_stdout
 from io import StringIO
 from itertools import count
@@ -15,6 +16,12 @@ from ctxtrace.cli import main
 
 ROOT = Path(__file__).parent.parent
 _numbers = count(1)
+
+
+def example(page, heading):
+    """The first Python example under a heading of a page in docs/."""
+    text = (ROOT / "docs" / page).read_text("utf-8")
+    return re.search(rf"(?s)## {heading}\n.*?```python\n(.*?)```", text)[1]
 
 
 def system(text):

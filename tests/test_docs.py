@@ -18,23 +18,12 @@ PAGES = {
     path.name: path for path in (*sorted(ROOT.glob("README*.md")), *sorted((ROOT / "docs").glob("*.md")))
 }
 EXAMPLE = re.compile(r"(?s)```(python|sh)\n(.*?)```")
-# Examples that import these are skipped without the extra that installs them.
-OPTIONAL = {
-    "fastapi",
-    "uvicorn",
-    "aiohttp",
-    "boto3",
-    "google",
-    "httpx",
-    "langchain_openai",
-    "litellm",
-    "pydantic_ai",
-}
-# The trace format's examples need other programs, and run with the store's tests.
+# The examples of these pages run with the tests of the store and of the clients, which look at what they give.
+TESTED_ELSEWHERE = {"trace-format.md", "recipes.md"}
 WITH_EXAMPLES = [
     name
     for name, path in PAGES.items()
-    if name != "trace-format.md" and EXAMPLE.search(path.read_text("utf-8"))
+    if name not in TESTED_ELSEWHERE and EXAMPLE.search(path.read_text("utf-8"))
 ]
 
 
@@ -53,24 +42,17 @@ def run_line(line):
 def test_the_examples_run_in_order(page, monkeypatch):
     monkeypatch.setenv("PATH", sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"])
     monkeypatch.setenv("OPENAI_API_KEY", "none")
-    names, missing = {"__name__": "example"}, set()
+    names = {"__name__": "example"}
     with Provider().serving() as url:
         monkeypatch.setenv("OPENAI_BASE_URL", f"{url}/v1")
         for language, code in EXAMPLE.findall(PAGES[page].read_text("utf-8")):
             if language == "python":
-                try:
-                    exec(code, names)
-                except ModuleNotFoundError as error:
-                    if error.name.partition(".")[0] not in OPTIONAL:
-                        raise
-                    missing.add(error.name)
+                exec(code, names)
             for line in code.splitlines() if language == "sh" else ():
                 allowed = (0, 1) if "exits 1 if" in line else (int("exits 1" in line),)
                 status, errors = run_line(line)
                 assert status in allowed, line + errors
                 assert "Traceback" not in errors
-    if missing:
-        pytest.skip(f"the other examples ran, but some need {', '.join(sorted(missing))}")
 
 
 @pytest.mark.parametrize("page", PAGES)

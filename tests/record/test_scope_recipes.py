@@ -1,4 +1,4 @@
-"""The recipes of docs/recording.md, as they are printed there."""
+"""The recipes for threads and servers, as the docs print them."""
 
 import asyncio
 import os
@@ -14,7 +14,7 @@ import openai
 import pytest
 from fake_provider import Provider
 from stored import requests_by_trace
-from support import ROOT
+from support import example, user
 
 from ctxtrace import dump_context
 
@@ -37,11 +37,6 @@ llm = llm.with_options(http_client=httpx2.AsyncClient(transport=httpx2.MockTrans
 """
 
 
-def recipe(heading):
-    page = (ROOT / "docs" / "recording.md").read_text("utf-8")
-    return re.search(rf"(?s)### {heading}\n.*?```python\n(.*?)```", page)[1]
-
-
 def asked(folder):
     return {
         id: sorted(request["messages"][0]["content"] for request in requests)
@@ -52,20 +47,20 @@ def asked(folder):
 def test_a_thread_pool(traces, recwarn):
     http = httpx2.Client(transport=Provider().transport())
     client = openai.OpenAI(api_key="none", base_url="http://127.0.0.1/v1", http_client=http)
-    exec(recipe("A thread pool"), {"client": client, "dump_context": dump_context})
+    exec(example("recording.md", "A thread pool"), {"client": client, "dump_context": dump_context})
     assert (asked(traces), list(recwarn)) == ({"digest": ["one", "three", "two"]}, [])
 
 
 @pytest.mark.skipif(os.name != "posix", reason="passes a socket")
 def test_two_hundred_fastapi_streams_under_ctxtrace_run(traces):
     pytest.importorskip("fastapi"), pytest.importorskip("uvicorn")
-    Path("app.py").write_text(recipe("FastAPI streaming") + ECHO)
+    Path("app.py").write_text(example("recipes.md", "A server with several workers") + ECHO)
     questions = {f"user-{n}": f"问 {n}" for n in range(200)}
 
     async def visit(port):
         options = {"limits": httpx2.Limits(max_connections=None), "timeout": 60, "trust_env": False}
         async with httpx2.AsyncClient(base_url=f"http://127.0.0.1:{port}", **options) as http:
-            visits = (http.get(f"/chat/{id}", params={"question": text}) for id, text in questions.items())
+            visits = (http.post(f"/chat/{id}", json=[user(text)]) for id, text in questions.items())
             return [response.text for response in await asyncio.gather(*visits)]
 
     with socket.create_server(("127.0.0.1", 0), backlog=256) as listener:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from typing import NamedTuple
+from urllib.parse import unquote
 
 TRACE_HEADER = "x-ctxtrace-trace"
 _MAX_SUBAGENTS = 10_000
@@ -32,7 +33,8 @@ class Conversations:
         """The conversation of a request. `headers` must ignore the case of names."""
         own = _of_claude_code(headers) or self._of_codex(headers) or self._of_opencode(headers)
         own = own or Conversation(session_in_body or self._default)
-        return Conversation(headers.get(TRACE_HEADER) or own.trace_id, own.agent)
+        chosen = unquote(headers.get(TRACE_HEADER, ""))  # Node can send a Chinese id only percent-encoded
+        return Conversation(chosen or own.trace_id, own.agent)
 
     def _of_codex(self, headers: Mapping[str, str]) -> Conversation | None:
         if not (session := headers.get("session-id") or headers.get("session_id")):

@@ -108,11 +108,12 @@ async def test_the_header_names_the_trace_before_the_clients_own_id_does(rig):
     for headers in (
         {},
         {"X-Ctxtrace-Trace": "../订单 1"},
+        {"x-ctxtrace-trace": "%E5%9B%A2%E5%BB%BA 50%"},
         {"session-id": "s"},
         {"session-id": "s", "x-ctxtrace-trace": "t"},
     ):
         await rig.post(headers=headers)
-    assert (await rig.runs()).keys() == {"launch", "../订单 1", "s", "t"}
+    assert (await rig.runs()).keys() == {"launch", "../订单 1", "团建 50%", "s", "t"}
 
 
 async def test_the_sdks_work_through_it_and_their_retry_adds_no_step(rig):
