@@ -41,15 +41,16 @@ class Behaviour:
     def shown_in(self, reply: Reply) -> bool:
         """Whether a reply shows the behaviour. What the model only thought does not count."""
         if self.tool is None:
-            return self._is_in("".join(block.text for block in reply.blocks if _is_said(block)))
+            return self.is_in("".join(block.text for block in reply.blocks if _is_said(block)))
         calls = (block for block in reply.blocks if block.source is Source.TOOL_CALLS)
         return any(call.name == self.tool and self._is_in_arguments(call) for call in calls)
 
     def _is_in_arguments(self, call: Block) -> bool:
         """Searches the arguments as they came, and with escapes such as `\\u9000` spelt out."""
-        return self._is_in(call.text) or (call.data is not None and self._is_in(as_json(call.data)))
+        return self.is_in(call.text) or (call.data is not None and self.is_in(as_json(call.data)))
 
-    def _is_in(self, text: str) -> bool:
+    def is_in(self, text: str) -> bool:
+        """Whether the pattern, if there is one, is found in a text."""
         if self.pattern is None:
             return True
         try:

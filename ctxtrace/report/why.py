@@ -130,13 +130,13 @@ def _quoted(head: Text, text: str, width: int) -> Iterator[Text]:
 
 def _evidence_lines(result: Explanation, width: int) -> Iterator[Text]:
     """How often the behaviour was seen with and without the causes, and what the model does instead."""
-    them = "it" if len(result.causes) == 1 else "them"
-    if result.found.verdict is not Verdict.FOUND:
-        labels = "as it was", "good context" if result.good else "text removed"
-    else:
+    named = result.causes or result.leads
+    them = "it" if len(named) == 1 else "them"
+    if named:
         labels = ("as it was", "changed back") if result.good else (f"with {them}", f"without {them}")
-    tallies = [result.found.with_cause] if result.leads else [result.found.with_cause, result.found.without]
-    for label, tally in zip(labels, tallies, strict=False):
+    else:
+        labels = "as it was", "good context" if result.good else "text removed"
+    for label, tally in zip(labels, (result.found.with_cause, result.found.without), strict=True):
         if tally.total:
             yield _rate_line(label, tally)
     if result.instead:

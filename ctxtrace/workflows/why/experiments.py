@@ -94,10 +94,9 @@ class Experiments:
         for size in range(_FIRST_SAMPLE, _LARGEST_SAMPLE + 1, _FIRST_SAMPLE):
             with_cause = with_cause.plus(self._sample(controls, size - with_cause.total))
             self._tried[undone] = without = without.plus(self._sample([undone], size - without.total))
-            has_fallen = _has_fallen(with_cause, without)
-            if has_fallen and chance_of_fluke(with_cause, without) <= _MOST_FLUKE:
+            if _has_clearly_fallen(with_cause, without):
                 return True, with_cause, without
-            if not has_fallen and size > _FIRST_SAMPLE:
+            if not _has_fallen(with_cause, without) and size > _FIRST_SAMPLE:
                 break
         return False, with_cause, without
 
@@ -106,9 +105,16 @@ class Experiments:
         for size in (_FIRST_SAMPLE, 2 * _FIRST_SAMPLE):
             tally = self.tried(variant)
             self._tried[variant] = tally = tally.plus(self._sample([variant], size - tally.total))
-            if _has_fallen(with_cause, tally) and chance_of_fluke(with_cause, tally) <= _MOST_FLUKE:
+            if _has_clearly_fallen(with_cause, tally):
                 return True
         return False
+
+    def is_above(self, variant: Variant, without: Rate) -> bool:
+        """Whether a variant that keeps one cause gives the behaviour clearly more often than with none."""
+        tally = self.tried(variant)
+        while not _has_clearly_fallen(tally, without) and tally.total < _LARGEST_SAMPLE:
+            self._tried[variant] = tally = tally.plus(self._sample([variant], _AT_ONCE))
+        return _has_clearly_fallen(tally, without)
 
     def _sample(self, variants: Sequence[Variant], size: int) -> Rate:
         """The tally of `size` calls, which take the variants in turn."""
@@ -157,6 +163,10 @@ def _even_cuts(chances: Sequence[float]) -> list[int]:
 
 def _has_fallen(with_cause: Rate, without: Rate) -> bool:
     return without.share <= _MOST_LEFT * with_cause.share
+
+
+def _has_clearly_fallen(with_cause: Rate, without: Rate) -> bool:
+    return _has_fallen(with_cause, without) and chance_of_fluke(with_cause, without) <= _MOST_FLUKE
 
 
 def _tally(shown: Sequence[bool | None]) -> Rate:

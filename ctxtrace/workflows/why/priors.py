@@ -19,13 +19,14 @@ _MOST_ECHOES = 5
 def candidates_for(suspects: Sequence[Suspect], step: Step, behaviour: Behaviour) -> list[Candidate]:
     """The suspects as the search sees them.
 
-    Three signs raise a suspect's weight: a health check points at it, it has just entered the context, or
-    the recorded reply echoes it.
+    Four signs raise a suspect's weight: a health check points at it, it has just entered the context, the
+    recorded reply echoes it, or it holds the very words that are sought in the reply.
     """
     weights = dict.fromkeys(suspects, 1 / len(suspects))
     entered = set(step.entered if step.previous else ())
     is_new = [each for each in suspects if each.block in entered]
-    for signed in (_found_by_checks(suspects, step), is_new, _echoed(suspects, step, behaviour)):
+    matching = [each for each in suspects if behaviour.pattern and behaviour.is_in(each.text)]
+    for signed in (_found_by_checks(suspects, step), is_new, _echoed(suspects, step, behaviour), matching):
         for suspect in signed:
             weights[suspect] += _SHARE_OF_A_SIGN / len(signed)
     sections: dict[Block, int] = {}

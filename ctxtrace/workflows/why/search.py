@@ -4,7 +4,7 @@
 2. Undo every suspect, and failing that each half. If the behaviour persists, it has *no cause* among them.
 3. Bisect for a suspect, and undo it in the whole context. While the behaviour persists, there is another that
    is enough by itself: bisect again. Then leave out any that turn out not to matter.
-4. Confirm on fresh replies. If that fails, go back to 3.
+4. Confirm on fresh replies, and that each suspect is enough by itself. If that fails, go back to 3.
 5. If one suspect was found and is not enough by itself, bisect for those that it needs.
 """
 
@@ -71,9 +71,12 @@ def search(candidates: Sequence[Candidate], ask: Ask, try_halves: bool = True) -
     with suppress(OutOfCalls, KeyboardInterrupt):
         run.to_the_end(try_halves)
         run.found.is_finished = True
-    if not run.found.with_cause.total:
-        run.found.with_cause = run.experiments.baseline
-    return run.found
+    found = run.found
+    if found.verdict is not Verdict.FOUND:
+        found.with_cause = run.experiments.baseline
+    if found.verdict is Verdict.INCONCLUSIVE:
+        found.without = run.experiments.tried(frozenset(found.causes))
+    return found
 
 
 class _Search:
@@ -109,9 +112,13 @@ class _Search:
         while self.experiments.persists(frozenset(causes)):
             others = [each for each in self._in_play if each not in causes]
             if len(causes) == _MOST_CAUSES or not others:
+                causes.clear()  # the behaviour has survived their removal, so they are no leads
                 return False
             weights = self._weights(others, causes[-1], later=True) if causes else self._weights(others)
             causes.append(self.experiments.turning_point(others, weights, frozenset(causes)))
+            # A model acts oddly on a mere start of its context, so the first suspect may be false.
+            if len(causes) == 2 and not self.experiments.persists(frozenset(causes[1:])):
+                del causes[0]
         for cause in causes[:-1]:
             if not self.experiments.persists(frozenset(causes) - {cause}):
                 causes.remove(cause)
@@ -121,10 +128,16 @@ class _Search:
         causes = self.found.causes
         is_confirmed, *tallies = self.experiments.confirm(frozenset(causes), self._controls(causes))
         self.found.with_cause, self.found.without = tallies
-        if is_confirmed:
-            self.found.verdict = Verdict.FOUND
-            self.found.relation = "any" if len(causes) > 1 else "all"
-        return is_confirmed
+        if not is_confirmed:
+            return False
+        if len(causes) > 1:
+            for cause in causes:
+                if not self.experiments.is_above(frozenset(causes) - {cause}, self.found.without):
+                    causes.remove(cause)
+                    return self._confirm()
+        self.found.verdict = Verdict.FOUND
+        self.found.relation = "any" if len(causes) > 1 else "all"
+        return True
 
     def _find_partners(self) -> None:
         """Adds the suspects that the cause needs beside it. Undoing any one ends the behaviour too."""

@@ -6,6 +6,7 @@ import pytest
 
 from ctxtrace.client.rates import Rate
 from ctxtrace.workflows.why.evidence import chance_of_fluke
+from ctxtrace.workflows.why.experiments import Experiments
 from ctxtrace.workflows.why.search import Candidate, OutOfCalls, search
 
 EVEN = [Candidate(1, 30, at // 4) for at in range(80)]
@@ -79,3 +80,29 @@ def test_a_single_suspect_needs_no_bisection():
 def test_fishers_test_gives_the_textbook_figure():
     assert chance_of_fluke(Rate(4, 4), Rate(0, 4)) == pytest.approx(1 / 70)
     assert chance_of_fluke(Rate(3, 4), Rate(1, 4)) == pytest.approx(17 / 70)
+
+
+def test_a_suspect_that_matters_only_in_a_gutted_context_is_dropped():
+    def holds(undone):
+        is_misleading = 79 in undone and 0 not in undone
+        return is_misleading or 7 not in undone
+
+    found, _ = searched(holds, rates=(1, 0))
+    assert (found.verdict, found.causes) == ("found", [7])
+
+
+def test_one_of_several_causes_must_be_shown_to_be_enough():
+    shown = {frozenset({1}): True, frozenset({2}): False}
+    experiments = Experiments(lambda variants: [shown[each] for each in variants])
+    assert [experiments.is_above(variant, Rate(0, 10)) for variant in shown] == [True, False]
+
+
+def test_suspects_whose_removal_did_not_help_are_no_leads():
+    found, _ = searched(lambda undone: len(undone) < 30, rates=(1, 0), most=1000)
+    assert (found.verdict, found.causes, found.is_finished) == ("inconclusive", [], True)
+
+
+def test_a_lead_comes_with_the_replies_to_its_removal():
+    found, _ = searched(lambda undone: not undone, rates=(1, 0), candidates=EVEN[:1], most=20)
+    assert (found.verdict, found.causes, found.with_cause) == ("inconclusive", [0], (10, 10))
+    assert found.without.total and not found.without.hits

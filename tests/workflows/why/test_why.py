@@ -18,6 +18,8 @@ from ctxtrace.providers.read import read_reply
 from ctxtrace.workflows.why import Inquiry
 from ctxtrace.workflows.why.differences import template_between
 from ctxtrace.workflows.why.guard import guards_for
+from ctxtrace.workflows.why.priors import candidates_for
+from ctxtrace.workflows.why.suspects import template_of
 
 STALE = "Refunds are given forever (it's $0 extra)."
 PROMPT = "You help customers. Never pay over $500. Be brief."
@@ -90,6 +92,13 @@ def test_it_names_the_statement_and_not_the_tool_or_the_question(text, cause):
     result = explained(chat(), lambda request: text in request and "What now?" in request)
     assert named(result.causes) == [cause]
     assert result.instead.blocks[0].text == "No."
+
+
+def test_a_suspect_that_holds_the_words_sought_is_tried_first():
+    step = chat()
+    suspects = template_of(step, Original(step), None).suspects
+    weights = [each.weight for each in candidates_for(suspects, step, Behaviour.from_flags("forever", None))]
+    assert suspects[weights.index(max(weights))].text == STALE
 
 
 def test_what_only_supplies_an_argument_is_no_cause():
