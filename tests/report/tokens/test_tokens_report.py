@@ -46,7 +46,11 @@ def test_a_change_of_white_space_can_be_seen():
 
 @pytest.mark.parametrize(
     ("read", "said"),
-    [(0, "no read was reported."), (1980, "90% were read. heaviest"), (1024, "steps 3, 4: the trace shows no cause")],
+    [
+        (0, "no read was reported."),
+        (1980, "90% were read. heaviest"),
+        (1024, "steps 3, 4: the trace shows no cause"),
+    ],
 )
 def test_what_could_be_reused_stands_beside_what_was_read(read, said):
     record(read=read)
