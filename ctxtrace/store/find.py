@@ -39,7 +39,8 @@ def database_of(path: Path) -> Path | None:
 
 def runs_named(name: str) -> tuple[str, list[Run]]:
     """Like `files_named`, but reads the files: one run for each process that wrote under the id."""
-    id, files = files_named(name, trace_index())
+    index = trace_index(name)
+    id, files = files_named(name, index if name in index else trace_index())
     return id, [run for file in files for run in _read(file, id)]
 
 
@@ -65,7 +66,7 @@ def files_named(name: str, index: dict[str, list[Path]]) -> tuple[str, list[Path
 
 def is_id(name: str) -> bool:
     """Whether a trace in the trace folder has exactly this id."""
-    return name in trace_index()
+    return name in trace_index(name)
 
 
 def recent_runs() -> Iterator[list[Run]]:
@@ -93,14 +94,21 @@ def recent_runs() -> Iterator[list[Run]]:
         yield [run for _, run in stepless]
 
 
-def trace_index() -> dict[str, list[Path]]:
-    """The files under the trace folder, by trace id. A damaged one whose id is lost goes by its name."""
+def trace_index(wanted: str | None = None) -> dict[str, list[Path]]:
+    """The files under the trace folder, by trace id. A damaged one whose id is lost goes by its name.
+
+    With a `wanted` id, the files whose names say that they have another id are left out, unopened.
+    """
     folder = settings.current().dir
     if not folder.is_dir():
         return {}
     index: dict[str, list[Path]] = {}
     damaged = []
-    for path in sorted(folder.rglob("*.[jJ][sS][oO][nN][lL]")):
+    paths: Iterable[Path] = folder.rglob("*.[jJ][sS][oO][nN][lL]")
+    if wanted is not None:
+        stems = None, stem_for(wanted)
+        paths = (path for path in paths if stem_in(path) in stems)
+    for path in sorted(paths):
         try:
             if path.is_file():
                 with lines_at(path, any_size=True) as lines:

@@ -1,7 +1,8 @@
 """How the cost of `whatif` grows with a run's length: python tests/benchmarks/whatif.py
 
 The run is one conversation that is never compacted. Clearing results rewrites the middle of that whole
-context at every step, so it is timed inside a window.
+context at every step, so without a window its cost grows with the square of the steps. That case is reported,
+on shorter runs, and cannot fail.
 """
 
 import sys
@@ -33,16 +34,16 @@ def seconds(trace, policy):
 def main():
     traces = []
     with tempfile.TemporaryDirectory() as folder:
-        for megabytes in (0.1, 2, 8):
+        for megabytes in (0.1, 0.5, 2, 8):
             write_log(path := Path(folder, f"{megabytes}.jsonl"), megabytes)
             traces.append(load(path))
-    growths = []
+    growths, steps = [], [len(trace.steps) for trace in traces]
     for name, policy in POLICIES.items():
-        _, short, long = (seconds(trace, policy) for trace in traces)  # the first warms up
+        *_, short, long = (seconds(trace, policy) for trace in traces)  # the first warm up
         growths.append(long / short)
-        print(
-            f"{name}: {short:.1f} s for {len(traces[1].steps)} steps, {long:.1f} s for {len(traces[2].steps)}"
-        )
+        print(f"{name}: {short:.1f} s for {steps[2]} steps, {long:.1f} s for {steps[3]}")
+    short, long = (seconds(trace, TrimPolicy(keep_results=3)) for trace in traces[1:3])
+    print(f"clearing alone: {short:.1f} s for {steps[1]} steps, {long:.1f} s for {steps[2]}")
     sys.exit(max(growths) > MOST_GROWTH)
 
 
