@@ -6,6 +6,7 @@ import regex  # type: ignore[import-untyped, unused-ignore]
 
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.model import Block, Reply, Source
+from ctxtrace.text.expressions import expression_of
 from ctxtrace.values.text import as_json
 
 _SEARCH_SECONDS = 2
@@ -22,13 +23,13 @@ class Behaviour:
     def from_flags(cls, says: str | None, calls: str | None) -> "Behaviour":
         """The behaviour of `--says REGEX` or `--calls TOOL[:REGEX]`. Exactly one must be given."""
         if says is not None and calls is None:
-            return cls(_compiled(says, "--says"))
+            return cls(expression_of(says, "--says"))
         if calls is None or says is not None:
             raise CtxtraceError("name the behaviour with one of --says REGEX and --calls TOOL[:REGEX].")
         tool, _, arguments = calls.partition(":")
         if not tool.strip():
             raise CtxtraceError("--calls needs a tool's name, as in --calls refund or --calls refund:full.")
-        return cls(_compiled(arguments, "--calls") if arguments else None, tool.strip())
+        return cls(expression_of(arguments, "--calls") if arguments else None, tool.strip())
 
     @property
     def described(self) -> str:
@@ -65,13 +66,3 @@ class Behaviour:
 def _is_said(block: Block) -> bool:
     root = block.whole or block
     return root.source is Source.HISTORY and not root.opaque
-
-
-def _compiled(given: str, flag: str) -> regex.Pattern:
-    try:
-        pattern = regex.compile(given)
-    except Exception as error:  # besides its own error, `regex` raises ValueError, KeyError and others
-        raise CtxtraceError(f"{flag}: '{given}' is not a regular expression: {error}.") from None
-    if pattern.fullmatch("") and pattern.match("\0\0", pos=1):  # `a*` or `a|`, but not `^$`
-        raise CtxtraceError(f"{flag}: '{given}' matches any text. Make it need at least one character.")
-    return pattern

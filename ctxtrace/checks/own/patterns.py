@@ -14,6 +14,7 @@ from ctxtrace.checks.rule import About, RuleFailed, RuleResults, Severity, excer
 from ctxtrace.checks.subjects import origin_of, without_ids
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.model import CONVERSATION, Block, Lack, Source, Step, Trace
+from ctxtrace.text.expressions import expression_of
 from ctxtrace.values.text import unescaped
 
 SECONDS_PER_TEXT = 2.0
@@ -37,13 +38,7 @@ def compiled(given: object, where: str) -> regex.Pattern:
         raise CtxtraceError(f"{where} must be one regular expression in a string, not {given!r}.")
     if "\b" in given:
         raise CtxtraceError(f"{where} holds a backspace, which is what \"\\b\" means. Write '\\b' in TOML.")
-    try:
-        pattern = regex.compile(given)
-    except Exception as error:  # besides its own error, `regex` raises ValueError, KeyError and others
-        raise CtxtraceError(f"{where}: '{given}' is not a regular expression: {error}.") from None
-    if pattern.fullmatch("") and pattern.match("\0\0", pos=1):  # `a*` or `a|`, but not `^\s*$`
-        raise CtxtraceError(f"{where}: '{given}' matches any text. Make it need at least one character.")
-    return pattern
+    return expression_of(given, where)
 
 
 class _Match(NamedTuple):

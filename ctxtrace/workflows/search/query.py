@@ -62,15 +62,10 @@ class _Expression:
     """A regular expression. The package `regex` runs it, since `re` cannot stop one that takes for ever."""
 
     def __init__(self, source: str) -> None:
-        import regex  # type: ignore[import-untyped, unused-ignore]
+        from ctxtrace.text.expressions import expression_of
 
         self.clues: list[re.Pattern[str]] = []
-        try:
-            self._pattern = regex.compile(source)
-        except Exception as error:  # besides its own error, `regex` raises ValueError, KeyError and others
-            raise CtxtraceError(f"'{source}' is not a regular expression: {error}.") from None
-        if self._pattern.fullmatch("") and self._pattern.match("\0\0", pos=1):  # `a*` or `a|`, but not `^$`
-            raise CtxtraceError(f"'{source}' matches any text. Make it need at least one character.")
+        self._pattern = expression_of(source, "--regex")
 
     def match(self, text: str) -> Match | None:
         seconds = SECONDS_PER_TEXT * (1 + len(text) / _LONG_TEXT)
