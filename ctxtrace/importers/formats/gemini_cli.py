@@ -128,6 +128,8 @@ class _Chat:
 
     def _put(self, message: Json) -> None:
         """Add a message to the list, or replace the one that has its id."""
+        if message["type"] == "qwen":  # Qwen Code began as a fork, and kept this layout at first
+            message = message | {"type": "gemini"}
         if message["type"] not in ("user", "gemini", *_FOR_DISPLAY):
             self._log.unknown[str(message["type"])] += 1
         id = message.get("id") or f"#{len(self._messages)}"
