@@ -34,6 +34,7 @@ SECRETS = [
     ("github-token", "", "gh" + "p_" + NOISE[:36], ""),
     ("github-token", "", "github_" + "pat_" + NOISE[:22] + "_" + NOISE[:59], ""),
     ("slack-token", "", "xo" + "xb-1234567890-" + NOISE[:24], ""),
+    ("telegram-token", "https://a.test/bot7712345678:", "A" + "A" + NOISE[:33], "/getMe"),
     ("huggingface-token", "", "hf" + "_" + NOISE[:34], ""),
     ("jwt", "", "ey" + f"J{NOISE[:20]}.ey" + f"J{NOISE[:30]}.{NOISE[:43]}", ""),
     ("private-key", f"{BEGIN}\n", f"{NOISE[:64]}\n{NOISE[1:60]}/+/ab\nAb3==", f"\n{END}"),

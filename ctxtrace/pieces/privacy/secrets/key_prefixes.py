@@ -32,6 +32,7 @@ KEY_FORMATS = (
     ("gitlab-token", "glpat-", _TAIL),
     ("slack-token", "xoxb- xoxp- xoxa- xoxs- xapp-", r"\d[\w-]{10,}+"),
     ("slack-webhook", "hooks.slack.com/services/", r"[\w/]{30,}+"),
+    ("telegram-token", "AA", r"(?<=\d{7}:AA)[\w-]{33}(?![\w-])"),  # after the bot's number, which is public
     ("huggingface-token", "hf_", r"[^\W_]{30,}+"),
     ("npm-token", "npm_", r"[^\W_]{36,}+"),
     ("pypi-token", "pypi-AgE", _TAIL),
