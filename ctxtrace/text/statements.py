@@ -13,10 +13,14 @@ from ctxtrace.patterns import lazy_pattern
 
 _END = lazy_pattern(
     r"""[。！？]++[”」）]*+\s*+|\n\s*+|(?<!\\)(?:\\n)++
+    |(?i:\\u(?:3002|ff01|ff1f))++(?i:\\u(?:201d|300d|ff09))*+(?:\\n|\s)*+
     |(?<!\b[a-z]\.[a-z])(?<!\bvs)(?<![.!?])[.!?]++["'”)*]*+\s++""",
     re.VERBOSE,
 )
-"""The end of a statement, with the space after it: "。", a line break, or "Done. " but not "e.g. "."""
+"""The end of a statement, with the space after it: "。", a line break, or "Done. " but not "e.g. ".
+
+The first two may be escaped, as `json.dumps` writes them by default.
+"""
 _WORDS = lazy_pattern(r"[^\W\d_]|\d[\W_]?\d")
 """What makes a stretch more than a list's marker or a rule, such as "2." or "---"."""
 _STRING = r'"(?:[^"\\]|\\.)*+"'
@@ -29,7 +33,10 @@ class Statement(NamedTuple):
 
     text: str
     quote: str = ""
-    """What to call it: the sentence, or a JSON value with its key. Empty if it cannot be taken out."""
+    """What to call it: the sentence, or a JSON value with its key, with no JSON escapes.
+
+    Empty if it cannot be taken out.
+    """
     blank: str = ""
     """What takes its place when it is taken out."""
 
@@ -68,10 +75,15 @@ def _of_json(text: str) -> Iterator[Statement]:
         inner = list(_of_prose(value[1:-1])) if value.startswith('"') else []
         if len(inner) > 1:
             yield Statement(text[done : start + 1])
-            yield from inner
+            yield from (each._replace(quote=json.loads(f'"{each.quote}"').strip()) for each in inner)
             done = end - 1
         else:
             yield Statement(text[done:start])
-            yield Statement(value, match[0], '""' if inner else "null")
+            yield Statement(value, _unescaped(match[0]), '""' if inner else "null")
             done = end
     yield Statement(text[done:])
+
+
+def _unescaped(member: str) -> str:
+    """A JSON value and its key, with their strings as they read."""
+    return re.sub(_STRING, lambda string: f'"{json.loads(string[0])}"', member)

@@ -24,6 +24,10 @@ def without(text, quotes):
             '{"price": 500, "terms": "No cash. Cards only.", "tags": ["a", true], "note": null}',
             ['"price": 500', "No cash.", "Cards only.", '"a"', "true"],
         ),
+        (
+            json.dumps({"条款": "他说：“可以！”永久退款。\n欢迎", "名": "茶"}),
+            ["他说：“可以！”", "永久退款。", "欢迎", '"名": "茶"'],
+        ),
     ],
 )
 def test_what_a_statement_is(text, quotes):
