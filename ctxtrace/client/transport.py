@@ -12,6 +12,7 @@ import httpx2
 
 from ctxtrace.client.address import Address
 from ctxtrace.model import Json, Outcome
+from ctxtrace.pieces.privacy.echoed import without_key
 from ctxtrace.providers.read import read_output, read_reply
 from ctxtrace.providers.streams import Folder
 
@@ -19,9 +20,6 @@ _CONNECT_SECONDS, _REPLY_SECONDS = 10, 600
 _MAX_REPLY_BYTES = 16 * 2**20
 _MAX_QUOTED = 200
 """How many characters are kept of a body that is not JSON."""
-_SHORTEST_KEY = 8
-"""A shorter key is a stand-in such as "none", and masking it would spoil ordinary words."""
-_MASKED_KEY = "[masked:key]"
 _NOT_CONNECTED = (
     httpx2.ConnectError,
     httpx2.ConnectTimeout,
@@ -45,7 +43,7 @@ class Transport:
     """A connection to one address. It follows no redirect, and threads may share it."""
 
     def __init__(self, address: Address, headers: dict[str, str], key: str) -> None:
-        self._url, self._key = address.url, key if len(key) >= _SHORTEST_KEY else ""
+        self._url, self._key = address.url, key
         self._client = httpx2.Client(
             headers=headers | {"content-type": "application/json"},
             timeout=httpx2.Timeout(_REPLY_SECONDS, connect=_CONNECT_SECONDS),
@@ -73,13 +71,7 @@ class Transport:
 
     def without_key(self, value: Json) -> Json:
         """A copy of a text or of JSON with a marker in place of the key."""
-        if isinstance(value, str):
-            return value.replace(self._key, _MASKED_KEY) if self._key else value
-        if isinstance(value, list):
-            return list(map(self.without_key, value))
-        if isinstance(value, dict):
-            return {self.without_key(name): self.without_key(item) for name, item in value.items()}
-        return value
+        return without_key(value, self._key)
 
     def _outcome_of(self, response: httpx2.Response) -> Outcome:
         status, data = response.status_code, bytearray()

@@ -14,6 +14,7 @@ from typing import Any
 
 from ctxtrace.model import Json
 from ctxtrace.patterns import lazy_pattern
+from ctxtrace.pieces.privacy.echoed import without_key
 from ctxtrace.providers.endpoints import Endpoint
 from ctxtrace.providers.formats.openai_responses.background import finished_id, pending_id
 from ctxtrace.providers.streams import Folder
@@ -51,6 +52,8 @@ class Exchange:
         self._finalizer: weakref.finalize[Any, Any] | None = None
         self._reply_bytes = 0
         self._pid = os.getpid()
+        self.key = ""
+        """The request's key, if the caller knows it. It is masked in an error that repeats it."""
 
     def __enter__(self) -> None:
         pass
@@ -100,8 +103,11 @@ class Exchange:
         self._on_failure = self._decompress = None  # either may hold much memory
         broke_off = not exhausted and 0 < self._status < _LOWEST_ERROR_STATUS
         body, partial = folder.result() or (None, broke_off)
+        if self.key and self._status >= _LOWEST_ERROR_STATUS:
+            body = without_key(body, self.key)
         if partial:
             details["partial"] = True
+        self.key = ""
         self._write(body, details | {"ms": round((self._last_heard - self._started) * 1000, 1)})
 
     def retry(self, on_failure: OnFailure) -> "Exchange":

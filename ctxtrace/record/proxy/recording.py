@@ -29,6 +29,7 @@ MAX_BACKLOG_BYTES = 512 * 2**20
 _BATCH_BYTES = 256 * 2**10
 """How much of a reply is handed over at once. Waking the thread for each chunk would double the cost."""
 _FAILURES_KEPT = 256
+_KEY_HEADERS = ("x-api-key", "api-key", "x-goog-api-key", "authorization")
 
 
 class Request(NamedTuple):
@@ -68,6 +69,8 @@ class Recorder:
 
         def start() -> None:
             watch.exchange = self._begin(request)
+            if watch.exchange:
+                watch.exchange.key = _key_in(request.headers)
 
         self.later(start, len(request.body or b""))
         return watch
@@ -160,6 +163,11 @@ class Recorder:
         if agent:
             scope.wrappers[f"{hash(agent) % 2**48:012x}"] = {"agent": agent}
         return scope
+
+
+def _key_in(headers: Mapping[str, str]) -> str:
+    """The key that a request carries, without a scheme such as `Bearer`. Empty if it has none."""
+    return next(filter(None, map(headers.get, _KEY_HEADERS)), "").rpartition(" ")[2]
 
 
 class Watch:

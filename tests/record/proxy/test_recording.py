@@ -141,3 +141,14 @@ async def test_a_background_response_gets_its_outcome_when_it_is_fetched(rig):
     await rig.client.get(rig.address + "/responses/resp_1")
     (call,) = await rig.calls()
     assert call.outcome.response["status"] == "completed"
+
+
+@pytest.mark.parametrize("headers", [{"Authorization": "Bearer plain-words"}, {"X-Api-Key": "plain-words"}])
+async def test_a_key_that_an_error_repeats_reaches_the_client_and_not_the_trace(rig, headers):
+    async def refuse(request):
+        return web.json_response({"error": {"message": "plain-words is unknown"}}, status=401)
+
+    rig.handle = refuse
+    assert "plain-words" in await (await rig.post(headers=headers)).text()
+    (call,) = await rig.calls()
+    assert call.outcome.response == {"error": {"message": "[masked:key] is unknown"}}
