@@ -84,6 +84,17 @@ def test_the_editors_folder_on_other_systems(platform, folder, home, monkeypatch
     assert LOGS_OF["vscode-chat"]() == [path]
 
 
+def test_the_tasks_of_clines_forks_are_not_offered_since_they_cannot_be_opened(home):
+    cline, *_ = (
+        saved(
+            [[USER]],
+            home / f".vscode-server/data/User/globalStorage/{name}/tasks/1/api_conversation_history.json",
+        )
+        for name in ("saoudrizwan.claude-dev", "rooveterinaryinc.roo-cline", "kilocode.kilo-code")
+    )
+    assert [log["file"] for log in listed()] == [str(cline)]
+
+
 def test_a_resumed_gemini_chat_is_listed_once(home):
     asked = {"type": "user", "content": [{"text": ASK}]}
     saved([{"messages": [asked]}], home / ".gemini/tmp/shop/chats/session-1.json")

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 _EDITORS = ("Code", "Code - Insiders", "VSCodium", "Cursor", "Windsurf")
-_CLINE_EXTENSIONS = ("saoudrizwan.claude-dev", "rooveterinaryinc.roo-cline", "kilocode.kilo-code")
 
 
 def _folder(variables: str, *defaults: Path) -> list[Path]:
@@ -81,7 +80,7 @@ def _opencode() -> list[Path]:
 def _cline() -> list[Path]:
     [root] = _folder("CLINE_DIR", Path.home() / ".cline")
     [data] = _folder("CLINE_DATA_DIR", root / "data")
-    stores = _under(_editor_folders(), *(f"globalStorage/{name}" for name in _CLINE_EXTENSIONS))
+    stores = _under(_editor_folders(), "globalStorage/saoudrizwan.claude-dev")
     tasks = _under([data, *stores], "tasks/*/api_conversation_history.json")
     sessions = _under(_folder("CLINE_SESSION_DATA_DIR", data / "sessions"), "*/*.messages.json")
     return tasks + [path for path in sessions if path.name == f"{path.parent.name}.messages.json"]
