@@ -6,6 +6,7 @@ from enum import Enum
 from ctxtrace.model import Block, Json, Source, Step
 from ctxtrace.pieces.privacy.masking import MARKER
 from ctxtrace.providers.tool_schemas import is_deferred, is_definition
+from ctxtrace.providers.writing import lost_in_conversion
 from ctxtrace.providers.writing.writer import Writer
 from ctxtrace.values.text import as_json
 
@@ -28,7 +29,7 @@ def notes_on(
     step: Step, writer: Writer, is_native: bool, omitted: Mapping[Block, Omission], baseline: Json
 ) -> list[str]:
     """One sentence for each way in which the baseline differs from what the model was shown."""
-    notes = [] if is_native else [_on_format(step, writer)]
+    notes = [] if is_native else [_on_format(step, writer), *_on_parameters(step)]
     if lacks := step.trace.run.origin.lacks:
         notes.append(f"The log lacks: {', '.join(map(str, lacks))}.")
     if masked := len(MARKER.findall(as_json(baseline))):
@@ -47,6 +48,11 @@ def _on_format(step: Step, writer: Writer) -> str:
     if not origin.is_verbatim:
         return f"The context is rebuilt from a log ({origin.format}), and is sent as {writer.name}."
     return f"The messages are written anew as {writer.name}."
+
+
+def _on_parameters(step: Step) -> Iterator[str]:
+    if lost := lost_in_conversion(step.call.frame):
+        yield f"Parameters that do not carry over are left out: {', '.join(lost)}."
 
 
 def _on_server(step: Step, writer: Writer) -> Iterator[str]:

@@ -202,6 +202,18 @@ def test_named_parts_are_joined_in_a_format_that_suits_the_model():
     assert "named parts" in original.notes[0]
 
 
+def test_a_parameter_that_is_lost_in_conversion_is_named():
+    original = of({"query": ASK, "tool_choice": "required", "temperature": 0}, model="gpt-4o")
+    assert original.notes[1:] == ["Parameters that do not carry over are left out: tool_choice."]
+
+
+@pytest.mark.parametrize(
+    ("model", "format"), [("gpt-5.3-codex", RESPONSES), ("o3-pro", RESPONSES), ("gemini-2.5-pro", GEMINI)]
+)
+def test_a_model_that_the_chat_api_refuses_gets_a_responses_request(model, format):
+    assert of([user(ASK)], model=model).writer.name == format
+
+
 def test_an_image_follows_bare_messages_into_another_format():
     original = of([REQUESTS[CHAT]["messages"][3]], model="claude-haiku-4-5")
     image = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": PNG}}

@@ -5,6 +5,7 @@ This file chooses the format: the one that a request was recorded in, or one tha
 
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.model import Call, Json
+from ctxtrace.patterns import lazy_pattern
 from ctxtrace.providers.blocks import objects_in
 from ctxtrace.providers.formats import gemini_interactions
 from ctxtrace.providers.streams import folded_stream
@@ -31,10 +32,17 @@ _SIGNS: dict[type[Writer], str] = {
 }
 """The keys that tell the formats with `messages` from OpenAI Chat."""
 _ANTHROPIC_PARTS = ("tool_use", "tool_result", "redacted_thinking", "image", "document")
+_ONLY_BY_RESPONSES = lazy_pattern(r"codex-|(?:gpt-|o\d)\S*-(?:codex|pro)\b")
+"""OpenAI's models that its Chat API refuses, such as gpt-5-codex and o3-pro."""
+_PARAMETER_GROUPS = ("config", "generationConfig", "inferenceConfig", "options")
+_STEERING = lazy_pattern(r"(?i)tool|function|stop|think|reason|seed|penalty|top_?k|bias|verbosity")
+"""A word in the name of a parameter that steers the reply, such as `tool_choice` or `stopSequences`."""
 
 
 def writer_for_model(model: str) -> type[Writer]:
     """The format of the provider whose model this is. OpenAI Chat, which most hosts take, for any other."""
+    if _ONLY_BY_RESPONSES.match(model):
+        return ResponsesWriter
     own = (AnthropicWriter, GeminiWriter, BedrockWriter)
     return next((writer for writer in own if writer.host.serves(model)), ChatWriter)
 
@@ -63,11 +71,18 @@ def writer_for_request(call: Call, request: Object, model: str) -> type[Writer] 
 def sampling_in(request: Json) -> Object:
     """The `temperature` and `top_p` of a request or of named parts, wherever its format has them."""
     found: Object = {}
-    for holder in (request, *map(request.get, ("config", "generationConfig", "inferenceConfig", "options"))):
+    for holder in (request, *map(request.get, _PARAMETER_GROUPS)):
         for key, name in (("temperature", "temperature"), ("top_p", "top_p"), ("topP", "top_p")):
             if isinstance(holder, dict) and isinstance(holder.get(key), int | float):
                 found[name] = holder[key]
     return found
+
+
+def lost_in_conversion(frame: Object) -> list[str]:
+    """The parameters that steer a reply, and that a request written anew does not get."""
+    groups = [group for group in (frame, *map(frame.get, _PARAMETER_GROUPS)) if isinstance(group, dict)]
+    given = (key for group in groups for key, value in group.items() if value not in (None, [], {}, "auto"))
+    return list(filter(_STEERING.search, given))
 
 
 def _unwritten_format(given: set[str], request: Object) -> str | None:
