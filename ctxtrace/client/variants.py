@@ -11,8 +11,8 @@ from ctxtrace.client.places import Kind, Place, Places, is_tool
 from ctxtrace.client.tools import Toolbox
 from ctxtrace.client.turns import draft_of
 from ctxtrace.client.units import Part, Unit, image_in, units_of
-from ctxtrace.errors import CtxtraceError
-from ctxtrace.model import Block, Json, Source, Step
+from ctxtrace.errors import CtxtraceError, suggestion
+from ctxtrace.model import Block, Json, Lack, Source, Step
 from ctxtrace.pieces.rebuild import request_of
 from ctxtrace.providers.tool_schemas import OUTPUT_SCHEMA, is_definition
 from ctxtrace.providers.writing import sampling_in, writer_for_model, writer_for_request
@@ -79,6 +79,18 @@ class Original:
             return not _is_schema(block)
         place = self._places.of(block)
         return place.kind is not Kind.REASONING or (place not in self._needed and len(place.texts) <= 1)
+
+    def require_tool(self, name: str) -> None:
+        """Raises CtxtraceError if the model could not call this tool, so that no call is spent in vain."""
+        offered = [part.block.name for part in self.parts if is_tool(part.block)]
+        if not offered and Lack.TOOL_DEFINITIONS in self.step.trace.run.origin.lacks:
+            raise CtxtraceError(
+                "this log lacks the tool definitions, so the model could call none. "
+                "Record the agent with `ctxtrace run`, or use --says."
+            )
+        calls = (block for block in self.step.answer.blocks if block.source is Source.TOOL_CALLS)
+        if name not in offered and not any(call.name == name and not call.served for call in calls):
+            raise CtxtraceError(f"this step offers no tool {name!r}.{suggestion(name, offered)}")
 
     def request(self, parts: Sequence[Part]) -> Json:
         """A valid request that holds these parts. They may include blocks of another step in this format."""

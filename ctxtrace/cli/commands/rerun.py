@@ -65,6 +65,8 @@ def rerun(
 
     behaviour = None if says is None and calls is None else Behaviour.from_flags(says, calls)
     original, out = Original(one_step(ref), model, may_change_format=base_url is None), Output()
+    if behaviour and behaviour.tool:
+        original.require_tool(behaviour.tool)
     parts = original.parts
     for unwanted in drop or ():
         parts = edits.dropped(original, parts, unwanted)

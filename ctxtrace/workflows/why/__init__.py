@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from ctxtrace.client.behaviour import Behaviour
 from ctxtrace.client.sender import Sender
 from ctxtrace.client.variants import Original
-from ctxtrace.errors import CtxtraceError, suggestion
+from ctxtrace.errors import CtxtraceError
 from ctxtrace.model import Reply, Source, Step
 from ctxtrace.values.walk import string_leaves
 from ctxtrace.workflows.why.differences import template_between
@@ -71,11 +71,8 @@ class Inquiry:
             )
         if not self._suspects:
             raise CtxtraceError(f"{original.ref} holds nothing but its question, so nothing can be removed.")
-        tools = [part.block.name for part in self.original.parts if part.block.source is Source.TOOLS]
-        if behaviour.tool and tools and behaviour.tool not in tools and not behaviour.shown_in(step.answer):
-            raise CtxtraceError(
-                f"this step offers no tool {behaviour.tool!r}.{suggestion(behaviour.tool, tools)}"
-            )
+        if behaviour.tool:
+            original.require_tool(behaviour.tool)
         self._replies: dict[Variant, list[Reply]] = defaultdict(list)
         self._errors_in_a_row: list[str] = []
 

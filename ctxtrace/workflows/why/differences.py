@@ -1,6 +1,7 @@
 """Marks the differences between a good context and a bad one as suspects. Undoing them all gives the good."""
 
 from collections.abc import Iterator, Sequence
+from itertools import combinations
 
 from rapidfuzz import fuzz
 
@@ -8,7 +9,7 @@ from ctxtrace.analysis.diff import align
 from ctxtrace.analysis.diff.changes import section_change
 from ctxtrace.analysis.diff.keys import Keys
 from ctxtrace.client.variants import Original, Part
-from ctxtrace.model import Block, Source, Step
+from ctxtrace.model import CONVERSATION, Block, Source, Step
 from ctxtrace.text.sequences import Match, gaps, matches
 from ctxtrace.text.statements import Statement, is_json, statements
 from ctxtrace.workflows.why.suspects import Kind, Place, Stretch, Suspect, Template, can_cut, kept
@@ -23,6 +24,16 @@ _LOOK_AHEAD = 20
 def template_between(good: Step, bad: Step, original: Original, good_original: Original) -> Template:
     """The bad step's context, with what was added, edited, moved or lost since the good one as suspects."""
     return Template(list(_Comparison(good, bad, original, good_original).places()))
+
+
+def source_order(step: Step) -> list[Source]:
+    """The order in which a step has its sources. The conversation counts as one, `history`."""
+    sources = dict.fromkeys(map(_as_ordered, step.block_sources()))
+    return [source for source in sources if source is not Source.TOOLS]
+
+
+def _as_ordered(source: Source) -> Source:
+    return Source.HISTORY if source in CONVERSATION and source is not Source.SUMMARY else source
 
 
 class _Comparison:
@@ -62,6 +73,7 @@ class _Comparison:
         """The suspect for each section that moved, by its new index. Those that moved together share one."""
         moves: dict[int, Suspect] = {}
         shifts: dict[int, int] = {}
+        swapped = _swapped_sources(source_order(self._good), source_order(self._bad))
         for difference in self._differences:
             kind, i, j = difference
             if kind == "moved" and i is not None and j is not None:
@@ -70,7 +82,9 @@ class _Comparison:
                     moves[j] = moves[j - 1]
                 else:
                     where = section_change(difference, self._good, self._bad, []).whereabouts
-                    moves[j] = Suspect("moved", block, self._bad_sources[j], block.text.strip(), where)
+                    source = self._bad_sources[j]
+                    swaps = _as_ordered(source) in swapped
+                    moves[j] = Suspect("moved", block, source, block.text.strip(), where, swaps)
         return moves
 
     def _lone(self, kind: Kind, block: Block, source: Source) -> Place:
@@ -100,8 +114,29 @@ class _Comparison:
             stretches = list(_changed(old.text, new, source))
             if any(stretch.suspect for stretch in stretches):
                 return [Place(Part(new, new.text), stretches)]
-        whole = Suspect("edited", new, source, new.text, old.text)
+        whole = _edit_of_whole(old, new, source)
         return [Place(Part(block, block.text), only_if=[(whole, block is old)]) for block in (old, new)]
+
+
+def _swapped_sources(good: list[Source], bad: list[Source]) -> set[Source]:
+    """The sources that have changed places with another, between two orders."""
+    pairs = combinations([source for source in good if source in bad], 2)
+    return {source for pair in pairs if bad.index(pair[0]) > bad.index(pair[1]) for source in pair}
+
+
+def _edit_of_whole(old: Block, new: Block, source: Source) -> Suspect:
+    """The suspect for a section that can only be changed back whole, such as a tool's definition.
+
+    If one statement is all that differs, it quotes just that, which a long definition would bury.
+    """
+    before, after = ([each.quote for each in statements(block.text) if each.quote] for block in (old, new))
+    between = [gap for gap in gaps(matches(before, after), len(before), len(after)) if any(gap)]
+    if len(between) == 1 and max(map(len, between[0])) == 1 and not (old.opaque or new.opaque):
+        was, now = "".join(before[at] for at in between[0][0]), "".join(after[at] for at in between[0][1])
+        if was and now:
+            return Suspect("edited", new, source, now, was)
+        return Suspect("present" if now else "missing", new, source, now or was)
+    return Suspect("edited", new, source, new.text, old.text)
 
 
 def _sendable(step: Step, original: Original) -> align.Stretch:
@@ -175,6 +210,8 @@ def _changed_whole(
     before, after = ("".join(each.text for each in side) for side in (old, new))
     was, now = (side[0].quote if len(side) == 1 else "" for side in (old, new))
     was, now = was or before.strip(), now or after.strip()
+    if was == now:  # only the escapes differ
+        was, now = before.strip(), after.strip()
     if was and now:
         return Stretch(after, Suspect("edited", block, source, now, was), before)
     return Stretch(after, Suspect("present" if now else "missing", block, source, now or was), before)

@@ -7,6 +7,7 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from ctxtrace.model import CONVERSATION, Source, Step
+from ctxtrace.workflows.why.differences import source_order
 from ctxtrace.workflows.why.suspects import Suspect
 
 _MOST_CHARACTERS = 120
@@ -31,8 +32,8 @@ def guards_for(causes: Sequence[Suspect], good: Step | None) -> list[Guard]:
 def _guard(cause: Suspect, good: Step | None) -> Iterator[Guard]:
     wanted = cause.was if cause.kind == "edited" else cause.text
     if cause.kind == "moved":
-        if good and len(order := _order_of(good, cause)) > 1:
-            yield Guard("at the top of ctxtrace.toml", f"order = {json.dumps(order)}")
+        if good and cause.swaps_sources:
+            yield Guard("at the top of ctxtrace.toml", f"order = {json.dumps(source_order(good))}")
     elif cause.kind == "present":
         yield _rule("forbid", cause.text, cause.source)
     elif cause.source in _SAID_BY_PEOPLE:  # it holds for this conversation alone, and may be reworded
@@ -48,14 +49,6 @@ def _from_first_difference(text: str, other: str) -> str:
     """A text from shortly before the point at which it differs from another."""
     at = next((at for at, pair in enumerate(zip(text, other, strict=False)) if pair[0] != pair[1]), 0)
     return text[max(0, at - _MOST_CHARACTERS // 2) :]
-
-
-def _order_of(good: Step, cause: Suspect) -> list[str]:
-    """The order in which the good step has its sources. The conversation counts as one, `history`."""
-    turns = CONVERSATION - {Source.SUMMARY}
-    sources = (Source.HISTORY if source in turns else source for source in good.block_sources())
-    order = [source for source in dict.fromkeys(sources) if source is not Source.TOOLS]
-    return list(map(str, order)) if cause.was else []
 
 
 def _rule(key: str, text: str, source: Source) -> Guard:

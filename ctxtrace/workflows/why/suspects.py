@@ -21,6 +21,8 @@ class Suspect:
     text: str
     was: str = ""
     """For an edit, the text in the good context. For a section that moved, where it went."""
+    swaps_sources: bool = False
+    """It moved, and its source now stands on the other side of some other source."""
 
 
 class Stretch(NamedTuple):

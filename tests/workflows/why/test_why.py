@@ -162,10 +162,11 @@ def pasted_check_fails(result, step):
     Path("ctxtrace.toml").write_text(
         "\n".join(guard.code for guard in guards_for(result.causes, result.good)), "utf-8"
     )
+    ctxtrace.configure()  # makes the settings be read again
     return command("check", step.trace.id).status == 1
 
 
-def test_the_check_to_paste_fails_the_bad_step_and_passes_the_good(monkeypatch):
+def test_the_check_to_paste_fails_the_bad_step_and_passes_the_good():
     turns = [user("Hello."), assistant("Hi.")]
     orders = [*turns, user(PASSAGES)], [user(PASSAGES), *turns]
     in_order, reordered = (step_of(system(PROMPT), *each, user("What now?")) for each in orders)
@@ -175,12 +176,44 @@ def test_the_check_to_paste_fails_the_bad_step_and_passes_the_good(monkeypatch):
         (in_order, reordered, lambda text: text.find("Parcels") < text.find("Hello")),
     ]
     results = [explained(bad, refunds, good) for good, bad, refunds in cases]
-    for number, result in enumerate(results):
-        monkeypatch.setenv(f"CASE_{number}", "")  # makes the settings be read again
+    for result in results:
         assert (pasted_check_fails(result, result.step), pasted_check_fails(result, result.good)) == (
             True,
             False,
         )
+
+
+def test_a_cause_in_escaped_chinese_is_one_readable_sentence_and_its_check_fails():
+    step = chat(result=json.dumps({"terms": "质量好。永久退款！欢迎光临。"}))
+    result = explained(step, lambda text: "u6c38" in text)
+    assert named(result.causes) == [("present", "tool_results", "永久退款！")]
+    assert pasted_check_fails(result, step)
+
+
+def test_a_move_within_one_source_gets_no_order_since_the_bad_step_would_pass_it():
+    sections = ["## Tone\nBe kind.", "## Limits\nPay little.", "## Refunds\nPay all."]
+    good, bad = (chat(prompt="\n\n".join(each)) for each in (sections, sections[2:] + sections[:2]))
+    result = explained(bad, lambda text: text.find("Pay all") < text.find("Pay little"), good)
+    assert [cause.kind for cause in result.causes] == ["moved"] and guards_for(result.causes, good) == []
+
+
+@pytest.mark.parametrize(
+    ("ending", "cause"),
+    [
+        (" Use it freely.", ("edited", "tools", "Use it freely.")),
+        ("", ("missing", "tools", "Ask a manager.")),
+    ],
+)
+def test_of_an_edited_tool_it_quotes_the_sentence(ending, cause):
+    def described(ending):
+        function = {"name": "refund", "description": "Refunds an order. It is final." + ending}
+        tools = [{"type": "function", "function": function}]
+        return recorded({"model": "gpt-4o", "tools": tools, "messages": [user("Well?")]}).steps[0]
+
+    good, bad = described(" Ask a manager."), described(ending)
+    result = explained(bad, lambda text: "manager" not in text, good)
+    assert named(result.causes) == [cause]
+    assert pasted_check_fails(result, bad) and not pasted_check_fails(result, good)
 
 
 SENTENCES = st.lists(
@@ -221,7 +254,7 @@ def why():
         def run(*flags):
             return command("why", f"{step.trace.id}@1", "--base-url", url, *flags)
 
-        run.provider, run.ref = provider, f"{step.trace.id}@1"
+        run.provider, run.ref, run.url = provider, f"{step.trace.id}@1", url
         yield run
 
 
@@ -271,6 +304,13 @@ def test_nothing_is_sent_without_consent_or_for_a_mistake(why):
         done = why(*flags)
         assert done.status == 2 and message in done.err
     assert why.provider.received == []
+
+
+@pytest.mark.parametrize("name", ["why", "rerun"])
+def test_a_call_is_not_sought_where_no_tool_is_offered(why, name):
+    trace = recorded({"model": "gpt-4o", "messages": [system(PROMPT), user("Well?")]})
+    done = command(name, trace.id, "--calls", "refund", "--base-url", why.url, "--yes")
+    assert (done.status, why.provider.received) == (2, []) and "no tool" in done.err
 
 
 def test_ctrl_c_gives_what_is_known():
