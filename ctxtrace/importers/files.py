@@ -79,17 +79,22 @@ def is_baseline(file: Path) -> bool:
 
 
 def files_under(folder: str, with_resent: bool = False) -> Iterator[Path]:
-    """Yield every file under a folder, sorted by name within each subfolder.
+    """Every file under a folder, sorted by name within each subfolder.
 
     Subfolders that may not be listed come last, so that the attempt to read one reports the cause.
     The traces of `rerun` and `why` are passed over, unless `with_resent` is set.
     """
+    return map(Path, paths_under(folder, with_resent))
+
+
+def paths_under(folder: str, with_resent: bool = False) -> Iterator[str]:
+    """Like `files_under`, as plain strings. Making a `Path` takes longer than finding the file."""
     errors: list[OSError] = []
     skipped = _NEVER_LOGS if with_resent else _NEVER_LOGS | {RESENT_FOLDER}
     for parent, folders, names in os.walk(folder, onerror=errors.append):
         folders[:] = sorted(set(folders) - skipped)
-        yield from filter(Path.is_file, (Path(parent, name) for name in sorted(names)))
-    yield from (Path(error.filename) for error in errors if isinstance(error, PermissionError))
+        yield from filter(os.path.isfile, (os.path.join(parent, name) for name in sorted(names)))  # noqa: PTH118
+    yield from (error.filename for error in errors if isinstance(error, PermissionError))
 
 
 def _runs_in(path: Path | None) -> list[Run]:

@@ -1,5 +1,6 @@
 """Makes and recognises the name of a trace file: `SLUG-HASH.PROCESS.jsonl`."""
 
+import os
 import re
 from hashlib import sha256
 from pathlib import Path
@@ -23,7 +24,7 @@ def stem_for(trace_id: str) -> str:
     return f"{slug}-{sha256(encode(trace_id)).hexdigest()[:8]}"
 
 
-def stem_in(path: Path) -> str | None:
+def stem_in(path: Path | str) -> str | None:
     """The `SLUG-HASH` of a file that is named like a trace, or None for any other name."""
-    match = _NAME.fullmatch(path.name)
+    match = _NAME.fullmatch(os.path.basename(path))  # noqa: PTH119 - no `Path` need be made
     return match[1] if match else None

@@ -1,5 +1,6 @@
 """Reads runs again as their files grow, for the live viewer."""
 
+import os
 import time
 from collections.abc import Hashable
 from contextlib import suppress
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from ctxtrace import settings
 from ctxtrace.caching import cache_scope
-from ctxtrace.importers.files import files_under, runs_if_log
+from ctxtrace.importers.files import paths_under, runs_if_log
 from ctxtrace.model import Run
 from ctxtrace.store import find
 from ctxtrace.store.names import stem_for, stem_in
@@ -38,7 +39,7 @@ class TraceWatcher:
         """The processor time of the last look for changed files, without the time to read them."""
         self._stamps = self._file_stamps()
         """Each file's modification time and size at the last look."""
-        self._parts: dict[Path, list[Run]] = {}
+        self._parts: dict[str, list[Run]] = {}
         self.runs: list[Run] = []
         self.unread_files = 0
         """How many of a folder's files have been left for `read_older`."""
@@ -81,31 +82,31 @@ class TraceWatcher:
                 break
 
     @cache_scope()
-    def _read(self, files: set[Path]) -> None:
+    def _read(self, files: set[str]) -> None:
         """Reads these files of a folder, and any that belong with them, and joins all the runs again."""
         stems = set(map(stem_in, files))
-        folders = {folder for file in files for folder in file.parents}
+        folders = {folder for file in files for folder in Path(file).parents}
         parts = {}
         for file in self._stamps:
             if stem := stem_in(file):  # each process that records under an id has a file of its own
                 belongs = stem in stems and file not in self._parts
             else:  # a log's subagents write to a folder with the log's name
-                belongs = file.with_suffix("") in folders
+                belongs = Path(file).with_suffix("") in folders
             if belongs or file in files:
-                parts[file] = runs_if_log(file)
+                parts[file] = runs_if_log(Path(file))
             elif file in self._parts:
                 parts[file] = self._parts[file]
         self._parts = parts
         self.runs = join_and_warn([_copy(part) for in_file in parts.values() for part in in_file])
         self.unread_files = len(self._stamps) - len(parts)
 
-    def _are_of_other_ids(self, files: set[Path]) -> bool:
+    def _are_of_other_ids(self, files: set[str]) -> bool:
         """Whether one id is watched, and the name of each of these files says that it has another."""
         if not (self._is_id and self.runs):
             return False
         return set(map(stem_in, files)).isdisjoint({None, stem_for(base_id(self.runs[-1]))})
 
-    def _file_stamps(self) -> dict[Path, tuple[int, int]]:
+    def _file_stamps(self) -> dict[str, tuple[int, int]]:
         """The modification time and size of each watched file, including those of a log's subagents."""
         if self._ref == "-":
             return {}
@@ -113,11 +114,11 @@ class TraceWatcher:
         folder = self.place if self.place.is_dir() else self.place.with_suffix("") / "subagents"
         file = find.database_of(self.place) or self.place
         # SQLite writes to a file beside the database, and only later to the database itself.
-        files = [file, file.with_name(f"{file.name}-wal")] if file.is_file() else []
-        for file in [*files, *files_under(str(folder))]:
+        files = [str(file), f"{file}-wal"] if file.is_file() else []
+        for path in [*files, *paths_under(str(folder))]:
             with suppress(OSError):
-                stat = file.stat()
-                stamps[file] = stat.st_mtime_ns, stat.st_size
+                stat = os.stat(path)  # noqa: PTH116 - a `Path` for each of thousands of files is slow
+                stamps[path] = stat.st_mtime_ns, stat.st_size
         self.listing_seconds = time.thread_time() - began
         return stamps
 
