@@ -113,3 +113,8 @@ def test_a_subagent_is_a_lane_whether_the_file_or_its_folder_is_opened():
     saved([header, user("Look"), reply("Seen", timestamp=2)], "chats/chat/sub.jsonl")
     assert [step.lane for step in ctxtrace.load(main).steps] == ["main", "scout-sub", "main"]
     assert [len(trace.steps) for trace in ctxtrace.load_all("chats")] == [3]
+
+
+def test_an_early_qwen_code_chat_has_the_same_layout():
+    messages = [user("你好"), reply("A", type="qwen"), user("再见"), reply("B", 120, type="qwen")]
+    assert reported(opened(HEADER | {"messages": messages})) == [100, 120]
