@@ -96,10 +96,10 @@ class Inquiry:
     def _ask(self, sender: Sender, variants: Sequence[Variant]) -> list[bool | None]:
         undone = [{self._suspects[at] for at in variant} for variant in variants]
         replies = sender.send([self._template.variant(each) for each in undone])
-        if sender.interrupted or len(replies) < len(variants):
+        if sender.interrupted:
             raise OutOfCalls
         shown: list[bool | None] = []
-        for variant, reply in zip(variants, replies, strict=True):
+        for variant, reply in zip(variants, replies, strict=False):
             if reply and not reply.error:
                 self._errors_in_a_row.clear()
                 self._replies[variant].append(reply)
@@ -107,9 +107,9 @@ class Inquiry:
             else:
                 self._errors_in_a_row.append((reply and reply.error) or "no reply")
                 shown.append(None)
-        if len(self._errors_in_a_row) < _MOST_FAILURES_IN_A_ROW:
+        if len(replies) == len(variants) and len(self._errors_in_a_row) < _MOST_FAILURES_IN_A_ROW:
             return shown
-        if not self._replies:
+        if self._errors_in_a_row and not self._replies:
             raise CtxtraceError(f"every call failed: {self._errors_in_a_row[-1]}")
         raise OutOfCalls
 

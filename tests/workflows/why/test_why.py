@@ -288,10 +288,11 @@ def test_it_stops_at_max_calls_and_names_no_cause_that_it_has_not_confirmed(why)
     assert "--max-calls" in result["notes"][-1]
 
 
-def test_if_every_call_is_refused_it_says_why(why):
+@pytest.mark.parametrize(("most", "sent"), [(250, 10), (3, 3)])
+def test_if_every_call_is_refused_it_says_why(why, most, sent):
     why.provider.script = [(400, {"error": {"message": "Unknown field"}})]
-    done = why("--calls", "refund", "--yes")
-    assert (done.status, len(why.provider.received)) == (2, 10) and "Unknown field" in done.err
+    done = why("--calls", "refund", "--yes", "--max-calls", most)
+    assert (done.status, len(why.provider.received)) == (2, sent) and "Unknown field" in done.err
 
 
 def test_nothing_is_sent_without_consent_or_for_a_mistake(why):
