@@ -16,7 +16,7 @@ from ctxtrace.workflows.why.suspects import Kind, Place, Stretch, Suspect, Templ
 
 _ALIKE = 80
 """How alike, from 0 to 100, two statements must be to count as one that was edited."""
-_ALIKE_IF_ALONE = 55
+_ALIKE_IN_PLACE = 55
 """The same, if one has simply taken the other's place."""
 _LOOK_AHEAD = 20
 
@@ -180,14 +180,15 @@ def _changed_prose(
     old: list[Statement], new: list[Statement], block: Block, source: Source, moves: dict[str, Suspect]
 ) -> Iterator[Stretch]:
     """The stretches for some statements that others have replaced."""
-    least = _ALIKE_IF_ALONE if len(old) == len(new) == 1 else _ALIKE
     done = 0
-    for before in old:
+    for place, before in enumerate(old):
         if move := moves.get(before.quote):
             yield Stretch("", move, before.text)
             continue
         ahead = [at for at in range(done, min(done + _LOOK_AHEAD, len(new))) if new[at].quote not in moves]
-        partner = next((at for at in ahead if fuzz.ratio(before.quote, new[at].quote) >= least), None)
+        partner = next((at for at in ahead if fuzz.ratio(before.quote, new[at].quote) >= _ALIKE), None)
+        if partner is None and len(old) == len(new) and place in ahead:
+            partner = place if fuzz.ratio(before.quote, new[place].quote) >= _ALIKE_IN_PLACE else None
         if partner is None:
             yield _only("missing", before._replace(blank=""), block, source)
         else:

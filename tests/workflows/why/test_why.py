@@ -143,6 +143,15 @@ def test_against_a_good_step_it_names_the_change(change, refunds, cause):
     assert found[: len(cause)] == cause
 
 
+def test_two_edits_side_by_side_stay_two_edits():
+    good = chat(prompt="Be brief. Our database is Redis. Logs last a month.")
+    bad = chat(prompt="Be brief. Our database is MySQL. Logs last a week.")
+    assert named(template_between(good, bad, Original(bad), Original(good)).suspects) == [
+        ("edited", "system", "Our database is MySQL."),
+        ("edited", "system", "Logs last a week."),
+    ]
+
+
 def test_against_finds_a_limit_that_a_summary_lost_and_gives_it_as_a_constraint():
     good = step_of(
         system(PROMPT),
