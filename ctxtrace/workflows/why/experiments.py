@@ -67,6 +67,11 @@ class Experiments:
         """The replies that `persists` has had to a variant."""
         return self._tried.get(variant, Rate())
 
+    def has_survived(self, variant: Variant) -> bool:
+        """Whether a fair number of replies so far show that a variant keeps most of the behaviour's rate."""
+        tally = self.tried(variant)
+        return tally.total >= _FIRST_SAMPLE and not _has_fallen(self.baseline, tally)
+
     def turning_point(self, order: Sequence[int], weights: Sequence[float], undone: Variant) -> int:
         """The suspect with which the behaviour begins, as those in `order` are put back one by one.
 

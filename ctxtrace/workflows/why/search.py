@@ -75,6 +75,8 @@ def search(candidates: Sequence[Candidate], ask: Ask, try_halves: bool = True) -
     if found.verdict is not Verdict.FOUND:
         found.with_cause = run.experiments.baseline
     if found.verdict is Verdict.INCONCLUSIVE:
+        if run.experiments.has_survived(frozenset(found.causes)):
+            found.causes = []
         found.without = run.experiments.tried(frozenset(found.causes))
     return found
 
@@ -112,7 +114,7 @@ class _Search:
         while self.experiments.persists(frozenset(causes)):
             others = [each for each in self._in_play if each not in causes]
             if len(causes) == _MOST_CAUSES or not others:
-                causes.clear()  # the behaviour has survived their removal, so they are no leads
+                causes.clear()  # the behaviour has survived them all
                 return False
             weights = self._weights(others, causes[-1], later=True) if causes else self._weights(others)
             causes.append(self.experiments.turning_point(others, weights, frozenset(causes)))

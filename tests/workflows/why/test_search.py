@@ -106,3 +106,13 @@ def test_a_lead_comes_with_the_replies_to_its_removal():
     found, _ = searched(lambda undone: not undone, rates=(1, 0), candidates=EVEN[:1], most=20)
     assert (found.verdict, found.causes, found.with_cause) == ("inconclusive", [0], (10, 10))
     assert found.without.total and not found.without.hits
+
+
+def test_a_lead_is_dropped_once_many_replies_speak_against_it():
+    found = [
+        searched(lambda undone: not undone, seed, (0.8, 0.6), most=120, candidates=EVEN[:4])[0]
+        for seed in range(10)
+    ]
+    tested = [each for each in found if each.causes and each.without.total >= 10]
+    assert all(each.without.share <= 0.6 * each.with_cause.share for each in tested)
+    assert any(each.verdict == "inconclusive" and not each.causes for each in found)
