@@ -53,7 +53,7 @@ class Exchange:
         self._reply_bytes = 0
         self._pid = os.getpid()
         self.key = ""
-        """The request's key, if the caller knows it. It is masked in an error that repeats it."""
+        """The request's key. It is masked in an error that repeats it."""
 
     def __enter__(self) -> None:
         pass

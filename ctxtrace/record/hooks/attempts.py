@@ -15,6 +15,7 @@ from ctxtrace.record.scope import Scope, current, mark_used
 
 _LATER_AWS_ATTEMPT = lazy_pattern(r"attempt=(?!1\b)")
 """Matches the `amz-sdk-request` header `attempt=2; max=5`, and not `attempt=1`."""
+_KEY_HEADERS = ("x-api-key", "api-key", "x-goog-api-key", "authorization")
 
 sending: ContextVar["Within | None"] = ContextVar("ctxtrace_sending", default=None)
 """Set while a hook sends a request. One library may send through another, which must not record it again."""
@@ -58,7 +59,9 @@ def begin_request(
     if method != "POST":
         return None
     if endpoint := endpoint_at(path):
-        return _begin_attempt(endpoint, read_body(), headers)
+        if exchange := _begin_attempt(endpoint, read_body(), headers):
+            exchange.key = key_in(headers)
+        return exchange
     unknown_paths.notice(path, body)
     return None
 
@@ -107,3 +110,9 @@ def is_marked_as_retry(headers: Mapping[str, Any]) -> bool:
     is_stainless_retry = lowered.get("x-stainless-retry-count", "0") != "0"
     is_aws_retry = _LATER_AWS_ATTEMPT.search(str(lowered.get("amz-sdk-request")))
     return bool(is_stainless_retry or is_aws_retry)
+
+
+def key_in(headers: Mapping[str, Any]) -> str:
+    """The key that a request carries, without a scheme such as `Bearer`. Empty if it has none."""
+    values = (value for name, value in headers.items() if name.lower() in _KEY_HEADERS)
+    return next((value for value in values if value and isinstance(value, str)), "").rpartition(" ")[2]

@@ -18,7 +18,7 @@ from ctxtrace.providers.lookalikes import looks_like_model_call
 from ctxtrace.record import background, claims, recorder, unknown_paths
 from ctxtrace.record.exchange import Exchange, Poll, begin, unzipper
 from ctxtrace.record.guard import harmless
-from ctxtrace.record.hooks.attempts import is_marked_as_retry
+from ctxtrace.record.hooks.attempts import is_marked_as_retry, key_in
 from ctxtrace.record.proxy.codings import Unreadable, decoded
 from ctxtrace.record.proxy.conversations import Conversations
 from ctxtrace.record.scope import Scope
@@ -29,7 +29,6 @@ MAX_BACKLOG_BYTES = 512 * 2**20
 _BATCH_BYTES = 256 * 2**10
 """How much of a reply is handed over at once. Waking the thread for each chunk would double the cost."""
 _FAILURES_KEPT = 256
-_KEY_HEADERS = ("x-api-key", "api-key", "x-goog-api-key", "authorization")
 
 
 class Request(NamedTuple):
@@ -70,7 +69,7 @@ class Recorder:
         def start() -> None:
             watch.exchange = self._begin(request)
             if watch.exchange:
-                watch.exchange.key = _key_in(request.headers)
+                watch.exchange.key = key_in(request.headers)
 
         self.later(start, len(request.body or b""))
         return watch
@@ -163,11 +162,6 @@ class Recorder:
         if agent:
             scope.wrappers[f"{hash(agent) % 2**48:012x}"] = {"agent": agent}
         return scope
-
-
-def _key_in(headers: Mapping[str, str]) -> str:
-    """The key that a request carries, without a scheme such as `Bearer`. Empty if it has none."""
-    return next(filter(None, map(headers.get, _KEY_HEADERS)), "").rpartition(" ")[2]
 
 
 class Watch:

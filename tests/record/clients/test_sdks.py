@@ -284,3 +284,11 @@ def test_a_refusal_is_known_from_the_wrapper_and_from_the_exception(
         call(create, provider, stream)
     for path in (run.path, dump_context("dumped", ASK, response=raised.value).path):
         assert [step.answer.refused for step in load(path).steps] == [True]
+
+
+@pytest.mark.parametrize("client", ["chat", "chat over aiohttp", "azure", "anthropic", "gemini"])
+def test_a_key_that_an_error_repeats_is_not_stored(client, provider):
+    provider.script = [(401, {"error": {"message": f"{KEY} is unknown"}})]
+    with dump_context() as run, pytest.raises(Exception, match=KEY):
+        call(CLIENTS[client][1], provider, stream=False)
+    assert run_in(run.path).calls[0].outcome.response == {"error": {"message": "[masked:key] is unknown"}}
