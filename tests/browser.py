@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from itertools import count
 
 PROGRAM = os.name == "posix" and next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)
-_FLAGS = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync --remote-debugging-pipe"
+_FLAGS = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync --disable-ipc-flooding-protection --remote-debugging-pipe"
 _PATIENCE = 90
 
 

@@ -6,6 +6,7 @@ import os
 import statistics
 import subprocess
 import sys
+import timeit
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -115,6 +116,10 @@ async def main():
                 for call in run.calls
             )
     await runner.cleanup()
+    request = agent(200)[-1]
+    parsing = 1000 * statistics.median(
+        timeit.repeat(lambda: json.loads(json.dumps(request)), number=1, repeat=25)
+    )
     growth = max(sizes[WAVES // 2 :]) / max(sizes[: WAVES // 2])
     print(
         f"a 100,000-token call: {recording:.2f} ms of CPU, {recording / relaying:.1f}x that of relaying alone"

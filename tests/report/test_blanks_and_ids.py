@@ -27,7 +27,7 @@ def test_show_has_empty_blocks_and_call_ids():
 
 def test_the_page_has_them_too():
     sections = page_data(recorded(anthropic.request(ASKED + BLANKS)), None)["sections"]
-    assert [(name, call_id) for _, name, _, _, call_id, _ in sections][2:4] == [
+    assert [(name, call_id) for _, name, _, _, call_id in sections][2:4] == [
         ("weather", "toolu_1"),
         ("empty assistant text", ""),
     ]
