@@ -124,6 +124,7 @@ async def main():
     print(
         f"a 100,000-token call: {recording:.2f} ms of CPU, {recording / relaying:.1f}x that of relaying alone"
     )
+    print(f"that is {recording / parsing:.2f}x the {parsing:.2f} ms that `json` takes to write and read it")
     print(
         f"{STREAMS} streams at once: {right} of {WAVES * STREAMS} recorded rightly, {per_event:.3f} ms an event"
     )
