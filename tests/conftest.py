@@ -1,6 +1,9 @@
 import compileall
 import gc
+import importlib
 import os
+import pkgutil
+import sys
 from collections import ChainMap
 from pathlib import Path
 
@@ -59,6 +62,30 @@ def traces(tmp_path, monkeypatch):
     monkeypatch.setattr(warn, "_warned", set())
     ctxtrace.configure()
     return tmp_path / ".ctxtrace"
+
+
+@pytest.fixture(scope="session")
+def _whole_package():
+    """pytester forgets the modules that its test imports, and a second copy of one would have other classes."""
+    for module in pkgutil.walk_packages(ctxtrace.__path__, "ctxtrace."):
+        if not module.name.endswith(("__main__", "sitecustomize", "_ctxtrace_watch")):
+            importlib.import_module(module.name)
+    for name in ("tiktoken", "genai_prices.data_snapshot"):
+        importlib.import_module(name)
+
+
+@pytest.fixture
+def inner_pytest(_whole_package, pytester, monkeypatch):
+    """Runs pytest with our plugin alone. Without xdist it runs in this process, which saves a second or two."""
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    for name in ("app", "test_app"):  # another test's modules of these names
+        monkeypatch.delitem(sys.modules, name, raising=False)
+
+    def run(*words):
+        start = pytester.runpytest_subprocess if "-n" in words else pytester.runpytest_inprocess
+        return start("-p", "ctxtrace", *words)  # by its entry point
+
+    return run
 
 
 @pytest.fixture

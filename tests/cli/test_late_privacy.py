@@ -250,8 +250,7 @@ def test_steps_still_share_their_pieces():
     assert isinstance(calls[0].pieces, Prefix) and calls[0].pieces.items is calls[-1].pieces.items
 
 
-def test_the_fixture_masks_an_old_baseline_and_an_update_rewrites_it(pytester, monkeypatch):
-    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+def test_the_fixture_masks_an_old_baseline_and_an_update_rewrites_it(pytester, inner_pytest, monkeypatch):
     pytester.makepyfile(
         test_app="""
         import os, ctxtrace
@@ -264,7 +263,7 @@ def test_the_fixture_masks_an_old_baseline_and_an_update_rewrites_it(pytester, m
 
     def run(rules, *words):
         monkeypatch.setenv("RULES", rules)
-        return pytester.runpytest_subprocess("-p", "ctxtrace.pytest_plugin", *words)
+        return inner_pytest(*words)
 
     run("Serve CUST-1042.", "--ctxtrace-update")
     [baseline] = pytester.path.rglob("test_one.json")

@@ -4,7 +4,9 @@ import shutil
 from datetime import datetime, timedelta
 from types import SimpleNamespace
 
+import openai
 import pytest
+import vcr
 from support import ROOT
 
 import ctxtrace
@@ -28,13 +30,11 @@ def copy(pytester):
     )
 
 
-def test_it_passes_until_retrieval_is_put_ahead_of_history(pytester, copy, monkeypatch):
-    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-    monkeypatch.setenv("PYTEST_ADDOPTS", "-p ctxtrace")  # by its entry point
-    pytester.runpytest_subprocess().assert_outcomes(passed=1)
+def test_it_passes_until_retrieval_is_put_ahead_of_history(inner_pytest, copy):
+    inner_pytest().assert_outcomes(passed=1)
     app = copy / "app.py"
     app.write_text(app.read_text().replace("*history, retrieval", "retrieval, *history") + "\n")
-    done = pytester.runpytest_subprocess()
+    done = inner_pytest()
     done.assert_outcomes(failed=1)
     told = ["1 change: 1 moved", "moved   retrieval  help page  now before history"]
     done.stdout.fnmatch_lines(told)
@@ -45,7 +45,6 @@ def test_20_repeats_with_calls_in_any_order_fresh_ids_and_a_clock_give_no_differ
     monkeypatch.syspath_prepend(EXAMPLE)
     import app
     import test_app
-    import vcr
 
     chance, ask = random.Random(7), app.ask
 
@@ -61,7 +60,7 @@ def test_20_repeats_with_calls_in_any_order_fresh_ids_and_a_clock_give_no_differ
     recorder.register_matcher("model", test_app.same_model)
     for _ in range(20):
         with recorder.use_cassette(EXAMPLE / "cassette.yaml", match_on=["model"]):
-            client = test_app.AsyncOpenAI(base_url="http://127.0.0.1/v1", api_key="none")
+            client = openai.AsyncOpenAI(base_url="http://127.0.0.1/v1", api_key="none")
             asyncio.run(app.handle(client, test_app.HISTORY, "Can I return the unopened tins?"))
     runs = ctxtrace.load_all(traces)
     assert len({run.id for run in runs}) == 20

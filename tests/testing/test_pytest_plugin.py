@@ -27,14 +27,13 @@ def steps_in(path):
 
 
 @pytest.fixture
-def project(pytester, monkeypatch):
-    """Runs pytest on a module, in a process of its own."""
-    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+def project(pytester, inner_pytest):
+    """Runs pytest on a module."""
 
     def run(*words, code=None):
         if code:
             (pytester.path / "test_app.py").write_text(HEAD + code, "utf-8")
-        return pytester.runpytest_subprocess("-p", "ctxtrace.pytest_plugin", *words)
+        return inner_pytest(*words)
 
     run.folder = pytester.path / "__contexts__" / "test_app"
     return run
