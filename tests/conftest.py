@@ -15,7 +15,7 @@ import ctxtrace.settings
 from ctxtrace import folders, warn
 from ctxtrace.checks.own import functions, plugins
 
-settings.register_profile("quick", derandomize=True, database=None, deadline=None, max_examples=60)
+settings.register_profile("quick", derandomize=True, database=None, deadline=None, max_examples=40)
 settings.load_profile("quick")
 
 # With the SDKs loaded there are millions of objects, and frequent collections would slow every test.

@@ -12,6 +12,7 @@ import pytest
 from support import ROOT, assistant, command, recorded, system, user
 
 import ctxtrace
+from ctxtrace.demo import recorded_demo
 from ctxtrace.report.export import COLUMNS
 from ctxtrace.traces import load
 
@@ -22,8 +23,8 @@ BAD = Path("runs/bad-release.jsonl")
 
 @pytest.fixture
 def demo():
-    assert command("demo", "--keep", "runs").status == 0
-    return {trace.id: trace for trace in ctxtrace.load_all("runs")}
+    with recorded_demo(Path("runs")):
+        return {trace.id: trace for trace in ctxtrace.load_all("runs")}
 
 
 def rows_of(*words):

@@ -71,9 +71,10 @@ def test_an_unedited_program_keeps_its_streams_arguments_and_status(words):
     assert opened_by(done) == [("app-*", ["你好", "thread"])]
 
 
-def test_pytest():
+def test_pytest(monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     Path("test_it.py").write_text("from model import ask\ndef test_it(): ask('a'); assert False")
-    done = run(sys.executable, "-m", "pytest", "-q", "-W", "error", "-p", "no:asyncio", "test_it.py")
+    done = run(sys.executable, "-m", "pytest", "-q", "-W", "error", "-p", "ctxtrace", "test_it.py")
     assert (done.returncode, opened_by(done)) == (1, [("pytest-*", ["a"])])
 
 
