@@ -73,8 +73,7 @@ def privacy():
 
 
 def is_phrase(line):
-    is_definition = line.startswith('{"name": ')  # it opens with a tool's name, which stays
-    return (len(line.split()) > 2 or not line.isascii()) and not is_definition
+    return len(line.split()) > 2 or not line.isascii()
 
 
 def steps_of(text):
@@ -114,6 +113,9 @@ def test_no_content_writes_no_text_of_a_log(log):
         block for trace in traces for step in trace.steps for block in (*step.blocks, *step.answer.blocks)
     }
     lines = {line.strip() for block in blocks if not block.opaque for line in block.text.splitlines()}
+    lines = {
+        re.sub(r'^\{"name": "[^"]*", "description": "', "", line) for line in lines
+    }  # a tool's name stays
     phrases = {json.dumps(line[:30], ensure_ascii=False)[1:-1] for line in lines if is_phrase(line)}
     assert any(phrase in exported(log, "json") for phrase in phrases)
     for kind in KINDS if len(traces) == 1 else KINDS[1:]:
