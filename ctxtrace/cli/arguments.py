@@ -1,77 +1,80 @@
 """The arguments and options that several commands share, and the steps that a `REF` argument selects."""
 
-from enum import StrEnum
-from functools import partial
-from typing import Annotated, Any
+from collections.abc import Callable
+from typing import Any
 
-import typer
+import click
 
 from ctxtrace.model import Step, Trace
 
-
-class Format(StrEnum):
-    """The output formats of most commands."""
-
-    TEXT = "text"
-    JSON = "json"
-
-
-class GateFormat(StrEnum):
-    """The output formats of `check` and `diff`, which can also report to a CI system."""
-
-    TEXT = "text"
-    JSON = "json"
-    MARKDOWN = "markdown"
-    GITHUB = "github"
-    JUNIT = "junit"
-
+Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
 REF_HELP = "A file, a folder, a trace id or its start, or - for standard input; REF@7 is step 7."
 OPTIONAL_REF_HELP = f"{REF_HELP} Left out: the newest trace."
-Ref = Annotated[str | None, typer.Argument(metavar="REF", help=OPTIONAL_REF_HELP)]
-
-_format = partial(typer.Option, "--format", case_sensitive=False)
-TextOrJson = Annotated[Format, _format(help="For people or for programs.")]
-ForCi = Annotated[GateFormat, _format(help="For people, programs or a CI system.")]
 
 
-def _load_plugins(given: list[str] | None) -> None:
-    if given:
-        from ctxtrace.checks.own import plugins
+class _ExplainedArgument(click.Argument):
+    """A positional argument with a line of help, which Click's own has no place for."""
 
-        plugins.load(given)
-
-
-Plugins = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--plugin",
-        metavar="FILE",
-        callback=_load_plugins,
-        help="A .py file or a module with your own rules. May be repeated.",
-    ),
-]
-"""`--plugin`. Its modules are imported as the flags are parsed, so a command need only declare it."""
+    def __init__(self, *args: Any, label: str, explanation: str, **attributes: Any) -> None:
+        super().__init__(*args, **attributes)
+        self.label, self.explanation = label, explanation
+        self.metavar = (label if self.required else f"[{label}]") + ("..." if self.nargs == -1 else "")
 
 
-def argument(metavar: str, help: str) -> Any:
-    """A positional argument that is None when it is left out. Use it as a parameter's default."""
-    return typer.Argument(None, metavar=metavar, help=help)
+class Command(click.Command):
+    """A command whose `--help` explains its positional arguments as well as its options."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Writes the arguments, and then the options."""
+        if arguments := [each for each in self.params if isinstance(each, _ExplainedArgument)]:
+            with formatter.section("Arguments"):
+                formatter.write_dl([(each.label, each.explanation) for each in arguments])
+        super().format_options(ctx, formatter)
 
 
-def option(metavar: str, help: str, *names: str, minimum: int | None = None) -> Any:
-    """An option that takes a value and is None when it is left out. `names` replace its usual flag."""
-    return typer.Option(None, *names, metavar=metavar, help=help, min=minimum)
+def argument(name: str, label: str, help: str, **attributes: Any) -> Decorator:
+    """A positional argument. `name` is the function's parameter, and `label` what `--help` calls it."""
+    return click.argument(name, cls=_ExplainedArgument, label=label, explanation=help, **attributes)
 
 
-def choice(default: StrEnum | None, help: str) -> Any:
-    """An option that takes a member of its parameter's enum, in any case."""
-    return typer.Option(default, case_sensitive=False, help=help)
+def option(name: str, label: str, help: str, **attributes: Any) -> Decorator:
+    """An option that takes a value, which `--help` calls `label`."""
+    return click.option(name, metavar=label, help=help, show_default=True, **attributes)
 
 
-def flag(name: str, help: str) -> Any:
+def choice(name: str, choices: list[str], help: str) -> Decorator:
+    """An option that takes one of some words, in any case. The first is the default."""
+    kind = click.Choice(choices, case_sensitive=False)
+    return click.option(name, type=kind, default=choices[0], show_default=True, help=help)
+
+
+def flag(name: str, help: str) -> Decorator:
     """An option that takes no value and is False when it is left out."""
-    return typer.Option(False, name, help=help)
+    return click.option(name, is_flag=True, help=help)
+
+
+def _load_plugins(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> None:
+    if given:
+        from ctxtrace.checks.own.plugins import load
+
+        load(given)
+
+
+optional_ref = argument("ref", "REF", OPTIONAL_REF_HELP, required=False)
+text_or_json = choice("--format", ["text", "json"], "For people or for programs.")
+gate_format = choice(
+    "--format", ["text", "json", "markdown", "github", "junit"], "For people, programs or a CI system."
+)
+plugins = option(
+    "--plugin",
+    "FILE",
+    "A .py file or a module with your own rules. May be repeated.",
+    multiple=True,
+    callback=_load_plugins,
+    expose_value=False,
+)
+"""`--plugin`. Its modules are imported as the flags are parsed, so a command need only declare it."""
 
 
 def selected_steps(ref: str | None) -> list[tuple[Trace, list[Step]]]:

@@ -1,9 +1,9 @@
 """The options `--where`, `--since` and `--until`, which `list`, `search`, `check` and `stats` share."""
 
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
-import typer
-
+from ctxtrace.cli.arguments import option
 from ctxtrace.cli.quantities import parse_time
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.report.style import counted
@@ -12,14 +12,17 @@ if TYPE_CHECKING:
     from ctxtrace.traces.filters import RunFilter
 
 _WHEN = "a date, a date and time, or an age such as 7d"
-Where = Annotated[
-    list[str] | None, typer.Option(metavar="KEY=VALUE", help="Only runs with this label. Can be repeated.")
-]
-Since = Annotated[str | None, typer.Option(metavar="WHEN", help=f"Only runs that ended since: {_WHEN}.")]
-Until = Annotated[str | None, typer.Option(metavar="WHEN", help=f"Only runs that ended by: {_WHEN}.")]
 
 
-def run_filter(where: list[str] | None, since: str | None, until: str | None) -> "RunFilter":
+def filters(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the three options."""
+    where = option("--where", "KEY=VALUE", "Only runs with this label. May be repeated.", multiple=True)
+    since = option("--since", "WHEN", f"Only runs that ended since: {_WHEN}.")
+    until = option("--until", "WHEN", f"Only runs that ended by: {_WHEN}.")
+    return where(since(until(command)))
+
+
+def run_filter(where: Sequence[str], since: str | None, until: str | None) -> "RunFilter":
     """The filter that the three options ask for."""
     from ctxtrace.traces.filters import RunFilter
 
@@ -28,7 +31,7 @@ def run_filter(where: list[str] | None, since: str | None, until: str | None) ->
     if start is not None and end is not None and start >= end:
         raise CtxtraceError(f"--since {since} is not before --until {until}.")
     labels: dict[str, set[str]] = {}
-    for pair in where or ():
+    for pair in where:
         key, equals, value = pair.partition("=")
         if not (key and equals):
             raise CtxtraceError(f"--where must be KEY=VALUE, such as version=v2, not {pair!r}.")

@@ -11,7 +11,6 @@ from contextlib import contextmanager
 from io import TextIOWrapper
 from typing import NoReturn
 
-import typer
 from rich.console import Console
 from rich.text import Text
 
@@ -91,8 +90,8 @@ class StderrHandler(logging.Handler):
 def exit_gate(failed: bool, gaps: Sequence[str]) -> NoReturn:
     """Exit with 1 if the gate found a reason to fail, else with 2 if its input has gaps, else with 0."""
     if failed:
-        raise typer.Exit(1)
-    raise typer.Exit(2 if gaps else 0)
+        sys.exit(1)
+    sys.exit(2 if gaps else 0)
 
 
 def wipe_progress() -> None:

@@ -7,7 +7,6 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from ctxtrace.importers.formats import IMPORTERS
 from ctxtrace.model import Json
 from ctxtrace.patterns import lazy_pattern
 from ctxtrace.store.damaged import json_start
@@ -51,6 +50,8 @@ def looks_like_log(path: Path) -> bool:
         return False
     if _FORMAT_KEYS.search(start):
         return True
+    from ctxtrace.importers.formats import IMPORTERS  # late: every trace folder has a `.gitignore`
+
     for value in islice(values_in_start(start), _MAX_RECORDS):
         records = [value, *value[:_MAX_RECORDS]] if isinstance(value, list) else [value]
         if any(importer.recognises(record) for importer in IMPORTERS for record in records):

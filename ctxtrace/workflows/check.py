@@ -18,7 +18,7 @@ from ctxtrace.traces.many.pool import Workers, workers_for
 
 Chosen = Sequence[tuple[Run, int | None]]
 """Runs to check, each with the number of the one step to report on, or None for all."""
-Names = list[str] | None
+Names = Sequence[str] | None
 """The rules that `--select` or `--ignore` names."""
 
 _RUNS_PER_JOB = 25

@@ -199,7 +199,7 @@ def loaded_by(*words):
 @pytest.mark.parametrize("word", ["--help", "list"])
 def test_quick_commands_load_no_tokenizer_or_ui(order, word):
     _, loaded = loaded_by(word)
-    assert "typer" in loaded
+    assert "click" in loaded
     assert loaded.isdisjoint({"tiktoken", "textual", "genai_prices"})
 
 

@@ -86,7 +86,7 @@ def test_a_call_is_dropped_by_its_id_and_sent_to_another_model(model):
     (["--yes", "--drop", "memory"], "no source or section"),
     (["--yes", "--drop", ""], "no source or section"),
     (["--yes", "--replace", "Forever", "never"], "no section that is sent"),
-    (["--yes", "--replace", "forever"], "two texts"),
+    (["--yes", "--replace", "forever"], "requires 2 arguments"),
     (["--yes", "--says", "("], "not a regular expression"),
 ])  # fmt: skip
 def test_nothing_is_sent_without_consent_or_after_a_mistake(model, flags, words):

@@ -182,7 +182,7 @@ def test_recording_loads_no_ui_tokenizer_or_http_library():
             dump_context(parts=tag("a", "memory"))
         print(*{name.partition(".")[0] for name in sys.modules})
     """)
-    heavy = {"rich", "textual", "typer", "tiktoken", "rapidfuzz", "genai_prices", "httpx2"}
+    heavy = {"rich", "textual", "click", "tiktoken", "rapidfuzz", "genai_prices", "httpx2"}
     assert heavy & set(loaded.split()) == set()
 
 

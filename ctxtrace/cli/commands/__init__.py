@@ -1,59 +1,55 @@
-"""The Typer application, which lists the commands. Each command is in the module of its name.
+"""The group that lists the commands. Each is called `command` in the module of its name.
 
 A command imports what it needs when it runs, so that `--help` and `list` start at once. The docstring of a
 command's function is its `--help` text.
 """
 
-import typer
+import sys
+from difflib import get_close_matches
+from importlib import import_module
+
+import click
 
 from ctxtrace import settings
-from ctxtrace.cli.commands.list import list_traces
 from ctxtrace.cli.output import warnings_as_notes
 
-from . import (
-    accept,
-    blame,
-    check,
-    demo,
-    diff,
-    export,
-    proxy,
-    prune,
-    rerun,
-    rules,
-    run,
-    search,
-    show,
-    snapshot,
-    stats,
-    tokens,
-    view,
-    whatif,
-    why,
+_NAMES = (
+    *("demo", "run", "proxy"),
+    *("view", "list", "search", "show", "tokens", "diff", "blame", "snapshot", "export"),
+    *("check", "accept", "rules", "stats", "whatif", "rerun", "why", "prune"),
 )
-
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+"""The commands, in the order in which `--help` lists them."""
+_INTERRUPTED = 130
+"""The exit status that shells give to Ctrl-C. Click's own is 1, which here means findings."""
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
+class _Commands(click.Group):
+    """A group that imports only the command that is asked for."""
 
-        print(f"ctxtrace {version('ctxtrace')}")
-        raise typer.Exit
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        """The names of all the commands."""
+        return [*_NAMES]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        """The command of this name. A usage error, with the nearest name, if there is none."""
+        if cmd_name not in _NAMES:
+            hint = "".join(f" Did you mean {near!r}?" for near in get_close_matches(cmd_name, _NAMES, n=1))
+            ctx.fail(f"No such command {cmd_name!r}.{hint}")
+        command: click.Command = import_module(f"{__name__}.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> None:
+        """Runs the command, and ends quietly on Ctrl-C."""
+        try:
+            super().invoke(ctx)
+        except KeyboardInterrupt:
+            sys.exit(_INTERRUPTED)
 
 
-@app.callback()
-def _start(
-    context: typer.Context,
-    version: bool = typer.Option(False, "--version", callback=_print_version, help="Show the version."),
-) -> None:
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="ctxtrace", message="ctxtrace %(version)s", help="Show the version.")
+@click.pass_context
+def app(context: click.Context) -> None:
     """See what a language model was really shown. New here? Run `ctxtrace demo`.
 
     Exit status: 0 when clean, 1 for findings or differences, 2 when the command could not do its job.
@@ -62,25 +58,3 @@ def _start(
         # Read the settings once, so that a bad one fails at the start and later look-ups cost nothing.
         with warnings_as_notes():
             context.with_resource(settings.fixed(settings.current()))
-
-
-app.command()(demo.demo)
-app.command(context_settings={"allow_interspersed_args": False})(run.run)
-app.command()(proxy.proxy)
-app.command()(view.view)
-app.command("list")(list_traces)
-app.command()(search.search)
-app.command()(show.show)
-app.command()(tokens.tokens)
-app.command()(diff.diff)
-app.command()(blame.blame)
-app.command()(snapshot.snapshot)
-app.command()(export.export)
-app.command()(check.check)
-app.command()(accept.accept)
-app.command()(rules.rules)
-app.command()(stats.stats)
-app.command()(whatif.whatif)
-app.command(cls=rerun.WithPairs)(rerun.rerun)
-app.command()(why.why)
-app.command()(prune.prune)

@@ -1,27 +1,27 @@
 """`ctxtrace accept`: lists a run's errors and warnings as known, so that they fail nothing."""
 
-import typer
+import click
 
 from ctxtrace.cli.arguments import (
     OPTIONAL_REF_HELP,
-    Format,
-    Plugins,
-    TextOrJson,
+    Command,
     argument,
     option,
+    plugins,
     selected_steps,
+    text_or_json,
 )
 from ctxtrace.cli.output import Output, exit_gate
 from ctxtrace.errors import CtxtraceError
 
 
-def accept(
-    refs: list[str] | None = argument("REF", OPTIONAL_REF_HELP),
-    rule: list[str] | None = option("RULE", "Accept only this rule's findings. Give several with commas."),
-    reason: str = typer.Option(..., metavar="TEXT", help="Why they are all right. It is kept in the file."),
-    plugin: Plugins = None,
-    format: TextOrJson = Format.TEXT,
-) -> None:
+@click.command(cls=Command)
+@argument("refs", "REF", OPTIONAL_REF_HELP, nargs=-1)
+@option("--rule", "RULE", "Accept only this rule's findings. Give several with commas.", multiple=True)
+@option("--reason", "TEXT", "Why they are all right. It is kept in the file.", required=True)
+@plugins
+@text_or_json
+def command(refs: tuple[str, ...], rule: tuple[str, ...], reason: str, format: str) -> None:
     """Accept errors and warnings, so that they fail nothing.
 
     They are added to ctxtrace-accepted.toml, beside the settings or else in the working folder. Their rules
@@ -48,7 +48,7 @@ def accept(
         if not wanted or finding.rule in wanted
     ]
     done, gaps, out = accept_findings(findings, reason), gaps_in(traces), Output()
-    if format is Format.JSON:
+    if format == "json":
         out.report(**accept_json(done), incomplete=gaps)
     else:
         out.lines([*accept_lines(done, out.width), *gap_lines(gaps, out.width)])

@@ -1,42 +1,45 @@
 """`ctxtrace check`: runs the health checks and sets the exit status from their findings."""
 
-from enum import StrEnum
+from collections.abc import Sequence
+
+import click
 
 from ctxtrace import settings
 from ctxtrace.cli.arguments import (
     REF_HELP,
-    ForCi,
-    GateFormat,
-    Plugins,
+    Command,
     argument,
     choice,
     flag,
+    gate_format,
     option,
+    plugins,
 )
-from ctxtrace.cli.filters import Since, Until, Where, none_left, run_filter
+from ctxtrace.cli.filters import filters, none_left, run_filter
 from ctxtrace.cli.output import Output, exit_gate
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.model import Run
 
 
-class FailOn(StrEnum):
-    """The lowest severity that makes `check` exit with 1."""
-
-    ERROR = "error"
-    WARNING = "warning"
-
-
-def check(
-    refs: list[str] | None = argument("REF", f"{REF_HELP} Left out: the newest trace, or with a filter all."),
-    select: list[str] | None = option("RULES", "Run only these rules, with commas between them."),
-    ignore: list[str] | None = option("RULES", "Leave out these rules, with commas between them."),
-    fail_on: FailOn = choice(FailOn.ERROR, "The least that exits 1."),
-    explain: bool = flag("--explain", "Show every trace, with its goal, its constraints and all info."),
-    where: Where = None,
-    since: Since = None,
-    until: Until = None,
-    format: ForCi = GateFormat.TEXT,
-    plugin: Plugins = None,
+@click.command(cls=Command)
+@argument("refs", "REF", f"{REF_HELP} Left out: the newest trace, or with a filter all.", nargs=-1)
+@option("--select", "RULES", "Run only these rules, with commas between them.", multiple=True)
+@option("--ignore", "RULES", "Leave out these rules, with commas between them.", multiple=True)
+@choice("--fail-on", ["error", "warning"], "The least that exits 1.")
+@flag("--explain", "Show every trace, with its goal, its constraints and all info.")
+@filters
+@gate_format
+@plugins
+def command(
+    refs: tuple[str, ...],
+    select: tuple[str, ...],
+    ignore: tuple[str, ...],
+    fail_on: str,
+    explain: bool,
+    where: tuple[str, ...],
+    since: str | None,
+    until: str | None,
+    format: str,
 ) -> None:
     """Run the health checks."""
     from ctxtrace.checks import RULES
@@ -49,12 +52,12 @@ def check(
     from ctxtrace.workflows.check import digests_of, healths_of
 
     config = config_of(settings.current(), RULES, select, ignore)
-    chosen = _runs_to_check(refs or [], where, since, until)
+    chosen = _runs_to_check(refs, where, since, until)
     gaps = gaps_of_runs([run for run, _ in chosen])
     failing, out = {Severity.ERROR, Severity(fail_on)}, Output()
-    if len(chosen) >= MANY_TRACES and not explain and format in (GateFormat.TEXT, GateFormat.JSON):
+    if len(chosen) >= MANY_TRACES and not explain and format in ("text", "json"):
         digests = digests_of(chosen, select, ignore)
-        if format is GateFormat.TEXT:
+        if format == "text":
             out.lines(summary_lines(digests, gaps, config.off, out.width))
         else:
             entries = [entry.as_json() for entry in unmatched([each.entries_tried for each in digests])]
@@ -62,28 +65,30 @@ def check(
         exit_gate(any(finding.severity in failing for each in digests for finding in each.findings), gaps)
     results = healths_of(chosen, select, ignore)
     match format:
-        case GateFormat.TEXT:
+        case "text":
             out.lines(check_lines(results, out.width, explain))
-        case GateFormat.JSON:
+        case "json":
             traces = [health_json(health, steps, explain) for health, steps in results]
             entries = [entry.as_json() for entry in unmatched_in(results)]
             out.report(traces=traces, unmatched=entries, incomplete=gaps)
-        case GateFormat.MARKDOWN:
+        case "markdown":
             from ctxtrace.report.ci.markdown import check_markdown
 
             out.document(check_markdown(results))
-        case GateFormat.GITHUB:
+        case "github":
             from ctxtrace.report.ci.github import check_annotations
 
             out.document(check_annotations(results))
-        case GateFormat.JUNIT:
+        case "junit":
             from ctxtrace.report.ci.junit import check_junit
 
             out.document(check_junit(results, failing))
     exit_gate(any(finding.severity in failing for finding in all_findings(results)), gaps)
 
 
-def _runs_to_check(refs: list[str], where: Where, since: Since, until: Until) -> list[tuple[Run, int | None]]:
+def _runs_to_check(
+    refs: Sequence[str], where: Sequence[str], since: str | None, until: str | None
+) -> list[tuple[Run, int | None]]:
     """The runs that the references name and the filters pass, each with the N of its `REF@N` or None.
 
     It is an error if the filters leave none, since a gate that has seen nothing must not pass.

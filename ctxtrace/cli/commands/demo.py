@@ -3,11 +3,15 @@
 import sys
 from pathlib import Path
 
-from ctxtrace.cli.arguments import option
+import click
+
+from ctxtrace.cli.arguments import Command, option
 from ctxtrace.cli.output import Output
 
 
-def demo(keep: Path | None = option("FOLDER", "Also save the two traces here.")) -> None:
+@click.command(cls=Command)
+@option("--keep", "FOLDER", "Also save the two traces here.", type=Path)
+def command(keep: Path | None) -> None:
     """Record a scripted agent twice, and open the runs.
 
     One release is good and the other is not. Needs no key or network; off a terminal, prints a tour.

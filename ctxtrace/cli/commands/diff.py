@@ -1,21 +1,30 @@
 """`ctxtrace diff`: compares two steps, runs or folders and sets the exit status from the result."""
 
-import typer
+import click
 
-from ctxtrace.cli.arguments import REF_HELP, ForCi, GateFormat, Plugins, argument, flag, option
+from ctxtrace.cli.arguments import REF_HELP, Command, argument, flag, gate_format, option, plugins
 from ctxtrace.cli.output import Output, exit_gate
 
 
-def diff(
-    a: str = typer.Argument(metavar="A", help=REF_HELP),
-    b: str | None = argument("B", "Left out: A is a step, against its previous."),
-    exact: bool = flag("--exact", "Fail on another clock, fresh id, model or parameter too."),
-    only: list[str] | None = option("SOURCES", "Compare only these sources, such as system,tools."),
-    max_growth: str | None = option("PERCENT", "Fail if the largest context grows by more."),
-    max_shift: str | None = option("POINTS", "Fail if a source's share moves by more."),
-    no_new_findings: bool = flag("--no-new-findings", "Fail if B has an error or a warning that A has not."),
-    format: ForCi = GateFormat.TEXT,
-    plugin: Plugins = None,
+@click.command(cls=Command)
+@argument("a", "A", REF_HELP)
+@argument("b", "B", "Left out: A is a step, against its previous.", required=False)
+@flag("--exact", "Fail on another clock, fresh id, model or parameter too.")
+@option("--only", "SOURCES", "Compare only these sources, such as system,tools.", multiple=True)
+@option("--max-growth", "PERCENT", "Fail if the largest context grows by more.")
+@option("--max-shift", "POINTS", "Fail if a source's share moves by more.")
+@flag("--no-new-findings", "Fail if B has an error or a warning that A has not.")
+@gate_format
+@plugins
+def command(
+    a: str,
+    b: str | None,
+    exact: bool,
+    only: tuple[str, ...],
+    max_growth: str | None,
+    max_shift: str | None,
+    no_new_findings: bool,
+    format: str,
 ) -> None:
     """Compare two steps, two runs or two folders.
 
@@ -24,23 +33,23 @@ def diff(
     from ctxtrace.report.diff import gate_json, gate_lines
     from ctxtrace.workflows.gate import GateLimits, gate, gate_with_previous
 
-    limits = GateLimits.of(only, max_growth, max_shift, no_new_findings)
+    limits = GateLimits.of(only or None, max_growth, max_shift, no_new_findings)
     result = gate_with_previous(a, limits, exact) if b is None else gate(a, b, limits, exact)
     out = Output()
     match format:
-        case GateFormat.TEXT:
+        case "text":
             out.lines(gate_lines(result, out.width, out.colour))
-        case GateFormat.JSON:
+        case "json":
             out.json(gate_json(result))
-        case GateFormat.MARKDOWN:
+        case "markdown":
             from ctxtrace.report.ci.markdown import gate_markdown
 
             out.document(gate_markdown(result))
-        case GateFormat.GITHUB:
+        case "github":
             from ctxtrace.report.ci.github import gate_annotations
 
             out.document(gate_annotations(result))
-        case GateFormat.JUNIT:
+        case "junit":
             from ctxtrace.report.ci.junit import gate_junit
 
             out.document(gate_junit(result))

@@ -1,34 +1,29 @@
 """`ctxtrace export`: writes traces as an HTML page, JSON or JSON Lines."""
 
-from enum import StrEnum
 from pathlib import Path
 
-from ctxtrace.cli.arguments import Plugins, Ref, choice, flag, option
+import click
+
+from ctxtrace.cli.arguments import Command, flag, option, optional_ref, plugins
 from ctxtrace.cli.output import Output, note
 from ctxtrace.errors import CtxtraceError
 
-
-class ExportFormat(StrEnum):
-    """The output formats of `export`."""
-
-    HTML = "html"
-    JSON = "json"
-    JSONL = "jsonl"
+_FORMAT_OF_SUFFIX = {".html": "html", ".htm": "html", ".json": "json", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 
 
-_FORMAT_OF_SUFFIX = {f".{format}": format for format in ExportFormat}
-_FORMAT_OF_SUFFIX |= {".htm": ExportFormat.HTML, ".ndjson": ExportFormat.JSONL}
-
-
-def export(
-    ref: Ref = None,
-    format: ExportFormat | None = choice(None, "Left out: the file's suffix, or json."),
-    output: Path | None = option("FILE", "Left out: standard output.", "--output", "-o"),
-    redact: list[str] | None = option(
-        "REGEX", "Mask this too, beside the `redact` setting. May be repeated."
-    ),
-    no_content: bool = flag("--no-content", "Write sizes and hashes in place of all text."),
-    plugin: Plugins = None,
+@click.command(cls=Command)
+@optional_ref
+@click.option(
+    "--format",
+    type=click.Choice(["html", "json", "jsonl"], case_sensitive=False),
+    help="Left out: the file's suffix, or json.",
+)
+@click.option("--output", "-o", metavar="FILE", type=Path, help="Left out: standard output.")
+@option("--redact", "REGEX", "Mask this too, beside the `redact` setting. May be repeated.", multiple=True)
+@flag("--no-content", "Write sizes and hashes in place of all text.")
+@plugins
+def command(
+    ref: str | None, format: str | None, output: Path | None, redact: tuple[str, ...], no_content: bool
 ) -> None:
     """Write a run as a page to send, or as data.
 
@@ -40,13 +35,13 @@ def export(
 
     output = None if str(output) == "-" else output
     if format is None:
-        format = _FORMAT_OF_SUFFIX.get(output.suffix.lower()) if output else ExportFormat.JSON
+        format = _FORMAT_OF_SUFFIX.get(output.suffix.lower()) if output else "json"
     if format is None:
         raise CtxtraceError(f"the name {output} tells no format. Give --format html, json or jsonl.")
     if output:
         refuse_to_overwrite_input(output, ref)
     render = {"html": html_chunks, "json": json_chunks, "jsonl": jsonl_chunks}[format]
-    with traces_to_export(ref, redact or [], no_content) as selection:
+    with traces_to_export(ref, redact, no_content) as selection:
         if output:
             write_atomically(output, render(selection))
             note(f"wrote {output}.")

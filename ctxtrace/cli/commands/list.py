@@ -3,22 +3,36 @@
 from collections.abc import Iterable
 from itertools import chain, islice
 
-from ctxtrace.cli.arguments import Format, TextOrJson, argument, flag
-from ctxtrace.cli.filters import Since, Until, Where, none_left, run_filter
+import click
+
+from ctxtrace.cli.arguments import (
+    Command,
+    argument,
+    flag,
+    text_or_json,
+)
+from ctxtrace.cli.filters import filters, none_left, run_filter
 from ctxtrace.cli.output import Output, note
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.model import Run
 
 
-def list_traces(
-    ref: str | None = argument("REF", "Left out: the trace folder."),
-    agents: bool = flag("--agents", "Every coding agent's logs instead, with project and first request."),
-    claude_code: bool = flag("--claude-code", "Claude Code's logs instead."),
-    codex: bool = flag("--codex", "Codex's logs instead."),
-    where: Where = None,
-    since: Since = None,
-    until: Until = None,
-    format: TextOrJson = Format.TEXT,
+@click.command(cls=Command)
+@argument("ref", "REF", "Left out: the trace folder.", required=False)
+@flag("--agents", "Every coding agent's logs instead, with project and first request.")
+@flag("--claude-code", "Claude Code's logs instead.")
+@flag("--codex", "Codex's logs instead.")
+@filters
+@text_or_json
+def command(
+    ref: str | None,
+    agents: bool,
+    claude_code: bool,
+    codex: bool,
+    where: tuple[str, ...],
+    since: str | None,
+    until: str | None,
+    format: str,
 ) -> None:
     """List the traces, newest first."""
     from ctxtrace.report.trace_list import entry_json, entry_of, list_lines
@@ -48,13 +62,13 @@ def list_traces(
     except load.NothingRecorded as nothing:
         note(str(nothing))
         entries = []
-    if format is Format.JSON:
+    if format == "json":
         out.report(traces=list(map(entry_json, entries)))
     elif entries:
         out.lines(list_lines(entries, out.width, with_files=bool(tools)))
 
 
-def _list_agent_logs(out: Output, format: Format) -> None:
+def _list_agent_logs(out: Output, format: str) -> None:
     """Print the logs in every coding agent's usual folder, or say that there is none."""
     from ctxtrace.importers.usual.folders import LOGS_OF
     from ctxtrace.report.agent_logs import agent_log_lines, log_json
@@ -65,7 +79,7 @@ def _list_agent_logs(out: Output, format: Format) -> None:
     logs = chain(newest, rest)  # so that each row is printed as soon as it is read
     if not newest:
         note(f"there is no log in the usual folders of {', '.join(LOGS_OF)}.")
-    if format is Format.JSON:
+    if format == "json":
         out.report(logs=[log_json(*log) for log in logs])
     else:
         out.lines(agent_log_lines(logs, out.width))

@@ -1,14 +1,15 @@
 """The `proxy` command."""
 
-import typer
+import click
 
+from ctxtrace.cli.arguments import Command, option
 from ctxtrace.cli.output import note, warnings_as_notes
 
 
-def proxy(
-    upstream: str = typer.Option(metavar="URL", help="The provider, such as https://api.openai.com/v1."),
-    port: int = typer.Option(0, min=0, max=65535, metavar="N", help="The port. By default, any free one."),
-) -> None:
+@click.command(cls=Command)
+@option("--upstream", "URL", "The provider, such as https://api.openai.com/v1.", required=True)
+@option("--port", "N", "The port. 0 is any free one.", type=click.IntRange(0, 65535), default=0)
+def command(upstream: str, port: int) -> None:
     """Record any program that can be given a base address.
 
     Prints that address, and relays what is sent to it until Ctrl-C.

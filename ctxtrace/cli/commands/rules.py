@@ -1,14 +1,16 @@
 """`ctxtrace rules`: lists the health rules, or explains one."""
 
-from ctxtrace.cli.arguments import Format, Plugins, TextOrJson, argument
+import click
+
+from ctxtrace.cli.arguments import Command, argument, plugins, text_or_json
 from ctxtrace.cli.output import Output
 
 
-def rules(
-    name: str | None = argument("NAME", "Left out: every rule."),
-    format: TextOrJson = Format.TEXT,
-    plugin: Plugins = None,
-) -> None:
+@click.command(cls=Command)
+@argument("name", "NAME", "Left out: every rule.", required=False)
+@text_or_json
+@plugins
+def command(name: str | None, format: str) -> None:
     """List the health rules, or explain one."""
     from ctxtrace.checks import RULES
     from ctxtrace.checks.config import rule_named
@@ -16,7 +18,7 @@ def rules(
 
     rule = rule_named(name, RULES) if name else None
     out = Output()
-    if format is Format.JSON:
+    if format == "json":
         out.report(rules=[rule_json(rule)] if rule else list(map(rule_json, RULES.values())))
     else:
         out.lines(rule_lines(rule, out.width) if rule else rules_lines(out.width))

@@ -1,11 +1,19 @@
 """`ctxtrace search`: finds a text in the contexts and replies of many traces."""
 
 import logging
+import sys
 
-import typer
+import click
 
-from ctxtrace.cli.arguments import REF_HELP, Format, TextOrJson, argument, flag, option
-from ctxtrace.cli.filters import Since, Until, Where, none_left, run_filter
+from ctxtrace.cli.arguments import (
+    REF_HELP,
+    Command,
+    argument,
+    flag,
+    option,
+    text_or_json,
+)
+from ctxtrace.cli.filters import filters, none_left, run_filter
 from ctxtrace.cli.output import Output, note
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.model import TEXTLESS
@@ -13,17 +21,22 @@ from ctxtrace.names import sources_named
 from ctxtrace.report.style import counted
 
 
-def search(
-    text: str = typer.Argument(metavar="TEXT", help="Words to find, in any case and spacing."),
-    refs: list[str] | None = argument("REF", f"{REF_HELP} Left out: the trace folder."),
-    regex: bool = flag("--regex", "TEXT is a regular expression, in which case counts."),
-    source: list[str] | None = option(
-        "SOURCE", "Only in these sources, with commas between them.", "--source"
-    ),
-    where: Where = None,
-    since: Since = None,
-    until: Until = None,
-    format: TextOrJson = Format.TEXT,
+@click.command(cls=Command)
+@argument("text", "TEXT", "Words to find, in any case and spacing.")
+@argument("refs", "REF", f"{REF_HELP} Left out: the trace folder.", nargs=-1)
+@flag("--regex", "TEXT is a regular expression, in which case counts.")
+@option("--source", "SOURCE", "Only in these sources, with commas between them.", multiple=True)
+@filters
+@text_or_json
+def command(
+    text: str,
+    refs: tuple[str, ...],
+    regex: bool,
+    source: tuple[str, ...],
+    where: tuple[str, ...],
+    since: str | None,
+    until: str | None,
+    format: str,
 ) -> None:
     """Find a text in the contexts and replies of all traces."""
     from ctxtrace.report.search import hit_json, search_lines
@@ -36,7 +49,7 @@ def search(
         raise CtxtraceError(f"--source: {min(empty)} holds no text to search.")
     wanted = run_filter(where, since, until)
     # A filter's messages speak of all the runs, so none is passed over.
-    step_of = runs_named_by(refs or []) if wanted else runs_to_search(refs or [], query)
+    step_of = runs_named_by(refs) if wanted else runs_to_search(refs, query)
     runs = wanted.among(list(step_of))[::-1]
     hits: list[Hit] = []
     out = Output()
@@ -47,8 +60,8 @@ def search(
         note(f"{counted(unstored, 'trace')} could not be searched in full: content = false stores no text.")
     if not hits:
         note(none_left(len(step_of)) if wanted and not runs else "nothing matches.")
-    if format is Format.JSON:
+    if format == "json":
         out.report(hits=list(map(hit_json, hits)))
     elif hits:
         out.lines(search_lines(hits, out.width))
-    raise typer.Exit(0 if hits else 1)
+    sys.exit(0 if hits else 1)

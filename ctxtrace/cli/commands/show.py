@@ -1,14 +1,16 @@
 """`ctxtrace show`: prints one step's context."""
 
-from ctxtrace.cli.arguments import Format, Ref, TextOrJson, flag
+import click
+
+from ctxtrace.cli.arguments import Command, flag, optional_ref, text_or_json
 from ctxtrace.cli.output import Output
 
 
-def show(
-    ref: Ref = None,
-    raw: bool = flag("--raw", "The request as it was sent, as JSON."),
-    format: TextOrJson = Format.TEXT,
-) -> None:
+@click.command(cls=Command)
+@optional_ref
+@flag("--raw", "The request as it was sent, as JSON.")
+@text_or_json
+def command(ref: str | None, raw: bool, format: str) -> None:
     """Print one context, section by section.
 
     Without @N, the last step of the main lane.
@@ -20,7 +22,7 @@ def show(
     step, out = one_step(ref), Output()
     if raw:
         out.json(request_of(step.call), indent=True)
-    elif format is Format.JSON:
+    elif format == "json":
         out.report(**context_json(step))
     else:
         out.lines(context_lines(step, out.width, out.colour))

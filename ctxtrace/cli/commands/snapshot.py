@@ -2,19 +2,22 @@
 
 from pathlib import Path
 
-import typer
+import click
 
-from ctxtrace.cli.arguments import argument
+from ctxtrace.cli.arguments import (
+    Command,
+    argument,
+)
 from ctxtrace.cli.output import note
 from ctxtrace.errors import CtxtraceError
 
 _REF_HELP = "A file, a folder, a trace id or its start, or - for standard input. Left out: the newest trace."
 
 
-def snapshot(
-    output: Path = typer.Option(..., "--output", "-o", metavar="FILE", help="The baseline to write."),
-    ref: str | None = argument("REF", _REF_HELP),
-) -> None:
+@click.command(cls=Command)
+@click.option("--output", "-o", metavar="FILE", type=Path, required=True, help="The baseline to write.")
+@argument("ref", "REF", _REF_HELP, required=False)
+def command(output: Path, ref: str | None) -> None:
     """Write a baseline to commit and to diff later runs with."""
     from ctxtrace.report.style import counted
     from ctxtrace.workflows.snapshot import take_snapshot

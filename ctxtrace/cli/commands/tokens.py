@@ -1,15 +1,20 @@
 """`ctxtrace tokens`: reports where a trace's tokens come from and what they cost."""
 
-from ctxtrace.cli.arguments import Format, Ref, TextOrJson, selected_steps
+import click
+
+from ctxtrace.cli.arguments import Command, optional_ref, selected_steps, text_or_json
 from ctxtrace.cli.output import Output
 
 
-def tokens(ref: Ref = None, format: TextOrJson = Format.TEXT) -> None:
+@click.command(cls=Command)
+@optional_ref
+@text_or_json
+def command(ref: str | None, format: str) -> None:
     """Draw which sources fill the window, step by step."""
     from ctxtrace.report.tokens import tokens_json, tokens_lines
 
     selection, out = selected_steps(ref), Output()
-    if format is Format.JSON:
+    if format == "json":
         out.report(traces=[tokens_json(trace, steps) for trace, steps in selection])
     else:
         out.lines(tokens_lines(selection, out.width, out.colour))

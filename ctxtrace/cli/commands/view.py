@@ -4,16 +4,18 @@ import logging
 import os
 import sys
 
-from ctxtrace.cli.arguments import REF_HELP, Plugins, argument
+import click
+
+from ctxtrace.cli.arguments import REF_HELP, Command, argument, plugins
 from ctxtrace.cli.output import wipe_progress
 from ctxtrace.errors import CtxtraceError
 
 
-def view(
-    ref: str | None = argument("REF", f"{REF_HELP} Left out: every trace."),
-    other: str | None = argument("REF", "Compare the first with this."),
-    plugin: Plugins = None,
-) -> None:
+@click.command(cls=Command)
+@argument("ref", "REF", f"{REF_HELP} Left out: every trace.", required=False)
+@argument("other", "REF", "Compare the first with this.", required=False)
+@plugins
+def command(ref: str | None, other: str | None) -> None:
     """Replay traces in the terminal, or compare two.
 
     A trace or a folder that is being written is followed. With no trace, it offers coding agents' logs.

@@ -1,20 +1,32 @@
 """`ctxtrace whatif`: simulates a run under another policy for trimming its context."""
 
-from ctxtrace.cli.arguments import Format, Plugins, Ref, TextOrJson, option, steps_up_to
+import click
+
+from ctxtrace.cli.arguments import Command, option, optional_ref, plugins, steps_up_to, text_or_json
 from ctxtrace.cli.output import Output, exit_gate
 from ctxtrace.errors import CtxtraceError
 
 
-def whatif(
-    ref: Ref = None,
-    keep_turns: int | None = option(
-        "N", "Send only the last N turns. A turn is a reply, its request and its results.", minimum=1
-    ),
-    keep_results: int | None = option("N", "Clear all tool results but the last N.", minimum=0),
-    cap_results: int | None = option("TOKENS", "Cut each tool result to this length.", minimum=1),
-    top_k: int | None = option("K", "Keep the best K passages of each list.", minimum=0),
-    format: TextOrJson = Format.TEXT,
-    plugin: Plugins = None,
+@click.command(cls=Command)
+@optional_ref
+@option(
+    "--keep-turns",
+    "N",
+    "Send only the last N turns. A turn is a reply, its request and its results.",
+    type=click.IntRange(min=1),
+)
+@option("--keep-results", "N", "Clear all tool results but the last N.", type=click.IntRange(min=0))
+@option("--cap-results", "TOKENS", "Cut each tool result to this length.", type=click.IntRange(min=1))
+@option("--top-k", "K", "Keep the best K passages of each list.", type=click.IntRange(min=0))
+@text_or_json
+@plugins
+def command(
+    ref: str | None,
+    keep_turns: int | None,
+    keep_results: int | None,
+    cap_results: int | None,
+    top_k: int | None,
+    format: str,
 ) -> None:
     """Replay a run under another context policy.
 
@@ -30,7 +42,7 @@ def whatif(
         raise CtxtraceError("give a policy to try: --keep-turns, --keep-results, --cap-results or --top-k.")
     runs = steps_up_to(ref)
     trials, out = try_policy(runs, policy), Output()
-    if format is Format.JSON:
+    if format == "json":
         out.report(**whatif_json(trials, policy))
     else:
         out.lines(whatif_lines(trials, policy, out.width, out.colour))

@@ -1,21 +1,39 @@
 """`ctxtrace why`: finds the part of a context that causes a behaviour."""
 
-import typer
+import sys
 
-from ctxtrace.cli.arguments import Format, Ref, TextOrJson, flag, option
+import click
+
+from ctxtrace.cli.arguments import (
+    Command,
+    flag,
+    option,
+    optional_ref,
+    text_or_json,
+)
 from ctxtrace.cli.output import Output
 
 
-def why(
-    ref: Ref = None,
-    says: str | None = option("REGEX", "The behaviour: the reply's text matches this."),
-    calls: str | None = option("TOOL[:REGEX]", "The behaviour: it calls this tool, with such arguments."),
-    against: str | None = option("GOOD@N", "Search only what differs from this step, also what is missing."),
-    max_calls: int = typer.Option(250, min=1, metavar="N", help="The most calls to make."),
-    model: str | None = option("M", "Ask this model, and not the recorded one."),
-    base_url: str | None = option("URL", "The provider's address, as its SDK takes it."),
-    yes: bool = flag("--yes", "Send without asking."),
-    format: TextOrJson = Format.TEXT,
+@click.command(cls=Command)
+@optional_ref
+@option("--says", "REGEX", "The behaviour: the reply's text matches this.")
+@option("--calls", "TOOL[:REGEX]", "The behaviour: it calls this tool, with such arguments.")
+@option("--against", "GOOD@N", "Search only what differs from this step, also what is missing.")
+@option("--max-calls", "N", "The most calls to make.", type=click.IntRange(min=1), default=250)
+@option("--model", "M", "Ask this model, and not the recorded one.")
+@option("--base-url", "URL", "The provider's address, as its SDK takes it.")
+@flag("--yes", "Send without asking.")
+@text_or_json
+def command(
+    ref: str | None,
+    says: str | None,
+    calls: str | None,
+    against: str | None,
+    max_calls: int,
+    model: str | None,
+    base_url: str | None,
+    yes: bool,
+    format: str,
 ) -> None:
     """Find the sentence that causes a reply. Calls the model.
 
@@ -35,8 +53,8 @@ def why(
     sender = Sender(original, base_url, max_calls, "why")
     confirm(sender, max_calls, yes, doubts_about(behaviour, original.step))
     result, out = inquiry.run(sender), Output()
-    if format is Format.JSON:
+    if format == "json":
         out.report(**why_json(result, sender))
     else:
         out.lines(why_lines(result, sender, out.width))
-    raise typer.Exit(0 if result.causes else 1)
+    sys.exit(0 if result.causes else 1)
