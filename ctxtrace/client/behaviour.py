@@ -6,10 +6,8 @@ import regex  # type: ignore[import-untyped, unused-ignore]
 
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.model import Block, Reply, Source
-from ctxtrace.text.expressions import expression_of
+from ctxtrace.text.expressions import expression_of, first_match
 from ctxtrace.values.text import as_json
-
-_SEARCH_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -52,15 +50,7 @@ class Behaviour:
 
     def is_in(self, text: str) -> bool:
         """Whether the pattern, if there is one, is found in a text."""
-        if self.pattern is None:
-            return True
-        try:
-            return bool(self.pattern.search(text, timeout=_SEARCH_SECONDS))
-        except (TimeoutError, MemoryError):
-            raise CtxtraceError(
-                f"'{self.pattern.pattern}' was stopped, since it takes too long on a reply of "
-                f"{len(text):,} characters. Look for a repeat inside a repeat, as in (\\w+ ?)+"
-            ) from None
+        return self.pattern is None or bool(first_match(self.pattern, text))
 
 
 def _is_said(block: Block) -> bool:

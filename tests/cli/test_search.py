@@ -6,7 +6,6 @@ from rich.cells import cell_len
 from support import ROOT, assistant, command, system, user
 
 import ctxtrace
-from ctxtrace.workflows.search import query
 
 PROMPT = system("You answer for the kettle shop.")
 
@@ -111,7 +110,7 @@ def test_the_report_shows_the_words_around_a_match_and_a_shared_text_once(chats)
 )
 def test_a_bad_search_is_an_error(words, error):
     chat("many", ("a" * 80 + "!", "Yes."), version=1)
-    with patch.object(query, "SECONDS_PER_TEXT", 0.02):
+    with patch("ctxtrace.text.expressions.SECONDS_PER_TEXT", 0.02):
         done = command("search", *words)
     assert done.status == 2 and error in done.err
 

@@ -1,7 +1,4 @@
-"""Runs a rule that requires or forbids a regular expression.
-
-It uses the package `regex`, since `re` cannot stop a pattern such as `(a|aa)+$` that backtracks for ever.
-"""
+"""Runs a rule that requires or forbids a regular expression."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,12 +11,9 @@ from ctxtrace.checks.rule import About, RuleFailed, RuleResults, Severity, excer
 from ctxtrace.checks.subjects import origin_of, without_ids
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.model import CONVERSATION, Block, Lack, Source, Step, Trace
-from ctxtrace.text.expressions import expression_of
+from ctxtrace.text.expressions import expression_of, seconds_for, too_slow
 from ctxtrace.values.text import unescaped
 
-SECONDS_PER_TEXT = 2.0
-_LONG_TEXT = 100_000
-"""A search may take `SECONDS_PER_TEXT`, and as long again for each this many characters of the text."""
 _SHORTEST_SPELT_OUT = 3
 """Bytes. A shorter match may be in the pattern by chance, as "9" is in `[0-9]+`."""
 _SOURCES_LACKING: dict[str, frozenset[Source]] = {
@@ -179,21 +173,16 @@ class PatternRule:
         A tool's JSON may spell "茶" as `\u8336`, so the text is also searched with such escapes undone.
         """
         found: dict[str, tuple[str, int]] = {}
-        seconds = SECONDS_PER_TEXT * (1 + len(text) / _LONG_TEXT)
         readings = [text]
         if "\\" in text and text.lstrip().startswith(("{", "[", '"')):
             readings.append(unescaped(text))
         try:
             for reading in readings:
-                for match in self.pattern.finditer(reading, timeout=seconds):
+                for match in self.pattern.finditer(reading, timeout=seconds_for(text)):
                     if (words := self._spelt_out(match[0])) not in found:
                         found[words] = match[0], reading.count("\n", 0, match.start()) + 1
         except (TimeoutError, MemoryError):
-            raise RuleFailed(
-                f"rules.{self.name}: '{self.pattern.pattern}' was stopped, since it takes too long on a text "
-                f"of {len(text):,} characters. "
-                "Look for a repeat inside a repeat, as in (\\w+ ?)+, or a leading .*"
-            ) from None
+            raise RuleFailed(f"rules.{self.name}: {too_slow(self.pattern, text)}") from None
         return found
 
 

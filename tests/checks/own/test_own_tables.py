@@ -7,7 +7,6 @@ from support import assistant, command, recorded, replayed, system, tool_turn, u
 
 import ctxtrace
 from ctxtrace.checks.identity import new_alarms
-from ctxtrace.checks.own import patterns
 from ctxtrace.model import Lack
 
 HOSTS = r"""
@@ -135,7 +134,7 @@ def test_a_slip_stops_the_check_and_not_the_recording(name, table, said):
 
 
 def test_a_pattern_that_backtracks_for_ever_is_stopped(monkeypatch):
-    monkeypatch.setattr(patterns, "SECONDS_PER_TEXT", 0.02)
+    monkeypatch.setattr("ctxtrace.text.expressions.SECONDS_PER_TEXT", 0.02)
     define("forbid = '(a|aa)+$'")
     done = command("check", recorded("a" * 80 + "!").id)
     assert done.status == 2 and "rules.mine" in done.err and "takes too long" in done.err
