@@ -14,7 +14,7 @@ from ctxtrace.checks.rule import Finding, Identity, Severity
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.model import Trace
 from ctxtrace.pieces.privacy.masking import masked
-from ctxtrace.workflows.export import write_atomically
+from ctxtrace.store.whole_file import write_atomically
 
 
 class Acceptance(NamedTuple):

@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 from uuid import uuid4
 
@@ -39,6 +40,14 @@ def test_a_file_is_left_untouched_until_the_contexts_differ():
     assert FILE.read_bytes() == first
     command("snapshot", run("Be kind."), "-o", FILE)
     assert "Be kind." in FILE.read_text()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="permissions")
+def test_a_private_file_stays_private_when_it_is_rewritten():
+    command("snapshot", run("Be brief."), "-o", FILE)
+    FILE.chmod(0o600)
+    command("snapshot", run("Be kind."), "-o", FILE)
+    assert "Be kind." in FILE.read_text() and FILE.stat().st_mode & 0o777 == 0o600
 
 
 def test_a_rewritten_file_differs_only_in_what_changed():

@@ -1,6 +1,5 @@
 """Saves baselines: files with the contexts of a run, to commit and to compare later runs with."""
 
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +11,7 @@ from ctxtrace.errors import CtxtraceError
 from ctxtrace.importers.files import is_baseline, runs_at
 from ctxtrace.model import Step, Trace
 from ctxtrace.store.baseline.read import TooNew, read_baseline
+from ctxtrace.store.whole_file import write_atomically
 from ctxtrace.traces.build import build_trace
 from ctxtrace.traces.load import load_all
 from ctxtrace.traces.privacy import masked_run
@@ -33,7 +33,11 @@ def save(traces: Sequence[Trace], path: Path, exact: bool = False) -> bool:
     if saved and not _needs_masking(path) and _is_up_to_date(saved, traces, exact):
         return False
     text = baseline_text(traces)
-    _write_atomically(path, _keep_old_values(text, saved, traces) if saved and not exact else text)
+    if saved and not exact:
+        text = _keep_old_values(text, saved, traces)
+    with suppress(OSError):  # the write then fails, and says why
+        path.resolve().parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, [text])
     return True
 
 
@@ -72,21 +76,6 @@ def _saved_traces(path: Path) -> list[Trace]:
         raise
     except CtxtraceError:
         return []
-
-
-def _write_atomically(path: Path, text: str) -> None:
-    """Writes all of the text or nothing, by way of a temporary file."""
-    target, data = path.resolve(), text.encode()
-    draft = target.with_name(f".ctxtrace-{os.getpid()}.tmp")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            draft.write_bytes(data)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise CtxtraceError(f"{path} cannot be written: {error.strerror}.") from None
 
 
 def _keep_old_values(text: str, saved: Sequence[Trace], traces: Sequence[Trace]) -> str:
