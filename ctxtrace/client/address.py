@@ -2,13 +2,12 @@
 
 import os
 import re
-from contextlib import suppress
-from ipaddress import ip_address
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.providers.writing.writer import Host, Writer
+from ctxtrace.values.urls import http_url, is_loopback
 
 _REGION_VARIABLES = ("AWS_REGION", "AWS_DEFAULT_REGION")
 
@@ -34,7 +33,7 @@ def address_for(writer: Writer, base_url: str | None) -> Address:
             f"there is no address for the model {writer.model!r}. "
             f"Give a host that takes {writer.name} with --base-url or {host.url_variable}."
         )
-    return Address(writer.url(base), _is_loopback(urlsplit(base).hostname or ""))
+    return Address(writer.url(base), is_loopback(urlsplit(base).hostname or ""))
 
 
 def has_address(host: Host, model: str) -> bool:
@@ -57,15 +56,11 @@ def key_for(host: Host, address: Address) -> str:
 def _checked(url: str, where: str, host: Host) -> str:
     """A base URL without its last slash. An error does not quote it, since it may hold a password."""
     url = url.strip().rstrip("/")
-    try:
-        if host.default_port and "://" not in url:
-            bare = urlsplit(f"http://{url}")
-            url = f"http://{bare.netloc}{'' if bare.port else f':{host.default_port}'}{bare.path}"
-        parts = urlsplit(url)
-        is_url = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        is_url = False
-    if not (is_url and url.isprintable()) or " " in url:
+    if host.default_port and "://" not in url and (bare := http_url(f"http://{url}")):
+        port = "" if bare.port else f":{host.default_port}"
+        url = f"http://{bare.netloc}{port}{bare.path}"
+    parts = http_url(url)
+    if not (parts and url.isprintable()) or " " in url:
         raise CtxtraceError(f"{where} must be a URL such as {host.url.format(region='us-east-1')}.")
     if "@" in parts.netloc or "?" in url or "#" in url:
         raise CtxtraceError(
@@ -80,9 +75,3 @@ def _region() -> str:
     if not re.fullmatch(r"[a-z\d-]+", region):
         raise CtxtraceError("set AWS_REGION to a region such as us-east-1, or give --base-url.")
     return region
-
-
-def _is_loopback(name: str) -> bool:
-    with suppress(ValueError):
-        return ip_address(name).is_loopback
-    return name == "localhost"

@@ -26,13 +26,13 @@ class Omission(Enum):
 
 
 def notes_on(
-    step: Step, writer: Writer, is_native: bool, omitted: Mapping[Block, Omission], baseline: Json
+    step: Step, writer: Writer, is_native: bool, omitted: Mapping[Block, Omission], unchanged: Json
 ) -> list[str]:
-    """One sentence for each way in which the baseline differs from what the model was shown."""
+    """One sentence for each way in which the `unchanged` request differs from what the model was shown."""
     notes = [] if is_native else [_on_format(step, writer), *_on_parameters(step)]
     if lacks := step.trace.run.origin.lacks:
         notes.append(f"The log lacks: {', '.join(map(str, lacks))}.")
-    if masked := len(MARKER.findall(as_json(baseline))):
+    if masked := len(MARKER.findall(as_json(unchanged))):
         notes.append(f"Masked values are sent as their markers: {masked}.")
     for why in Omission:
         if names := list(dict.fromkeys(block.name for block in omitted if omitted[block] is why)):

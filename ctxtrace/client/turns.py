@@ -54,7 +54,8 @@ def _in_order(units: list[Unit], layout: Layout) -> Iterator[_Group]:
             results = [unit.partner for unit in run if unit.partner]
             if all(result in position and result.call.id for result in results):
                 results.sort(key=position.__getitem__)  # without ids, only the order tells them apart
-            yield from [_Group("tool", results)] if results else []
+            if results:
+                yield _Group("tool", results)
         elif run[0].role != "tool":
             yield from _by_message(run[0].role, run)
 
@@ -135,7 +136,8 @@ def _with_user_at_ends(groups: list[_Group], layout: Layout) -> list[_Group]:
     last = groups[-1]
     if last.role == "assistant":
         is_prefill = last.units and last.units[-1].place is layout.last and last.units[-1].is_as_recorded
-        groups += [] if is_prefill else [_Group("user")]
+        if not is_prefill:
+            groups.append(_Group("user"))
     return groups
 
 

@@ -67,9 +67,6 @@ class Unit:
             return False
         return "".join(part.text for part in self.parts) == "".join(self.place.texts)
 
-    def holds(self, block: Block) -> bool:
-        return any(part.block is block for part in self.parts)
-
 
 def units_of(parts: Sequence[Part], places: Places, own: Collection[Block]) -> list[Unit]:
     """Joins neighbouring sections of one text, and all those of one result. Blank texts are left out.
@@ -142,8 +139,8 @@ def _call_or_result(unit: Unit, writer: Writer) -> Item:
     is_plain = all(not each.place.is_native or writer.is_function(each.place.value) for each in pair)
     if all(map(_can_stay, (unit,) if is_plain else pair)):
         return Item(unit.place.value, unit.place.key)
-    has_model = is_plain and unit.place.is_native and not unit.is_result
-    like = unit.place.value if has_model else {}
+    can_copy_fields = is_plain and unit.place.is_native and not unit.is_result
+    like = unit.place.value if can_copy_fields else {}
     if unit.kind is Kind.CALL:
         return writer.call(unit.call, unit.text, like)
     shown = {part.block.text for part in unit.parts if part.block.opaque}
@@ -157,11 +154,13 @@ def _can_stay(unit: Unit) -> bool:
 
 def _attachments(value: Json, shown: set[str]) -> Iterator[Json]:
     """The images and files in a result whose blocks have one of these texts."""
-    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        if found := blocks.media("tool", inner):
-            yield from [inner] if found[0].text in shown else []
-        else:
+    if not isinstance(value, dict | list):
+        return
+    for inner in value.values() if isinstance(value, dict) else value:
+        if not (found := blocks.media("tool", inner)):
             yield from _attachments(inner, shown)
+        elif found[0].text in shown:
+            yield inner
 
 
 def _plain_text(unit: Unit, previous: Unit | None) -> str:

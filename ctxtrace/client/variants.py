@@ -48,7 +48,7 @@ class Original:
         self._toolbox = Toolbox(self.writer, self.is_native)
         self._omissions: dict[Block, Omission | None] = {}
         self.parts = [Part(block, block.text) for block in step.blocks if self.can_send(block)]
-        """The baseline: the step's sections in order, less those that are always left out."""
+        """The unchanged variant: the step's sections in order, less those that are always left out."""
         spoken = [part.block for part in self.parts if not is_tool(part.block)]
         if not spoken:
             raise CtxtraceError(f"{self.ref} has no text to send.")

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from ctxtrace.importers.usual.preview import Preview
 from ctxtrace.model import Json
-from ctxtrace.report.style import fit, local_time, visible
+from ctxtrace.report.style import fit, local_time, on_one_line
 from ctxtrace.traces.agent_logs import AgentLog
 
 _TIME_CELLS, _AGENT_CELLS, _MOST_PROJECT_CELLS = 16, 11, 24
@@ -43,7 +43,7 @@ def agent_log_lines(logs: Iterable[tuple[AgentLog, Preview]], width: int) -> Ite
         if not index:
             yield heading_line(width)
         yield log_line(log, preview, width)
-        yield Text("  " + visible(str(log.path)).replace("\n", "\\n"), "dim")
+        yield Text("  " + on_one_line(str(log.path)), "dim")
 
 
 def _row(time: str, agent: str, project: str, request: str, width: int) -> str:

@@ -1,11 +1,12 @@
-"""What the user is shown before anything is sent to a model."""
+"""What the user is shown before anything is sent to a model, and the count of what has been sent."""
 
 from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
 from ctxtrace.client.sender import Sender
-from ctxtrace.report.style import hanging
+from ctxtrace.report.style import dotted, hanging
+from ctxtrace.report.tokens.cost import dollars
 
 
 def consent_lines(sender: Sender, most_calls: int, width: int, notes: Sequence[str] = ()) -> Iterator[Text]:
@@ -21,3 +22,9 @@ def consent_lines(sender: Sender, most_calls: int, width: int, notes: Sequence[s
     ]
     for label, fact in facts:
         yield from hanging(Text.assemble((f"{label:7}", "dim")), fact, width)
+
+
+def failures_and_cost(sender: Sender) -> str:
+    """Such as "2 failed · $0.0130". Empty if no call has failed, and nothing is known to have been spent."""
+    failed = f"{sender.errors:,} failed" if sender.errors else ""
+    return dotted(failed, dollars(sender.cost) if sender.cost else "")

@@ -11,6 +11,7 @@ from rich.text import Text
 from ctxtrace.client.behaviour import Behaviour
 from ctxtrace.client.rates import Rate
 from ctxtrace.model import Block, Json, Reply, Source
+from ctxtrace.report.consent import failures_and_cost
 from ctxtrace.report.style import counted, dotted, fit, spaced, table, wrapped
 from ctxtrace.values.text import as_json
 from ctxtrace.workflows.rerun import Rerun, Sample
@@ -76,10 +77,8 @@ def _reply_json(reply: Reply, behaviour: Behaviour | None) -> dict[str, Json]:
 def rerun_lines(result: Rerun, width: int, whole: bool = False, stacked: bool = False) -> Iterator[Text]:
     """The result for people. Replies that are alike are shown once, and long ones are cut unless `whole`."""
     plan, sender = result.plan, result.sender
-    cost = "" if sender.cost is None else f"${sender.cost:,.{2 if sender.cost >= 0.1 else 4}f}"
-    failed = f"{sender.errors:,} failed" if sender.errors else ""
     title = Text(fit(plan.original.ref, width // 2), "bold")
-    facts = dotted(fit(plan.original.model, 30), counted(sender.calls, "call"), failed, cost)
+    facts = dotted(fit(plan.original.model, 30), counted(sender.calls, "call"), failures_and_cost(sender))
     heading = [title + Text(f"  {fit(facts, width - title.cell_len - 2)}", "dim")]
     heading += change_lines(changes_in(plan.original, plan.parts), width)
     if sender.interrupted:
@@ -141,7 +140,8 @@ def _reply_columns(result: Rerun, width: int, whole: bool, stacked: bool) -> Ite
     again = list(column("as it was", result.unedited.replies)) if result.unedited else []
     right = again
     if result.edited:
-        left += [Text(), *again] if again else []
+        if again:
+            left += [Text(), *again]
         right = list(column("edited", result.edited.replies))
     if stacked:
         yield from (*left, Text("─" * width, "dim"), *right)
@@ -162,7 +162,8 @@ def _replies(
         reply = by_text[text]
         shows = behaviour and not reply.error and behaviour.shown_in(reply)
         share = f"  {count} of {len(replies)} replies" if len(replies) > 1 else ""
-        yield from [Text()] if at else []
+        if at:
+            yield Text()
         yield Text.assemble((label, "bold"), (share, "dim"), ("  matches" if shows else "", "magenta"))
         lines = list(wrapped(text, width, "red" if reply.error else ""))
         yield from lines if whole else lines[:_MOST_LINES]

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from ctxtrace.model import Json, Source
 from ctxtrace.report.curve import short_count
-from ctxtrace.report.style import fit, hanging, source_label, table, visible, wrapped
+from ctxtrace.report.style import fit, hanging, on_one_line, source_label, table, wrapped
 from ctxtrace.report.tokens.cost import dollars
 from ctxtrace.store.find import trace_index
 from ctxtrace.traces.filters import label_text
@@ -279,7 +279,7 @@ def _shift_lines(shift: Shift, width: int) -> Iterator[Text]:
     refs = []
     for group, (share, place) in shift.examples:
         ref, is_exact = ref_of(place, index)
-        typed = visible(shlex.quote(ref or "")).replace("\n", "\\n")
+        typed = on_one_line(shlex.quote(ref or ""))
         refs.append(typed if is_exact else None)
         within = f" in {typed}" if ref else ""
         where = typed if is_exact else fit(place.id, 60) + within

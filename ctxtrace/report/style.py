@@ -42,6 +42,11 @@ def visible(text: str) -> str:
     return UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n")).replace("\t", "    ")
 
 
+def on_one_line(text: str) -> str:
+    r"""The text made `visible`, with `\n` for each line break. Nothing is cut, so a path can be copied."""
+    return visible(text).replace("\n", "\\n")
+
+
 def inert(text: str, escape: str = "\\x{:02x}") -> str:
     """The text with the first character of each CI command escaped, so that a job's log only shows it."""
     return _CI_COMMAND.sub(lambda match: match[0][:-1] + escape.format(ord(match[0][-1])), text)

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from ctxtrace.model import Json, Origin, Run
 from ctxtrace.pieces.privacy.masking import masked
-from ctxtrace.report.style import fit, local_time, table, visible
+from ctxtrace.report.style import fit, local_time, on_one_line, table
 from ctxtrace.traces.declarations import main_model
 from ctxtrace.traces.first_request import first_request
 from ctxtrace.traces.privacy import masked_id, masked_name
@@ -74,7 +74,7 @@ def list_lines(entries: Sequence[Entry], width: int, with_files: bool) -> Iterat
     if with_files:
         columns = ["last call", "steps", "model", "file"]
         for row, entry in zip(rows, entries, strict=True):
-            row["file"] = visible(str(entry.file)).replace("\n", "\\n")
+            row["file"] = on_one_line(str(entry.file))
     elif any(entry.request for entry in entries):
         taken = {name: max(len(name), *(cell_len(row[name]) for row in rows)) + 2 for name in columns}
         meta_taken = taken.pop("meta", 0)

@@ -8,6 +8,7 @@ from ctxtrace.client.behaviour import Behaviour
 from ctxtrace.client.rates import Rate
 from ctxtrace.client.sender import Sender
 from ctxtrace.model import Json, Reply, Source, Step
+from ctxtrace.report.consent import failures_and_cost
 from ctxtrace.report.style import counted, dotted, fit, hanging, source_label, spaced, visible, wrapped
 from ctxtrace.workflows.why import Explanation
 from ctxtrace.workflows.why.guard import guards_for
@@ -60,10 +61,8 @@ def why_lines(result: Explanation, sender: Sender, width: int) -> list[Text]:
     question = f"Why the model {result.behaviour.described} at {result.step.trace.id}@{result.step.number}"
     if result.good:
         question += f", against {result.good.trace.id}@{result.good.number}"
-    cost = f"${sender.cost:,.2f}" if sender.cost else ""
-    failures = f"{sender.errors:,} failed" if sender.errors else ""
     recorded = f"recorded as {sender.trace_id}" if sender.trace_id else ""
-    small_print = [*sender.original.notes, dotted(counted(sender.calls, "call"), failures, cost, recorded)]
+    spent = dotted(counted(sender.calls, "call"), failures_and_cost(sender), recorded)
     paragraphs = [
         wrapped(question, width, "bold"),
         wrapped(" ".join([_verdict(result), *_early_end(result)]), width),
@@ -72,7 +71,7 @@ def why_lines(result: Explanation, sender: Sender, width: int) -> list[Text]:
         _listed("Suspected, and not confirmed:", result.leads, width),
         _evidence_lines(result, width),
         *(_guard_lines(*guard) for guard in guards_for(result.causes, result.good)),
-        (line for sentence in small_print for line in wrapped(sentence, width, "dim")),
+        (line for sentence in (*sender.original.notes, spent) for line in wrapped(sentence, width, "dim")),
     ]
     return list(spaced(paragraphs))[:-1]
 

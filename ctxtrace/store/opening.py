@@ -89,6 +89,15 @@ def lines_at(path: Path | None, any_size: bool = False) -> Iterator[Lines]:
         yield Lines(text, name, size, limit)
 
 
+def first_bytes(path: Path, length: int) -> bytes:
+    """The start of a file as it is on disk. Empty if it is unreadable, or a pipe, which reads only once."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(length)
+    return b""
+
+
 def start_of(path: Path, length: int) -> str | None:
     """Up to `length` characters from the start of a file, or None if no text can be read from it."""
     chunks: list[str] = []

@@ -181,11 +181,6 @@ def weight(terms: Iterable[str]) -> float:
     return round(sum(map(_weight, terms)), 6)
 
 
-def is_heavy(term: str) -> bool:
-    """Whether a term has the full weight of a word: "hotel", but not "use" or a lone Chinese character."""
-    return _weight(term) == 1
-
-
 def is_rare(term: str) -> bool:
     """Whether a term is a word or a pair of characters that is neither vague nor in the synonym list."""
     return _weight(term) in (1, _PAIR_WEIGHT) and len(term) > 1 and term not in _everyday_terms()

@@ -5,6 +5,7 @@ with its bills: a nested object costs far more than its names and values do.
 """
 
 from ctxtrace.model import Json
+from ctxtrace.values.walk import object_or_empty
 
 _TYPES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
 _DEEPEST = 12
@@ -27,7 +28,7 @@ class _Writer:
 
     def __init__(self, root: dict[str, Json]) -> None:
         self.classes: list[str] = []
-        self._definitions = _object(root.get("$defs")) | _object(root.get("definitions"))
+        self._definitions = object_or_empty(root.get("$defs")) | object_or_empty(root.get("definitions"))
         self._references_left = _MAX_REFERENCES
 
     def fields_of(self, schema: Json, owner: str, depth: int) -> tuple[list[str], list[str]]:
@@ -35,10 +36,10 @@ class _Writer:
         required = schema.get("required")
         needed = set(map(str, required)) if isinstance(required, list) else set()
         fields, notes = [], []
-        for name, item in _object(schema.get("properties")).items():
+        for name, item in object_or_empty(schema.get("properties")).items():
             kind = self._annotation(item, owner + _class_name(name), depth + 1)
             fields.append(f"{name}: {kind}" if name in needed else f"{name}: {kind} | None = None")
-            notes.append(f"{name}: {_object(item).get('description') or ''}")
+            notes.append(f"{name}: {object_or_empty(item).get('description') or ''}")
         return fields, notes
 
     def _annotation(self, schema: Json, name: str, depth: int) -> str:
@@ -73,8 +74,3 @@ def _docstring(summary: str, heading: str, notes: list[str]) -> str:
 def _class_name(name: str) -> str:
     """`GetWeather` for `get_weather`."""
     return name.title().replace("_", "")
-
-
-def _object(value: Json) -> dict[str, Json]:
-    """The value if it is a JSON object, else an empty one."""
-    return value if isinstance(value, dict) else {}

@@ -18,6 +18,7 @@ from ctxtrace.model import Json
 from ctxtrace.providers.tool_schemas import has_openapi_schema, plain_definition, plain_output_schema
 from ctxtrace.tokens.python_stubs import python_stub
 from ctxtrace.values.text import as_json
+from ctxtrace.values.walk import object_or_empty
 
 _ENFORCED = ("additionalProperties", "required")
 """The keywords that OpenAI enforces while it decodes a reply, and does not show to the model."""
@@ -32,7 +33,7 @@ _DEEPEST = 12
 def tool_text(spec: dict[str, Json], style: str) -> tuple[str, dict[str, float]]:
     """A tool's definition as text in a style, and the terms that stand for any markup that is not public."""
     name, description = str(spec.get("name", "")), str(spec.get("description") or "")
-    parameters = _object(plain_definition(spec).get("parameters"))
+    parameters = object_or_empty(plain_definition(spec).get("parameters"))
     if style == "typescript":
         argument = ""
         if parameters.get("properties"):
@@ -65,7 +66,7 @@ class _TypeScript:
     """Writes a JSON Schema as the TypeScript type that OpenAI's models read."""
 
     def __init__(self, root: dict[str, Json]) -> None:
-        self._unwritten = _object(root.get("$defs")) | _object(root.get("definitions"))
+        self._unwritten = object_or_empty(root.get("$defs")) | object_or_empty(root.get("definitions"))
 
     def of(self, schema: Json, depth: int = 0) -> str:
         """The type for the root schema or a part of it. "any" if it is unknown or nested too deep."""
@@ -94,7 +95,7 @@ class _TypeScript:
 
     def _line(self, name: str, schema: Json, required: bool, depth: int) -> str:
         """One property of an object, under its comments: `limit?: integer, // default: 10`."""
-        schema = _object(schema)
+        schema = object_or_empty(schema)
         default = f" // default: {schema['default']}" if schema.get("default") is not None else ""
         kind = self.of(schema, depth + 1)
         return f"{_doc_comments(schema)}{name}{'' if required else '?'}: {kind},{default}\n"
@@ -149,8 +150,3 @@ def _doc_comments(schema: dict[str, Json]) -> str:
 def _comment(text: Json) -> str:
     """The text with "// " before each line. Empty for None."""
     return "".join(f"// {line}\n" for line in str(text or "").splitlines())
-
-
-def _object(value: Json) -> dict[str, Json]:
-    """The value if it is a JSON object, else an empty one."""
-    return value if isinstance(value, dict) else {}

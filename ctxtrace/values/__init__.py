@@ -1,1 +1,1 @@
-"""Helpers for JSON values: encoding any Python object, walking leaves and reading text."""
+"""Helpers for plain data: JSON values, compressed bytes and URLs."""

@@ -14,6 +14,11 @@ def parsed(text: str) -> Json:
         return None
 
 
+def object_or_empty(value: Json) -> dict[str, Json]:
+    """The value if it is a JSON object, else an empty one."""
+    return value if isinstance(value, dict) else {}
+
+
 def leaves(value: Json) -> Iterator[tuple[str, Json]]:
     """Each string, number, boolean and null in a value, in order, with a path such as `rows[].price`."""
     stack = [("", value)]

@@ -136,10 +136,10 @@ def compare(before: Side, after: Side, keys: Keys, sources: frozenset[Source] | 
     return Diff(changes, pairs, isinstance(before, Step), sources, keys)
 
 
-def step_changes(before: Step | None, after: Step, *, exact: bool = False) -> list[Change]:
+def step_changes(before: Step | None, after: Step) -> list[Change]:
     """What changed from one step to another. With no earlier step, every section is added."""
     if before:
-        return diff(before, after, exact=exact).changes
+        return diff(before, after).changes
     added = (Difference("added", None, index) for index in range(len(after.blocks)))
     changes = [section_change(difference, None, after, [None, after.trace.id]) for difference in added]
     for change in changes:

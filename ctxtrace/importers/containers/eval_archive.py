@@ -25,13 +25,7 @@ _DAMAGE = BadZipFile, ValueError, EOFError, OSError, RuntimeError, struct.error,
 
 def is_eval_archive(path: Path) -> bool:
     """Whether a file is a zip that has Inspect's extension or starts with its header."""
-    try:
-        if not path.is_file():  # a pipe can be read only once
-            return False
-        with path.open("rb") as file:
-            start = file.read(_ENTRY_HEADER.size + max(map(len, _HEADERS)))
-    except OSError:
-        return False
+    start = opening.first_bytes(path, _ENTRY_HEADER.size + max(map(len, _HEADERS)))
     has_header = start[_ENTRY_HEADER.size :] == _HEADERS[1].encode()
     return start.startswith(b"PK\x03\x04") and (has_header or path.suffix.lower() == ".eval")
 

@@ -13,7 +13,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from ctxtrace.importers.fields import first, parsed
 from ctxtrace.model import Json
 from ctxtrace.store.find import database_of
+from ctxtrace.store.opening import first_bytes
 from ctxtrace.store.read import UnreadableTrace
+from ctxtrace.values.grouping import grouped
 
 if TYPE_CHECKING:
     from sqlite3 import Connection
@@ -46,13 +48,7 @@ class Session(NamedTuple):
 def is_database(path: Path) -> bool:
     """Whether a path is OpenCode's database, or a session in it. A damaged database goes by its name."""
     file = database_of(path) or path
-    try:
-        if not file.is_file():  # a pipe can be read only once
-            return False
-        with file.open("rb") as opened:
-            if opened.read(len(_SQLITE)) != _SQLITE:
-                return False
-    except OSError:
+    if first_bytes(file, len(_SQLITE)) != _SQLITE:
         return False
     with suppress(UnreadableTrace), _connected(file) as database:
         return {name for (name,) in database.execute("SELECT name FROM sqlite_master")} >= _TABLES
@@ -88,10 +84,8 @@ def session_lines(path: Path) -> Iterator[str]:
 
 def _messages(database: "Connection", session: str) -> list[Json]:
     """A session's messages with their parts. A row that is not JSON is left as text, to count as damaged."""
-    parts: dict[str, list[Json]] = {}
     rows = database.execute("SELECT message_id, data FROM part WHERE session_id = ? ORDER BY id", [session])
-    for message_id, data in rows:
-        parts.setdefault(message_id, []).append(parsed(data))
+    parts = grouped((message_id, parsed(data)) for message_id, data in rows)
     messages = []
     query = "SELECT id, data FROM message WHERE session_id = ? ORDER BY time_created, id"
     for id, data in database.execute(query, [session]):

@@ -5,12 +5,10 @@ message is written again as it gains tool calls, `$rewindTo` cuts the list short
 rewrites it, as after a compression. Subagents have journals of their own, which are read with the main one.
 """
 
-import re
 from collections.abc import Iterator
-from pathlib import Path
 
 from ctxtrace.importers.amend import add_lacks, merge_lanes
-from ctxtrace.importers.beside import read_each
+from ctxtrace.importers.beside import files_named, read_each
 from ctxtrace.importers.builder import RunBuilder
 from ctxtrace.importers.fields import count, first, listed, texts_in
 from ctxtrace.importers.log import Log
@@ -40,7 +38,8 @@ def runs(log: Log) -> Iterator[Run]:
     session = str(first(log.head[0], "sessionId") or log.stem)
     builder = RunBuilder(_parent_of(log) or session, FORMAT, exact=False, lacks=_LACKS, group="session")
     agent_names = _Chat(builder, log, {}).read()
-    read_each(_subagent_files(log, session), builder.run, lambda sub: _Chat(builder, sub, agent_names).read())
+    subagents = files_named(log.path.parent, session, "*.jsonl") if log.path else []
+    read_each(subagents, builder.run, lambda sub: _Chat(builder, sub, agent_names).read())
     merge_lanes(builder.run)
     yield builder.run
 
@@ -54,13 +53,6 @@ def _parent_of(log: Log) -> str | None:
     if log.path and _is_subagent(log) and log.path.absolute().parent.parent.name == "chats":
         return log.path.absolute().parent.name
     return None
-
-
-def _subagent_files(log: Log, session: str) -> list[Path]:
-    # Only a plain name, such as a UUID, is put in a path: the log could hold `../x`.
-    if log.path is None or not re.fullmatch(r"[\w-]{1,200}", session):
-        return []
-    return sorted((log.path.parent / session).glob("*.jsonl"))
 
 
 class _Chat:
@@ -205,10 +197,8 @@ def _with_split_replies_joined(messages: list[tuple[str, Json]]) -> list[tuple[s
         is_rest = message.get("toolCalls") and not first(message, "content tokens thoughts")
         if is_rest and joined and joined[-1][1].get("tokens"):
             reply_id, reply = joined[-1]
-            joined[-1] = (
-                reply_id,
-                reply | {"toolCalls": listed(reply.get("toolCalls")) + message["toolCalls"]},
-            )
+            calls = listed(reply.get("toolCalls")) + message["toolCalls"]
+            joined[-1] = reply_id, reply | {"toolCalls": calls}
         else:
             joined.append((id, message))
     return joined
@@ -238,7 +228,5 @@ def _results(reply: Json) -> list[Json]:
 
 def _usage(tokens: Json) -> Usage | None:
     """A reply's usage, whose `input` includes cached tokens. None if it counts no input."""
-    output = count(tokens, "output") + count(tokens, "thoughts")
-    return (
-        Usage(count(tokens, "input"), count(tokens, "cached"), 0, output) if count(tokens, "input") else None
-    )
+    total, output = count(tokens, "input"), count(tokens, "output") + count(tokens, "thoughts")
+    return Usage(total, count(tokens, "cached"), 0, output) if total else None

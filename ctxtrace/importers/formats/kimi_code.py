@@ -211,7 +211,9 @@ class _Wire:
         """Add a tool's result, with the status line and the note that Kimi Code puts around it."""
         result = event["result"]
         failed, parts = bool(result.get("isError")), _plain_parts(result["output"])
-        status = _FAILED if failed else "" if parts else _EMPTY
+        status = "" if parts else _EMPTY
+        if failed:
+            status = _FAILED
         parts = reply_parts(text=status) + parts + reply_parts(text=result.get("note"))
         is_text = all(part["type"] == "text" for part in parts)
         self._history.add_result(

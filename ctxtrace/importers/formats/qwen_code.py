@@ -5,15 +5,13 @@ A call's context is the branch that leads to its reply, from the latest compress
 of the same shape, which are read with the main one.
 """
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
-from pathlib import Path
 
 from ctxtrace.importers.amend import merge_lanes
-from ctxtrace.importers.beside import read_each
+from ctxtrace.importers.beside import files_named, read_each
 from ctxtrace.importers.builder import RunBuilder
 from ctxtrace.importers.fields import count, first, listed, non_empty, texts_in
 from ctxtrace.importers.log import Log
@@ -41,16 +39,11 @@ def runs(log: Log) -> Iterator[Run]:
     session = str(next(filter(None, (first(line, "sessionId") for line in log.head)), log.stem))
     builder = RunBuilder(session, FORMAT, exact=False, lacks=_LACKS, group="session")
     _add_calls(builder, log)
-    read_each(_subagent_files(log, session), builder.run, partial(_add_calls, builder))
+    if log.path:
+        subagents = files_named(log.path.absolute().parent.parent / "subagents", session, "agent-*.jsonl")
+        read_each(subagents, builder.run, partial(_add_calls, builder))
     merge_lanes(builder.run)
     yield builder.run
-
-
-def _subagent_files(log: Log, session: str) -> list[Path]:
-    # Only a plain name, such as a UUID, is put in a path: the log could hold `../x`.
-    if log.path is None or not re.fullmatch(r"[\w-]{1,200}", session):
-        return []
-    return sorted((log.path.absolute().parent.parent / "subagents" / session).glob("agent-*.jsonl"))
 
 
 @dataclass(eq=False, slots=True)

@@ -14,7 +14,7 @@ from ctxtrace.providers.writing.writer import (
     as_object,
     undeferred,
     values_in,
-    with_lists,
+    with_members,
     with_valid_choice,
     without,
 )
@@ -46,7 +46,7 @@ class AnthropicWriter(Writer):
         return {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})
 
     def request(self, draft: Draft) -> Object:
-        request = with_lists(
+        request = with_members(
             self.frame
             | {"model": self.model, "max_tokens": self.frame.get("max_tokens") or DEFAULT_MAX_TOKENS},
             tools=[undeferred(tool.entry) for tool in draft.tools],

@@ -16,7 +16,7 @@ from ctxtrace.providers.writing.writer import (
     as_object,
     tool_names,
     values_in,
-    with_lists,
+    with_members,
     without,
 )
 
@@ -57,7 +57,7 @@ class BedrockWriter(Writer):
     @classmethod
     def parameters(cls, model: str, sampling: Object, max_output: int) -> Object:
         config = {"topP" if key == "top_p" else key: value for key, value in sampling.items()}
-        return with_lists({}, inferenceConfig=with_lists(config, maxTokens=max_output))
+        return with_members({}, inferenceConfig=with_members(config, maxTokens=max_output))
 
     def url(self, base: str) -> str:
         # Dots are escaped if the name has nothing else, since ".." would lead to another path.
@@ -83,7 +83,7 @@ class BedrockWriter(Writer):
         frame = without(self.frame, "modelId", "model", "stream")
         if isinstance(guardrail := frame.get("guardrailConfig"), dict):
             frame["guardrailConfig"] = without(guardrail, "streamProcessingMode")
-        return with_lists(frame, toolConfig=config, system=system, messages=messages)
+        return with_members(frame, toolConfig=config, system=system, messages=messages)
 
     def content(self, role: str, values: list[Json], recorded: Json) -> Json:
         parts = self.parts(role, values)

@@ -16,7 +16,7 @@ from ctxtrace.providers.writing.writer import (
     as_arguments,
     as_object,
     undeferred,
-    with_lists,
+    with_members,
     with_valid_choice,
     without,
 )
@@ -55,7 +55,7 @@ class ChatWriter(Writer):
 
     def request(self, draft: Draft) -> Object:
         entries = [undeferred(tool.entry) for tool in draft.tools]
-        request = with_lists(
+        request = with_members(
             self.frame | {"model": self.model},
             messages=self.entries(draft.messages),
             tools=[entry for entry in entries if not _is_legacy(entry)],
@@ -131,11 +131,11 @@ class OllamaWriter(ChatWriter):
 
     def call(self, call: ToolCall, arguments: str, like: Object) -> Item:
         function = like.get("function", {}) | {"name": call.name, "arguments": as_object(arguments, "input")}
-        return Item(with_lists(like, id=call.id, function=function), "tool_calls")
+        return Item(with_members(like, id=call.id, function=function), "tool_calls")
 
     def result(self, call: ToolCall, text: str, attached: list[Json], like: Object) -> Item:
         result = like | {"role": "tool", "tool_name": call.name, "content": text}
-        return Item(with_lists(result, tool_call_id=call.id, images=attached))
+        return Item(with_members(result, tool_call_id=call.id, images=attached))
 
     def image(self, media_type: str, data: str) -> Item:
         return Item(data, "images")

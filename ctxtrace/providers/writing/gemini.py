@@ -14,7 +14,7 @@ from ctxtrace.providers.writing.writer import (
     Writer,
     as_object,
     tool_names,
-    with_lists,
+    with_members,
     without,
 )
 
@@ -38,7 +38,7 @@ class GeminiWriter(Writer):
     @classmethod
     def parameters(cls, model: str, sampling: Object, max_output: int) -> Object:
         config = {"topP" if key == "top_p" else key: value for key, value in sampling.items()}
-        return with_lists({}, generationConfig=with_lists(config, maxOutputTokens=max_output))
+        return with_members({}, generationConfig=with_members(config, maxOutputTokens=max_output))
 
     def url(self, base: str) -> str:
         model = quote(self.model.removeprefix("models/"), safe="")
@@ -63,7 +63,7 @@ class GeminiWriter(Writer):
             config: tools and _tool_config(frame.get(config) or {}, tool_names(draft)),
             generation: without(frame.get(generation) or {}, "candidateCount", "candidate_count"),
         }
-        return with_lists(frame, **members)
+        return with_members(frame, **members)
 
     def content(self, role: str, values: list[Json], recorded: Json) -> Json:
         return self.parts(role, values)
@@ -72,7 +72,7 @@ class GeminiWriter(Writer):
         return {"text": text}
 
     def call(self, call: ToolCall, arguments: str, like: Object) -> Item:
-        fields = with_lists({"name": call.name, "args": as_object(arguments, "input")}, id=call.id)
+        fields = with_members({"name": call.name, "args": as_object(arguments, "input")}, id=call.id)
         return Item(like | {_spelt(like, "functionCall"): fields}, "parts")
 
     def result(self, call: ToolCall, text: str, attached: list[Json], like: Object) -> Item:
@@ -84,7 +84,7 @@ class GeminiWriter(Writer):
                 response: Object = dict.fromkeys(was, text)
             case _:
                 response = as_object(text, "output")
-        fields = with_lists({"name": call.name, "response": response}, id=call.id, parts=attached)
+        fields = with_members({"name": call.name, "response": response}, id=call.id, parts=attached)
         return Item(like | {key: fields}, "parts")
 
     def tool(self, spec: Object) -> Json:

@@ -16,7 +16,7 @@ from ctxtrace.providers.writing.writer import (
     as_arguments,
     undeferred,
     values_in,
-    with_lists,
+    with_members,
     with_valid_choice,
     without,
 )
@@ -46,7 +46,7 @@ class ResponsesWriter(Writer):
         match entries:
             case [{"role": "user", "content": str(text)}] if isinstance(self.recorded.get("input"), str):
                 entries = text
-        request = with_lists(
+        request = with_members(
             self.frame | {"model": self.model, "store": False},
             instructions=self.content("system", values_in(draft.system), None),
             input=entries,

@@ -10,6 +10,7 @@ from typing import ClassVar, NamedTuple
 
 from ctxtrace.model import Json
 from ctxtrace.providers.tool_schemas import as_loaded
+from ctxtrace.values.text import as_json
 
 Object = dict[str, Json]
 
@@ -231,10 +232,10 @@ def without(value: Object, *keys: str) -> Object:
     return {key: item for key, item in value.items() if key not in keys}
 
 
-def with_lists(request: Object, **lists: Json) -> Object:
+def with_members(request: Object, **members: Json) -> Object:
     """The request with these members. An empty one is left out, unless it was recorded empty."""
-    emptied = [key for key, value in lists.items() if not value and request.get(key)]
-    return without(request, *emptied) | {key: value for key, value in lists.items() if value}
+    emptied = [key for key, value in members.items() if not value and request.get(key)]
+    return without(request, *emptied) | {key: value for key, value in members.items() if value}
 
 
 def as_object(text: str, key: str) -> Object:
@@ -248,7 +249,7 @@ def as_object(text: str, key: str) -> Object:
 def as_arguments(text: str) -> str:
     """The text of a call's arguments, made a JSON object if an edit has broken it."""
     arguments = as_object(text, "input")
-    return json.dumps(arguments, ensure_ascii=False) if arguments == {"input": text} else text.strip() or "{}"
+    return as_json(arguments) if arguments == {"input": text} else text.strip() or "{}"
 
 
 def undeferred(entry: Json) -> Json:
@@ -295,4 +296,4 @@ def with_valid_choice(request: Object, draft: Draft) -> Object:
             return request
         case _:
             choice = None
-    return with_lists(request, **{key: choice})
+    return with_members(request, **{key: choice})

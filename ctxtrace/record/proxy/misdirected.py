@@ -28,8 +28,8 @@ class _Named(msgspec.Struct):
     model: str = ""
 
 
-class Doorman:
-    """Looks at the requests to one host."""
+class CallChecker:
+    """Checks the key and the model of each request to one host."""
 
     def __init__(self, host: str) -> None:
         self._foreign = _FOREIGN.get(host)

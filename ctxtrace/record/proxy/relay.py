@@ -11,7 +11,7 @@ from ctxtrace.providers.endpoints import endpoint_at
 from ctxtrace.record.hooks.attempts import Within, sending
 from ctxtrace.record.proxy import headers, websocket
 from ctxtrace.record.proxy.codings import MAX_REQUEST_BYTES
-from ctxtrace.record.proxy.misdirected import Doorman
+from ctxtrace.record.proxy.misdirected import CallChecker
 from ctxtrace.record.proxy.recording import Recorder, Request, Watch
 from ctxtrace.record.proxy.upstream import Upstream
 from ctxtrace.warn import warn_once
@@ -29,7 +29,7 @@ class Relay:
     recorder: Recorder
 
     def __post_init__(self) -> None:
-        self._doorman = Doorman(self.upstream.host)
+        self._checker = CallChecker(self.upstream.host)
 
     async def answer(self, request: web.BaseRequest) -> web.StreamResponse:
         """The server's handler. Gives 403 for a request that is refused, and 502 if the upstream fails."""
@@ -53,7 +53,7 @@ class Relay:
             await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         may_be_call = endpoint_at(url.raw_path) or request.content_type == "application/json"
         head = await _read_to_limit(request.content) if may_be_call else b""
-        if self._doorman.is_misdirected(request.headers, head):
+        if self._checker.is_misdirected(request.headers, head):
             message = (
                 f"did not send a call to {self.upstream.origin}: it has another provider's key or model. "
                 "Give that provider's address in OPENAI_BASE_URL or ANTHROPIC_BASE_URL, or as --upstream."
@@ -126,9 +126,8 @@ async def _rest_after(head: bytes, content: aiohttp.StreamReader) -> AsyncIterat
 
 def _explain_signature(request: web.BaseRequest, status: int) -> None:
     """Warn if AWS has refused a signature, which covers the host that the client believed it was calling."""
-    if status == web.HTTPForbidden.status_code and request.headers.get("authorization", "").startswith(
-        "AWS4"
-    ):
+    is_signed = request.headers.get("authorization", "").startswith("AWS4")
+    if is_signed and status == web.HTTPForbidden.status_code:
         warn_once(
             "SigV4",
             "AWS refused a request that was signed for the proxy's address. The proxy holds no key, so it "

@@ -11,9 +11,9 @@ from ctxtrace.client.sender import Sender
 from ctxtrace.client.variants import Original
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.model import Block, Step
-from ctxtrace.report.consent import consent_lines
+from ctxtrace.report.consent import consent_lines, failures_and_cost
 from ctxtrace.report.rerun import change_lines, rerun_lines
-from ctxtrace.report.style import counted, spaced, wrapped
+from ctxtrace.report.style import counted, dotted, spaced, wrapped
 from ctxtrace.report.why import doubts_about, why_lines
 from ctxtrace.tui.widgets.canvas import Draw
 from ctxtrace.workflows.rerun import Plan, rerun
@@ -41,6 +41,12 @@ class Errand(NamedTuple):
     """Says what is to be sent."""
     run: Callable[[], Report]
     notes: Sequence[str] = ()
+
+    @property
+    def progress(self) -> str:
+        """The calls and their cost so far."""
+        sender = self.sender
+        return dotted(f"call {sender.calls:,} of at most {sender.max_calls:,}", failures_and_cost(sender))
 
     def lines(self, width: int) -> Iterator[Text]:
         """All that the user agrees to. The address and the cost come first, so that they are in view."""

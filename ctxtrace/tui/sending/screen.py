@@ -11,7 +11,7 @@ from textual.widget import Widget
 
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.model import Block, Source, Step
-from ctxtrace.report.style import dotted, fit, spaced, wrapped
+from ctxtrace.report.style import fit, spaced, wrapped
 from ctxtrace.tui.app import Viewer
 from ctxtrace.tui.screen import View
 from ctxtrace.tui.widgets.canvas import Canvas, spread
@@ -166,9 +166,6 @@ class Sending(View):
         """Show the command and the step, and at the right the stage, or the calls and their cost so far."""
         status: str = self._stage
         if self._errand and self._stage == "Sending…":
-            sender = self._errand.sender
-            cost = "" if sender.cost is None else f"${sender.cost:,.2f}"
-            failed = f"{sender.errors:,} failed" if sender.errors else ""
-            status += " " + dotted(f"call {sender.calls:,} of at most {sender.max_calls:,}", failed, cost)
+            status += f" {self._errand.progress}"
         title = f"{self._command} {self._ref}"
         self._title.show(lambda width: [spread(Text(fit(title, width), "bold"), Text(status, "bold"), width)])

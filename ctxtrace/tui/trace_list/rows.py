@@ -124,7 +124,7 @@ class Order(NamedTuple):
     descends: bool
 
 
-NEWEST_FIRST = Order("last call", True)
+NEWEST_FIRST = Order("last call", descends=True)
 
 
 COLUMNS = {
@@ -134,22 +134,22 @@ COLUMNS = {
         needs_check=True,
     ),
     "trace": Column(lambda row: row.id, lambda row: row.id.casefold()),
-    "steps": Column(lambda row: row.steps, lambda row: row.entry.steps, True, True),
+    "steps": Column(lambda row: row.steps, lambda row: row.entry.steps, descends=True, is_figure=True),
     "peak": Column(
         lambda row: f"{row.peak:,}" if row.peak else "",
         lambda row: row.peak or 0,
-        True,
-        True,
+        descends=True,
+        is_figure=True,
         needs_check=True,
     ),
     "cost": Column(
         lambda row: dollars(row.cost) if row.cost else "",
         lambda row: row.cost or 0,
-        True,
-        True,
+        descends=True,
+        is_figure=True,
         needs_check=True,
     ),
-    "last call": Column(lambda row: row.date, lambda row: row.entry.time, True),
+    "last call": Column(lambda row: row.date, lambda row: row.entry.time, descends=True),
     "model": Column(lambda row: row.model, lambda row: row.model),
     "labels": Column(lambda row: row.labels, lambda row: row.labels),
     "first request": Column(lambda row: row.request, lambda row: row.request.casefold()),

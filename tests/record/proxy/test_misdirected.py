@@ -24,7 +24,9 @@ from ctxtrace.record.proxy import misdirected
 )
 def test_only_a_call_that_is_plainly_another_providers_is_stopped(host, model, key, is_stopped):
     body = json.dumps({"messages": [{"model": "qwen"}], "model": model}).encode() if model else b""
-    assert misdirected.Doorman(host).is_misdirected({"authorization": f"Bearer {key}"}, body) is is_stopped
+    assert (
+        misdirected.CallChecker(host).is_misdirected({"authorization": f"Bearer {key}"}, body) is is_stopped
+    )
 
 
 @pytest.mark.asyncio

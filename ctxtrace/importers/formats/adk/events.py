@@ -46,12 +46,9 @@ class Event:
 
     def continues(self, before: "Event") -> bool:
         """Whether both are from one call. A stream's text and its tool calls can be saved apart."""
-        same_turn = (self.author, self.invocation, self.node) == (
-            before.author,
-            before.invocation,
-            before.node,
-        )
-        if not (same_turn and self.is_reply and before.is_reply and before.parts):
+        if (self.author, self.invocation, self.node) != (before.author, before.invocation, before.node):
+            return False
+        if not (self.is_reply and before.is_reply and before.parts):
             return False
         if self.usage and before.usage and self.usage.input != before.usage.input:
             return False

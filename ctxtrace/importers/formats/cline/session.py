@@ -39,7 +39,8 @@ def runs(log: Log, format: str) -> Iterator[Run]:
 def _add_calls(builder: RunBuilder, session: Json, lane: str, compaction: Json, log: Log) -> None:
     """Add a call for each reply. `compaction` has the messages that replace the session's first ones."""
     history = ShrinkingHistory(builder, session.get("system_prompt"))
-    unbilled = 0
+    lacks_bill = False
+    """Whether a reply of this turn has come with no usage."""
     for index, logged in enumerate(session["messages"]):
         with log.tolerating():
             if compaction and index == count(compaction, "source_message_count"):
@@ -47,13 +48,12 @@ def _add_calls(builder: RunBuilder, session: Json, lane: str, compaction: Json, 
             message = _as_sent(logged, builder)
             if message["role"] != "assistant":
                 history.add(message)
-                unbilled = (
-                    unbilled if any(part["type"] == "tool_result" for part in message["content"]) else 0
-                )
+                if not any(part["type"] == "tool_result" for part in message["content"]):
+                    lacks_bill = False  # a new turn begins
                 continue
             # Early versions put the sum for a whole turn on its last reply, which sizes no one context.
-            usage = None if unbilled else _usage(logged.get("metrics"))
-            unbilled += not logged.get("metrics")
+            usage = None if lacks_bill else _usage(logged.get("metrics"))
+            lacks_bill |= not logged.get("metrics")
             options = Options(agent=lane, model=first(logged, "modelInfo.id"))
             history.add_reply(message, usage, logged.get("ts"), options)
 

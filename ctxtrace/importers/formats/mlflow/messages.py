@@ -45,9 +45,8 @@ def _converted(message: Json) -> list[Json]:
 
 def _result(call_id: Json, content: Json, failed: Json) -> Json:
     text = content if isinstance(content, str) else as_json(content)
-    return {"role": "tool", "tool_call_id": call_id, "content": text} | (
-        {"status": "error"} if failed else {}
-    )
+    status = {"status": "error"} if failed else {}
+    return {"role": "tool", "tool_call_id": call_id, "content": text} | status
 
 
 def _pydantic_request_part(part: Json) -> Json:

@@ -39,11 +39,8 @@ def point(redirect: Redirect) -> None:
             redirect.left_alone.append(f"{name} is set by a project that Claude Code does not trust yet")
             return
         in_files = without_project
-    if (
-        reason := "an administrator's settings fix " + name
-        if name in managed
-        else _obstacle(cloud, variables)
-    ):
+    reason = f"an administrator's settings fix {name}" if name in managed else _obstacle(cloud, variables)
+    if reason:
         redirect.left_alone.append(reason)
         return
     redirect.use_network_of(in_files)
@@ -77,10 +74,8 @@ def _set_as_if_direct(redirect: Redirect, in_files: dict[str, str]) -> None:
 
 def _obstacle(cloud: str | None, variables: dict[str, str]) -> str | None:
     """Why the proxy cannot stand between Claude Code and its provider. None if it can."""
-    is_unsigned = variables.get("AWS_BEARER_TOKEN_BEDROCK") or _is_on(
-        variables, "CLAUDE_CODE_SKIP_BEDROCK_AUTH"
-    )
-    if cloud == "BEDROCK" and not is_unsigned:
+    has_api_key = variables.get("AWS_BEARER_TOKEN_BEDROCK")
+    if cloud == "BEDROCK" and not (has_api_key or _is_on(variables, "CLAUDE_CODE_SKIP_BEDROCK_AUTH")):
         return "requests to Bedrock are signed for its own address. Use an API key (AWS_BEARER_TOKEN_BEDROCK)"
     if cloud and not variables.get(f"ANTHROPIC_{cloud}_BASE_URL"):
         return f"the address of {cloud.title()} depends on your account. Set ANTHROPIC_{cloud}_BASE_URL"
@@ -97,13 +92,9 @@ def _variables_in(settings: dict[str, Any]) -> dict[str, str]:
     return {name: str(value) for name, value in reading.table_at(settings, "env").items()}
 
 
-def _read(path: Path) -> dict[str, Any]:
-    return reading.json_object(reading.text_of(path))
-
-
 def _state() -> dict[str, Any]:
     """The file in which Claude Code keeps which folders are trusted, and an `env` of its own."""
-    return _read(Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home(), ".claude.json"))
+    return reading.json_in(Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home(), ".claude.json"))
 
 
 def _variables_in_files(arguments: list[str]) -> tuple[dict[str, str], dict[str, str]]:
@@ -112,7 +103,7 @@ def _variables_in_files(arguments: list[str]) -> tuple[dict[str, str], dict[str,
     home = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
 
     def variables_of(source: str, path: Path) -> dict[str, str]:
-        return _variables_in(_read(path)) if chosen is None or source in chosen else {}
+        return _variables_in(reading.json_in(path)) if chosen is None or source in chosen else {}
 
     user = _variables_in(_state()) | variables_of("user", home / "settings.json")
     shared = variables_of("project", Path(".claude/settings.json"))
@@ -122,7 +113,7 @@ def _variables_in_files(arguments: list[str]) -> tuple[dict[str, str], dict[str,
 def _managed_variables() -> dict[str, str]:
     folder = Path(_MANAGED_FOLDERS.get(sys.platform, "/etc/claude-code"))
     files = [folder / "managed-settings.json", *sorted(folder.glob("managed-settings.d/*.json"))]
-    return _variables_in(reading.merged(*map(_read, files)))
+    return _variables_in(reading.merged(*map(reading.json_in, files)))
 
 
 def _is_trusted(arguments: list[str]) -> bool:
@@ -140,7 +131,7 @@ def _is_trusted(arguments: list[str]) -> bool:
 def _given_settings(arguments: list[str]) -> dict[str, Any]:
     """What the user's own `--settings` holds, as JSON or as a file's name."""
     value = reading.option_value(arguments, "--settings") or "{}"
-    return reading.json_object(value) if value.lstrip().startswith("{") else _read(Path(value))
+    return reading.json_object(value) if value.lstrip().startswith("{") else reading.json_in(Path(value))
 
 
 def _pass_settings(redirect: Redirect, settings: dict[str, Any]) -> None:

@@ -32,7 +32,7 @@ def point(redirect: Redirect) -> None:
     key = "openai_base_url" if provider == "openai" else f"model_providers.{provider}.base_url"
     url = reading.at(settings, *key.split("."))
     if not url and (provider == "openai" or own.get("requires_openai_auth")):
-        login = reading.json_object(reading.text_of(home / "auth.json"))
+        login = reading.json_in(home / "auth.json")
         url = _address_of_login(login, settings)
         if url == _CHATGPT and not _is_personal(login):
             redirect.left_alone.append(

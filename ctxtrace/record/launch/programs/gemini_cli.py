@@ -82,7 +82,7 @@ def _settings(home: Path, is_trusted: bool) -> dict[str, Any]:
     system = Path(os.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or folder / "settings.json")
     project = [Path(".gemini/settings.json")] if is_trusted else []
     files = [system.parent / "system-defaults.json", home / ".gemini/settings.json", *project, system]
-    return reading.merged(*(reading.json_object(reading.text_of(path)) for path in files))
+    return reading.merged(*(reading.json_in(path) for path in files))
 
 
 def _variables_in_file(home: Path, is_trusted: bool) -> dict[str, str]:
@@ -101,7 +101,7 @@ def _is_trusted(home: Path, arguments: list[str]) -> bool:
         return forced == "true"
     if reading.at(_settings(home, is_trusted=False), "security", "folderTrust", "enabled") is False:
         return True
-    rules = reading.json_object(reading.text_of(home / ".gemini/trustedFolders.json"))
+    rules = reading.json_in(home / ".gemini/trustedFolders.json")
     levels = {
         Path(path).parent if level == "TRUST_PARENT" else Path(path): level for path, level in rules.items()
     }

@@ -15,6 +15,7 @@ from typing import Any
 
 from ctxtrace.record.launch.programs import reading, sdks
 from ctxtrace.record.launch.redirect import Redirect
+from ctxtrace.values.grouping import grouped
 
 _CONTENT = "OPENCODE_CONFIG_CONTENT"
 _ANSWER_SECONDS = 60
@@ -47,9 +48,7 @@ def point(redirect: Redirect) -> None:
         redirect.left_alone.append(f"{_CONTENT} is not plain JSON, so nothing can be added to it")
         return
     configured = reading.table_at(settings[0], "provider")
-    by_provider: dict[str, list[_Model]] = {}
-    for model in models:
-        by_provider.setdefault(str(model.get("providerID")), []).append(model)
+    by_provider = grouped((str(model.get("providerID")), model) for model in models)
     # With no model chosen, OpenCode takes the first provider that its settings name, so none may be added.
     may_add = not configured or _has_chosen_model(settings[0], redirect.arguments)
     changes = {
@@ -106,7 +105,7 @@ def _has_chosen_model(settings: dict[str, Any], arguments: list[str]) -> bool:
 
 def _read_state(variable: str, usual_folder: str, name: str) -> dict[str, Any]:
     folder = Path(os.environ.get(variable) or Path.home() / usual_folder)
-    return reading.json_object(reading.text_of(folder / "opencode" / name))
+    return reading.json_in(folder / "opencode" / name)
 
 
 def _ask(redirect: Redirect, *question: str) -> list[dict[str, Any]]:

@@ -9,6 +9,8 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from ctxtrace.values.walk import object_or_empty
+
 _STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.?)*+"?)|//.*|/\*(?s:.*?)(?:\*/|\Z)')
 _ASSIGNMENT = re.compile(r"(?:export\s++)?(\w++)\s*+[=:]\s*+([^\0]*)")
 _QUOTES = ("'", '"', "`")
@@ -49,13 +51,17 @@ def text_of(path: Path) -> str:
         return ""
 
 
+def json_in(path: Path) -> dict[str, Any]:
+    """The object in a JSON file."""
+    return json_object(text_of(path))
+
+
 def json_object(text: str) -> dict[str, Any]:
     """The object in a JSON text, which may have comments."""
     try:
-        value = json.loads(_STRING_OR_COMMENT.sub(lambda found: found[1] or "", text))
+        return object_or_empty(json.loads(_STRING_OR_COMMENT.sub(lambda found: found[1] or "", text)))
     except (ValueError, RecursionError):
         return {}
-    return value if isinstance(value, dict) else {}
 
 
 def toml_table(text: str) -> dict[str, Any]:
@@ -88,8 +94,7 @@ def at(settings: Any, *keys: str) -> Any:
 
 def table_at(settings: Any, *keys: str) -> dict[str, Any]:
     """The object under a path of keys. Empty if there is none."""
-    value = at(settings, *keys)
-    return value if isinstance(value, dict) else {}
+    return object_or_empty(at(settings, *keys))
 
 
 def merged(*layers: dict[str, Any]) -> dict[str, Any]:

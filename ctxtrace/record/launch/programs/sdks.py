@@ -32,9 +32,8 @@ def point(redirect: Redirect) -> None:
     defaults = dict(DEFAULT_ADDRESSES)
     names = [*os.environ, *(name for variables in (loaded | doubtful).values() for name in variables)]
     if any(name.startswith("AZURE_OPENAI_") for name in names):
-        del defaults[
-            "OPENAI_BASE_URL"
-        ]  # Azure's client would take it for its own address, or refuse to start
+        # Azure's client would take it for its own address, or refuse to start.
+        del defaults["OPENAI_BASE_URL"]
         redirect.remarks.append("OPENAI_BASE_URL gets no default, since that would break Azure's client.")
     for name in (*DEFAULT_ADDRESSES, *_WITHOUT_DEFAULT):
         url = _address(name, defaults.get(name), loaded, doubtful, redirect)
