@@ -13,7 +13,6 @@ from pathlib import Path
 from pydoc_data.topics import topics
 
 import ctxtrace
-from ctxtrace.traces.load import load_runs
 
 MOST_GROWTH = 20
 """For ten times the input."""
@@ -81,8 +80,18 @@ def fresh_ids(n, folder):
     return lambda: ctxtrace.diff(a, b)
 
 
+def common_words(n, folder):
+    """Two folders of traces under other ids, which have nothing in common but some frequent words."""
+    for side in "ab":
+        ctxtrace.configure(dir=folder / side)
+        for _ in range(n):
+            record(f"{CHANCE.getrandbits(60):x}", [said("user", " ".join(CHANCE.choices(WORDS[:300], k=60)))])
+    a, b = ctxtrace.load_all(folder / "a"), ctxtrace.load_all(folder / "b")
+    return lambda: ctxtrace.diff(a, b)
+
+
 def message_pool(n, folder):
-    """The import of an Inspect sample whose calls name ever longer ranges of one pool."""
+    """An Inspect sample whose calls name ever longer ranges of one pool."""
     pool = [said(role, words(60)) for _ in range(n) for role in ("user", "assistant")]
     events = [
         {"event": "model", "model": "gpt-4o", "input_refs": [[0, end]]}
@@ -91,7 +100,7 @@ def message_pool(n, folder):
     ]
     sample = {"id": 1, "epoch": 1, "target": "", "messages": [], "events": events, "message_pool": pool}
     (folder / "sample.json").write_text(json.dumps(sample), "utf-8")
-    return lambda: load_runs(folder / "sample.json")
+    return lambda: ctxtrace.load(folder / "sample.json")
 
 
 CASES = {
@@ -100,6 +109,7 @@ CASES = {
     reruns: 400,
     many_musts: 200,
     fresh_ids: 100,
+    common_words: 200,
     message_pool: 200,
 }
 

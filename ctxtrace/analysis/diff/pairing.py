@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import TypeVar
 
-from ctxtrace.analysis.diff.alike_sets import alike_sets
+from ctxtrace.analysis.diff.alike_sets import MOST_COMPARED, alike_sets
 from ctxtrace.analysis.diff.keys import Keys
 from ctxtrace.analysis.diff.pair_stateless import pair_stateless
 from ctxtrace.model import SETUP, Block, Step, Trace
@@ -21,6 +21,8 @@ _MIN_SCORE = 0.3
 """The lowest score at which two traces or lanes are paired. Equal content scores 1."""
 _LIKENESS_ROUNDS = 0.9, 0.7, 0.5, _MIN_SCORE
 """Traces are paired in rounds, down to each likeness in turn, because very alike ones are quick to find."""
+_TRIES = 3
+"""How often a round is held. Among many traces, all that one was compared with may be taken by others."""
 _WINDOW = 60
 """How many steps of each side are compared with each other at once."""
 _OPENING_LENGTH = 300
@@ -60,9 +62,12 @@ def pair_traces(
     _pair_equal(a, b, pairs, lambda trace: tuple(sorted(keys.digests(trace.steps).values())))
     _pair_equal(a, b, pairs, lambda trace: frozenset(features(trace)) or trace)
     for least in _LIKENESS_ROUNDS:
-        xs, ys = _unpaired(a, b, pairs)
-        if xs and ys:
-            pairs |= _pair_best(xs, ys, alike_sets([*map(features, xs)], [*map(features, ys)], least))
+        for _ in range(_TRIES):
+            xs, ys = _unpaired(a, b, pairs)
+            scored = alike_sets([*map(features, xs)], [*map(features, ys)], least) if xs and ys else ()
+            pairs |= (found := _pair_best(xs, ys, scored))
+            if not found or len(ys) <= MOST_COMPARED:
+                break
     return _in_order(a, b, pairs)
 
 

@@ -3,7 +3,7 @@
 import random
 from itertools import product
 
-from ctxtrace.analysis.diff.alike_sets import alike_sets
+from ctxtrace.analysis.diff.alike_sets import MOST_COMPARED, alike_sets
 from ctxtrace.analysis.diff.crossings import Crossings
 from ctxtrace.text.sequences import likeness
 
@@ -27,3 +27,17 @@ def test_no_alike_pair_is_missed():
     every = {(likeness(x, y), i, j) for i, x in enumerate(a) for j, y in enumerate(b)}
     for least in (0.3, 0.5, 0.9):
         assert set(alike_sets(a, b, least)) == {pair for pair in every if pair[0] >= least} != set()
+
+
+def test_sets_of_common_members_meet_few_others_and_still_find_the_one_with_a_rare_member():
+    count = 4 * MOST_COMPARED
+    a = [{-1, -2, -3, -4, -5, i} for i in range(count)]
+    found = list(alike_sets(a, a[::-1], 0.3))
+    assert len(found) <= count * MOST_COMPARED
+    assert {(i, j) for score, i, j in found if score == 1} == {(i, count - 1 - i) for i in range(count)}
+
+
+def test_sets_that_are_all_equally_alike_meet_those_in_their_own_place():
+    count = 4 * MOST_COMPARED
+    a, b = ([{-1, -2, -3, side + i} for i in range(count)] for side in (0, count))
+    assert {(i, j) for _, i, j in alike_sets(a, b, 0.5)} >= {(i, i) for i in range(count)}
