@@ -57,7 +57,7 @@ def unread_run(path: Path, cause: Exception, id: str = "") -> Run:
     """A run with no call, which stands for a file that cannot be read and holds the cause as its gap."""
     gap = str(cause)
     if stem_in(path) and start_of(path, 1) == "":
-        gap = f"{path} is empty: calls could not be recorded, as on a full disk."
+        gap = f"{path} is empty: calls could not be recorded. A warning gave the cause at the time."
     elif isinstance(cause, NotATrace) and looks_like_trace(path):
         gap = f"{path} looks like a trace, but its header is torn or its lines were reformatted."
     return Run(id, gaps=[gap], file=path)

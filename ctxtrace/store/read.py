@@ -176,7 +176,7 @@ class _Reader:
         self._has_stray_outcome = False
         self._steps_lacking_text = 0
         if header.lost:
-            self._gap("a call or a reply could not be recorded, as on a full disk, and is missing.")
+            self._gap("a call or a reply could not be recorded. A warning gave the cause at the time.")
 
     def take(self, value: Json, number: int) -> None:
         """Adds one parsed line to the run, or notes its line number as damaged."""

@@ -41,7 +41,7 @@ def test_a_failed_write_is_a_gap_in_a_copy_too(failing, monkeypatch, traces):
     shutil.copy(*traces.glob("*.jsonl"), "copy")
     assert len(load("copy").steps) == 2
     assert gaps("copy") == [
-        "copy: a call or a reply could not be recorded, as on a full disk, and is missing."
+        "copy: a call or a reply could not be recorded. A warning gave the cause at the time."
     ]
 
 
