@@ -32,10 +32,10 @@ REQUESTS = {
     "OpenAI Chat": {"model": "gpt-4o", "tools": _TOOLS, "tool_choice": {"type": "function", "function": {"name": "track"}}, "messages": [
         *_OPENING, user([text(ASK), {"type": "image_url", "image_url": {"url": URL}}]),
         assistant(SAID) | {"reasoning_content": THOUGHT, "tool_calls": _CHAT_CALLS}, *_CHAT_RESULTS]},
-    "OpenAI Responses": {"model": "gpt-5", "store": False, "instructions": PROMPT, "tools": [{"type": "function"} | spec for spec in SPECS], "tool_choice": {"type": "function", "name": "track"}, "input": [
-        user(HELLO), assistant(HI), user([{"type": "input_text", "text": ASK}, {"type": "input_image", "image_url": URL}]),
+    "OpenAI Responses": {"model": "gpt-5", "store": False, "instructions": PROMPT, "tools": [{"type": "function", "strict": False} | spec for spec in SPECS], "tool_choice": {"type": "function", "name": "track"}, "input": [
+        user(HELLO), assistant(HI), user([{"type": "input_text", "text": ASK}, {"type": "input_image", "image_url": URL, "detail": "auto"}]),
         {"type": "reasoning", "id": "rs_1", "summary": [{"type": "summary_text", "text": THOUGHT}], "encrypted_content": "c2ln"},
-        assistant([{"type": "output_text", "text": SAID}]) | {"type": "message", "id": "msg_1"},
+        assistant([{"type": "output_text", "text": SAID, "annotations": []}]) | {"type": "message", "id": "msg_1", "status": "completed"},
         *({"type": "function_call", "id": f"fc_{id}", "call_id": id, "name": name, "arguments": json.dumps(args)} for id, name, args in CALLS),
         *({"type": "function_call_output", "call_id": call[0], "output": result} for call, result in zip(CALLS, TEXTS, strict=True))]},
     "Anthropic Messages": {"model": "claude-sonnet-4-5", "max_tokens": 2000, "system": [text(PROMPT) | {"cache_control": {"type": "ephemeral"}}], "tools": [{"name": spec["name"], "input_schema": SCHEMA} for spec in SPECS], "tool_choice": {"type": "tool", "name": "track"}, "messages": [

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from ctxtrace.errors import CtxtraceError
+from ctxtrace.providers.writing import needs_responses
 from ctxtrace.providers.writing.writer import Host, Writer
 from ctxtrace.values.urls import http_url, is_loopback
 
@@ -32,6 +33,11 @@ def address_for(writer: Writer, base_url: str | None) -> Address:
         raise CtxtraceError(
             f"there is no address for the model {writer.model!r}. "
             f"Give a host that takes {writer.name} with --base-url or {host.url_variable}."
+        )
+    if base == host.url and needs_responses(writer):
+        raise CtxtraceError(
+            f"this step is a Chat Completions request, and OpenAI serves {writer.model!r} only through its "
+            "Responses API. Name another --model, or give a gateway that converts requests with --base-url."
         )
     return Address(writer.url(base), is_loopback(urlsplit(base).hostname or ""))
 

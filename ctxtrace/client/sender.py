@@ -161,6 +161,7 @@ class Sender:
             self._raise_if_hopeless(answer, reply)
         else:
             self._has_succeeded = True
+        if reply.reported or not reply.error:  # a reply with no message may still be billed
             self._count_cost(reply)
         return reply
 

@@ -83,12 +83,15 @@ class Transport:
                 return Outcome(status=status, error=f"the reply is over {_MAX_REPLY_BYTES >> 20} MB long")
         outcome = Outcome(self.without_key(_body_in(bytes(data))), status)
         is_error_body = isinstance(outcome.response, dict) and read_reply(outcome).error
-        if not (is_error_body or read_output(outcome.response)):
+        output = read_output(outcome.response)
+        if not (is_error_body or output):
             text = self.without_key(data.decode(errors="replace"))
             quoted = re.sub(r"\s+", " ", text[:_MAX_QUOTED]).strip()
             return Outcome(
                 status=status, error=f"HTTP {status}, and not a model's reply: {quoted}".removesuffix(": ")
             )
+        if output and not (is_error_body or output.messages):  # no choice, candidate or output item
+            outcome.error = f"HTTP {status}, but the reply holds no message"
         return outcome
 
 

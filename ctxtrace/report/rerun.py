@@ -13,7 +13,7 @@ from ctxtrace.client.rates import Rate
 from ctxtrace.model import Block, Json, Reply, Source
 from ctxtrace.report.consent import failures_and_cost
 from ctxtrace.report.style import counted, dotted, fit, spaced, table, wrapped
-from ctxtrace.values.text import as_json
+from ctxtrace.values.text import as_json, unescaped_letters
 from ctxtrace.workflows.rerun import Rerun, Sample
 from ctxtrace.workflows.rerun.edits import Change, changes_in
 
@@ -102,11 +102,11 @@ def change_lines(changes: Sequence[Change], width: int) -> Iterator[Text]:
 
 def _quote(change: Change) -> str:
     """A section's start, or for an edit its new text from just before the first difference."""
+    was, now = unescaped_letters(change.block.text), unescaped_letters(change.text)
     if change.kind != "edited":
-        return change.block.text
-    same = Prefix.similarity(change.block.text, change.text)
-    start = max(0, same - _LEAD_IN)
-    return ("…" if start else "") + change.text[start:]
+        return was
+    start = max(0, Prefix.similarity(was, now) - _LEAD_IN)
+    return ("…" if start else "") + now[start:]
 
 
 def _rate_lines(result: Rerun, width: int) -> Iterator[Text]:

@@ -10,6 +10,7 @@ from ctxtrace.client.sender import Sender
 from ctxtrace.model import Json, Reply, Source, Step
 from ctxtrace.report.consent import failures_and_cost
 from ctxtrace.report.style import counted, dotted, fit, hanging, source_label, spaced, visible, wrapped
+from ctxtrace.values.text import unescaped_letters
 from ctxtrace.workflows.why import Explanation
 from ctxtrace.workflows.why.guard import guards_for
 from ctxtrace.workflows.why.search import Verdict
@@ -124,7 +125,8 @@ def _suspect_lines(suspect: Suspect, width: int) -> Iterator[Text]:
 
 
 def _quoted(head: Text, text: str, width: int) -> Iterator[Text]:
-    return hanging(head, f'"{fit(text, _MAX_QUOTE_LINES * (width - head.cell_len - 2))}"', width)
+    room = _MAX_QUOTE_LINES * (width - head.cell_len - 2)
+    return hanging(head, f'"{fit(unescaped_letters(text), room)}"', width)
 
 
 def _evidence_lines(result: Explanation, width: int) -> Iterator[Text]:

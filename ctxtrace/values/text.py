@@ -1,12 +1,15 @@
 """Reads the text and the name of a value that an application put in its context."""
 
 import json
+import re
 from collections.abc import Iterator
 
 from ctxtrace.model import Json
 from ctxtrace.patterns import lazy_pattern
 
 _JSON_ESCAPES = lazy_pattern(r'(?:\\(?:u[0-9a-fA-F]{4}|["\\/nrt]))++')
+_LETTER_ESCAPES = lazy_pattern(r"\\\\|((?:\\u(?!00[0-7])[0-9a-fA-F]{4})++)")
+"""An escaped backslash, or in group 1 a run of escaped characters that are not ASCII."""
 _DEEPEST_JSON = 4
 """How many layers of JSON within a JSON string are undone."""
 
@@ -30,6 +33,16 @@ def name_of(value: Json) -> str | None:
 def unescaped(text: str) -> str:
     r"""The text with one layer of JSON escapes undone: `\u8336` becomes 茶, and `\n` a line break."""
     return _JSON_ESCAPES.sub(lambda escapes: json.loads(f'"{escapes[0]}"'), text)
+
+
+def unescaped_letters(text: str) -> str:
+    r"""The text as people should see it: `\u8336` becomes 茶, while `\n`, `\"` and `\\` stay."""
+
+    def shown(escapes: re.Match[str]) -> str:
+        letters: str = json.loads(f'"{escapes[0]}"')
+        return letters if escapes[1] and letters.isprintable() else escapes[0]
+
+    return _LETTER_ESCAPES.sub(shown, text)
 
 
 def readings_of(text: str) -> Iterator[str]:

@@ -69,6 +69,7 @@ def test_the_replies_stand_beside_the_recorded_one(model):
     assert max(map(cell_len, lines)) <= 80 and "\x1b" not in done.out
     assert any(line.startswith("可以") and line.endswith(f"│ {DECLINE}") for line in lines)
     assert "intervals overlap" in done.out
+    assert "上海" in done.out and "\\u" not in done.out + done.err
     edited = model.calls[0].body["messages"]
     assert json.loads(edited[2]["tool_calls"][0]["function"]["arguments"]) == {"city": '"上海"'}
 

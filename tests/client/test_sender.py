@@ -9,6 +9,7 @@ from resending import ANSWERS, PATHS, REQUESTS, original_in
 from support import recorded, user
 
 import ctxtrace
+from ctxtrace.client.address import address_for
 from ctxtrace.client.behaviour import Behaviour
 from ctxtrace.client.rates import Rate
 from ctxtrace.client.sender import Sender
@@ -128,6 +129,28 @@ def test_a_hopeless_call_is_the_last_and_never_shows_the_key(answer, words, monk
     assert not any(
         KEY in text for text in (str(raised.value), *(file.read_text() for file in traces.rglob("*.jsonl")))
     )
+
+
+@pytest.mark.parametrize(("body", "is_failure"), [
+    ({"choices": [], "usage": {"prompt_tokens": 900, "completion_tokens": 0}}, True),
+    ({"candidates": [], "usageMetadata": {"promptTokenCount": 900}}, True),
+    ({"object": "response", "output": [], "usage": {"input_tokens": 900}}, True),
+    ({"choices": [{"message": {"content": ""}}], "usage": {"prompt_tokens": 900}}, False),
+])  # fmt: skip
+def test_a_reply_with_no_message_is_a_failed_call_that_is_still_paid_for(body, is_failure):
+    original = asking()
+    with serving(lambda call: body) as model:
+        sender = Sender(original, model.url)
+        (reply,) = sender.send([original.parts])
+    assert ("holds no message" in (reply.error or ""), sender.errors) == (is_failure, is_failure)
+    assert ctxtrace.load(sender.trace_id).steps[0].answer.error == reply.error and sender.cost > 0
+
+
+def test_a_chat_request_for_a_model_of_the_responses_api_goes_only_to_a_gateway():
+    original = Original(asking().step, "gpt-5-codex", may_change_format=True)
+    with pytest.raises(CtxtraceError, match="'gpt-5-codex' only through its Responses API"):
+        address_for(original.writer, None)
+    assert address_for(original.writer, "http://127.0.0.1:9/v1").url.endswith(":9/v1/chat/completions")
 
 
 def test_an_address_that_does_not_answer():

@@ -78,6 +78,28 @@ def test_any_variant_is_valid(format):
     assert_no_other_text_goes(original)
 
 
+def test_a_variant_of_responses_has_the_types_of_openais_sdk():
+    types = pytest.importorskip("openai.types.responses")
+    from pydantic import TypeAdapter
+
+    items = TypeAdapter(
+        types.EasyInputMessageParam
+        | types.ResponseOutputMessageParam
+        | types.ResponseReasoningItemParam
+        | types.ResponseFunctionToolCallParam
+        | types.response_input_item_param.FunctionCallOutput
+    )
+    tools = TypeAdapter(list[types.FunctionToolParam])
+    original, dice = original_in("OpenAI Responses"), random.Random(0)
+    for parts in (original.parts, *(variant(dice, original.parts, original.parts) for _ in range(20))):
+        request = original.request(parts)
+        tools.validate_python(request.get("tools", []))
+        for item in request["input"]:
+            # Reasoning goes without its id on purpose.
+            valid = items.validate_python({"id": "rs"} | item if item.get("type") == "reasoning" else item)
+            list(valid.get("content", ()))  # pydantic checks an iterable only as it is read
+
+
 @pytest.mark.parametrize("model", OTHER_MODELS)
 def test_so_is_one_of_bare_messages_or_named_parts(model):
     messages = REQUESTS["OpenAI Chat"]["messages"]

@@ -47,6 +47,11 @@ def writer_for_model(model: str) -> type[Writer]:
     return next((writer for writer in own if writer.host.serves(model)), ChatWriter)
 
 
+def needs_responses(writer: Writer) -> bool:
+    """Whether OpenAI would refuse this writer's model in its format. A gateway may convert the request."""
+    return type(writer) is ChatWriter and bool(_ONLY_BY_RESPONSES.match(writer.model))
+
+
 def writer_for_request(call: Call, request: Object, model: str) -> type[Writer] | None:
     """The format of a recorded request. None if it is an SDK's arguments or holds a framework's messages.
 

@@ -108,7 +108,14 @@ def _tool_entry(tool: Tool) -> Json:
 
 
 def _without_id(entry: Json) -> Json:
-    """The entry without its id, if it is of a kind that may lack one."""
+    """The entry without its id, if it is of a kind that may lack one.
+
+    An output message must have one, so it becomes an input message, whose content is plain text. The SDK's
+    types ask for the id of reasoning too, but OpenAI's own Codex CLI sends encrypted reasoning without it.
+    """
+    match entry:
+        case {"role": "assistant", "content": list(parts)} if all(map(_words_in, parts)):
+            return without(entry, "id", "status") | {"content": "\n\n".join(map(_words_in, parts))}
     is_optional = entry.get("type", "message") in (
         "message",
         "reasoning",
@@ -116,6 +123,14 @@ def _without_id(entry: Json) -> Json:
         "custom_tool_call",
     )
     return without(entry, "id") if is_optional else entry
+
+
+def _words_in(part: Json) -> str:
+    """The text of a part of an output message. Empty for any other part."""
+    match part:
+        case {"type": "output_text", "text": str(words)} | {"type": "refusal", "refusal": str(words)}:
+            return words
+    return ""
 
 
 def _is_input(part: Json) -> bool:
