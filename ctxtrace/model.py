@@ -8,7 +8,8 @@ Section.source/name/text/tokens.
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from itertools import accumulate, islice, pairwise
+from itertools import accumulate, compress, count, islice, pairwise
+from operator import is_not
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -39,7 +40,19 @@ class Prefix(Sequence[_T]):
 
     def __getitem__(self, index: Any) -> Any:
         places = range(self._length)[index]
-        return self.items[places] if isinstance(places, int) else list(map(self.items.__getitem__, places))
+        if isinstance(places, int):
+            return self.items[places]
+        if places.step == 1:
+            return self.items[places.start : places.stop]
+        return [self.items[place] for place in places]
+
+
+def shared_start(one: Sequence[_T], other: Sequence[_T]) -> int:
+    """How many items at the start of two sequences are the very same objects."""
+    shorter = min(len(one), len(other))
+    if isinstance(one, Prefix) and isinstance(other, Prefix) and one.items is other.items:
+        return shorter
+    return next(compress(count(), map(is_not, one, other)), shorter)
 
 
 class Source(StrEnum):
@@ -428,6 +441,8 @@ class Step:
     """The previous step's blocks whose keys this one lacks."""
     appended: Sequence[Block] | None = None
     """The blocks after the previous step's, if the context only grew. None if anything else changed."""
+    unchanged: int = 0
+    """How many blocks at the front are those of the previous step, in the same places."""
     summarised: Sequence[Block] = ()
     """The blocks that the server replaced with a summary during this call, before the model answered."""
     withheld: Sequence[Block] = ()
@@ -460,6 +475,11 @@ class Step:
         Where `appended` is None, forget what was gathered from earlier steps before reading these.
         """
         return self.blocks if self.appended is None else self.appended
+
+    @property
+    def tail(self) -> Sequence[Block]:
+        """The blocks after the `unchanged` ones."""
+        return self.blocks[self.unchanged :]
 
     @property
     def total(self) -> int:

@@ -52,7 +52,7 @@ def stubs_at(step: Step) -> dict[Block, Block]:
     if not by_call:
         return {}
     stubs = {}
-    for new in step.blocks:
+    for new in step.tail:
         old = by_call.get((new.call_id, new.call.key)) if new.call else None
         if old and (new.cleared or len(new.text) <= min(STUB_LENGTH, len(old.text) // 3)):
             stubs[old] = new
@@ -63,7 +63,7 @@ def has_new_summary(step: Step) -> bool:
     """Whether a summary entered at this step. Encrypted ones all read alike, so they go by their pieces."""
     if step.summarised or any(block.source is Source.SUMMARY for block in step.entered):
         return True
-    if not (step.previous and any(block.source in TURNS for block in step.left)):
+    if not (step.previous and step.withheld and any(block.source in TURNS for block in step.left)):
         return False
     sealed = [block for block in step.blocks if block.source is Source.SUMMARY and block.withheld]
     # A log may blank their content. One that ends the context, where turns followed it before, is new too.

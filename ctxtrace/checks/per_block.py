@@ -1,34 +1,14 @@
-"""Two ways for a rule to walk a lane without reading every block again at every step.
+"""Finds the faults that belong to single blocks, looking at each block of a lane once."""
 
-`tallies` keeps a running summary of the context. `faults_by_key` finds faults that belong to single blocks.
-"""
-
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from ctxtrace.model import Block, Step
+from ctxtrace.traces.tally import tallies
 
 _Key = TypeVar("_Key", bound=Hashable)
 _Fault = TypeVar("_Fault")
-_Tally = TypeVar("_Tally")
-
-
-def tallies(
-    lane: Sequence[Step], start: Callable[[], _Tally], add: Callable[[_Tally, Block, Step], object]
-) -> Iterator[tuple[Step, _Tally]]:
-    """Yield each step with a tally to which every block of its context has been added, in order.
-
-    While steps only append to the context, the same tally is updated in place, so copy it to keep it. After
-    any other change, such as a trim, `start` makes an empty one and the whole context is added again.
-    """
-    tally = start()
-    for step in lane:
-        if step.appended is None:
-            tally = start()
-        for block in step.to_scan:
-            add(tally, block, step)
-        yield step, tally
 
 
 @dataclass(slots=True)

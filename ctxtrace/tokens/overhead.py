@@ -105,6 +105,12 @@ class Framing:
         self._terms: dict[str, float] = defaultdict(float, request=1)
         self._last_source: Source | None = None
 
+    def __copy__(self) -> "Framing":
+        twin = Framing(self._family)
+        twin._terms.update(self._terms)
+        twin._last_source = self._last_source
+        return twin
+
     def add(self, block: Block) -> None:
         """Counts the framing of the context's next block."""
         terms, source = self._terms, block.source

@@ -11,11 +11,14 @@
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
+from operator import attrgetter
 
-from ctxtrace.model import Block, Prefix, Source, Step
+from ctxtrace.model import Source, Step, shared_start
 from ctxtrace.traces.chains import link_chains, steps_in
 from ctxtrace.traces.resume import join_chains
 from ctxtrace.traces.same_agent import Team
+
+_KEY = attrgetter("key")
 
 
 def split_into_lanes(steps: Sequence[Step]) -> list[list[Step]]:
@@ -58,20 +61,16 @@ def _opening_keys(step: Step) -> list[int | None]:
 
 
 def link_steps(lane: list[Step]) -> None:
-    """Sets each step's `previous`, and what has changed since then: `appended`, `entered` and `left`."""
+    """Sets each step's `previous`, and what has changed since: `unchanged`, `appended`, `entered`, `left`."""
     lane[0].entered = lane[0].blocks
-    keys = {block.key for block in lane[0].blocks}
+    keys = set(map(_KEY, lane[0].blocks))
     for before, step in pairwise(lane):
-        step.previous, step.appended = before, _appended(before.blocks, step.blocks)
-        step.entered = [block for block in step.to_scan if block.key not in keys]
-        if step.appended is None:
-            keys = {block.key for block in step.blocks}
-            step.left = [block for block in before.blocks if block.key not in keys]
+        step.previous, step.unchanged = before, shared_start(before.blocks, step.blocks)
+        tail = step.tail
+        step.entered = [block for block in tail if block.key not in keys]
+        if step.unchanged == len(before.blocks):
+            step.appended = tail
+            keys.update(map(_KEY, tail))
         else:
-            keys.update(block.key for block in step.appended)
-
-
-def _appended(before: Sequence[Block], after: Sequence[Block]) -> Sequence[Block] | None:
-    """The blocks that `after` adds to the end of `before`. None if it does not start with `before`."""
-    shares_a_list = isinstance(before, Prefix) and isinstance(after, Prefix) and before.items is after.items
-    return after[len(before) :] if shares_a_list or after[: len(before)] == before else None
+            step.appended, keys = None, set(map(_KEY, step.blocks))
+            step.left = [block for block in before.blocks[step.unchanged :] if block.key not in keys]

@@ -15,12 +15,16 @@ count all that was sent (see shortfall.py). docs/counting.md has the rules in fu
 import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import groupby
+from typing import cast
 
 from ctxtrace.model import Block, Lack, Source, Step
 from ctxtrace.tokens.families import is_known
 from ctxtrace.tokens.overhead import Framing
 from ctxtrace.tokens.sizes import Sizes
 from ctxtrace.traces.shortfall import ceilings_in, fit_to_total, is_far_short
+from ctxtrace.traces.tally import Copyable, tallies
 
 _MAX_WITHHELD = 8
 """How many blocks `Step.withheld` lists."""
@@ -89,6 +93,18 @@ def uncorrected_tokens(steps: Iterable[Step]) -> Iterator[dict[Source, int]]:
         yield tally.tokens_by_source()
 
 
+def running_estimates(lane: Sequence[Step]) -> Iterator[tuple[Step, "RunningEstimate"]]:
+    """Each step of a lane with the estimate of its context, once the sizes of its blocks are final."""
+
+    def way_of_counting(step: Step) -> tuple[int, bool]:
+        return id(step.sizes), keeps_reasoning(step, cast(Sizes, step.sizes))
+
+    for (_, keeps), group in groupby(lane, way_of_counting):
+        steps = list(group)
+        start = partial(RunningEstimate, cast(Sizes, steps[0].sizes), keeps)
+        yield from tallies(steps, start, lambda tally, block, _: tally.add(block))
+
+
 def estimate_of(step: Step, sizes: Sizes, previous: "RunningEstimate | None") -> "RunningEstimate":
     """The estimate of a step's context: the previous step's, extended if the context only grew, else new."""
     blocks, keeps, tally = step.appended, keeps_reasoning(step, sizes), previous
@@ -99,7 +115,7 @@ def estimate_of(step: Step, sizes: Sizes, previous: "RunningEstimate | None") ->
     return tally
 
 
-class RunningEstimate:
+class RunningEstimate(Copyable):
     """A running estimate of one context's tokens, updated as blocks are added to its end."""
 
     def __init__(self, sizes: Sizes, keeps_reasoning: bool) -> None:

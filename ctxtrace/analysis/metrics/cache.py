@@ -54,10 +54,11 @@ def reuse_at(step: Step) -> Reuse | None:
         return Reuse(0, Break(None, None, before.model, step.model, stranded))
     if step.appended is not None:
         return _reuse_except(step.appended, before, step)
-    old, new = list(before.blocks), list(step.blocks)
-    pairs = enumerate(zip(old, new, strict=False))
+    old, new = before.blocks, step.blocks
+    pairs = enumerate(zip(old[step.unchanged :], step.tail, strict=False), step.unchanged)
     at = next((at for at, (a, b) in pairs if a is not b and not is_same(a, b)), min(len(old), len(new)))
-    if at < len(old) and any(block.withheld and block.source is Source.HISTORY for block in new[: at + 1]):
+    front = new[: at + 1] if step.withheld else ()
+    if at < len(old) and any(block.withheld and block.source is Source.HISTORY for block in front):
         return None
     if at in (len(old), len(new)):  # a shorter prompt, such as a retry from an earlier point, breaks nothing
         return _reuse_except(new[at:], before, step)

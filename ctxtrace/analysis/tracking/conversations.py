@@ -75,6 +75,8 @@ def new_messages(step: Step, *, first: bool) -> Iterator[tuple[Block, str | None
     else:  # A second "go on" has the key of the first, and so has not entered.
         last = takewhile(lambda block: block.role in ("user", "system", ""), reversed(blocks))
         new = {*new_requests(step, first=False), *(block for block in last if not asks(block))}
+    if not new:
+        return
     recorded = step.previous.answer.blocks if step.previous and not first else ()
     reply = "".join(block.text for block in recorded if block.source is Source.HISTORY) or None
     for block in blocks:

@@ -9,6 +9,7 @@ from ctxtrace.analysis.tracking.locate import Locator
 from ctxtrace.analysis.tracking.position import Layout
 from ctxtrace.matcher.lexical.goal import Goal
 from ctxtrace.model import Block, Source, Step
+from ctxtrace.traces.tally import Tallier
 
 _MIN_SHARE_TO_RESTATE = 0.4
 """The share of a goal's key terms that a request or a summary must hold to restate it."""
@@ -21,7 +22,7 @@ class Goals:
         self._openings = openings_of(lane)
         self.opening = lane[0]
         """The first step of the present conversation."""
-        self.layout = Layout()
+        self.layout, self._layouts = Layout(), Tallier(Layout, Layout.add)
         self.requests: dict[Block, Tracker] = {}
         """The requests of the present conversation that have been in hand, each with its tracker."""
         self.in_hand = InHand()
@@ -38,7 +39,7 @@ class Goals:
         if step in self._openings:
             self.opening, self.requests, self.last_request = step, {}, None
             self.in_hand = InHand()
-        self.layout.advance(step)
+        self.layout = self._layouts.at(step)
         goal = (step.declared.goal or "").strip()
         if goal != (self.declared.record.text if self.declared else ""):
             self.declared = self._new_tracker(goal, step) if goal else None

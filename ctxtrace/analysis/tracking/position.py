@@ -6,15 +6,13 @@ from itertools import chain
 from ctxtrace.analysis.tracking.conversations import asks
 from ctxtrace.analysis.tracking.locate import Locator
 from ctxtrace.model import SETUP, Block, Source, Step
+from ctxtrace.traces.tally import Copyable
 
 
-class Layout:
-    """The blocks of a lane's context, with their positions in tokens. Call `advance` with every step."""
+class Layout(Copyable):
+    """A tally of the blocks of a context, with their positions in tokens."""
 
     def __init__(self) -> None:
-        self._clear()
-
-    def _clear(self) -> None:
         self.setup: list[Block] = []
         self.conversation: list[Block] = []
         """The conversation: every block that is not in `setup`."""
@@ -24,20 +22,17 @@ class Layout:
         self._indexes: dict[int, int] = {}
         self._requests: list[Block] = []
 
-    def advance(self, step: Step) -> None:
-        """Adds the step's appended blocks, or starts again if the context changed in another way."""
-        if step.appended is None:
-            self._clear()
-        for block in step.to_scan:
-            if block.source in SETUP:
-                self.setup.append(block)
-                continue
-            self._indexes.setdefault(block.key, len(self.conversation))
-            self.conversation.append(block)
-            self._edges.append(self._edges[-1] + step.sizes[block])
-            self.has_summary |= block.source is Source.SUMMARY
-            if block.is_request:
-                self._requests.append(block)
+    def add(self, block: Block, step: Step) -> None:
+        """Adds the context's next block."""
+        if block.source in SETUP:
+            self.setup.append(block)
+            return
+        self._indexes.setdefault(block.key, len(self.conversation))
+        self.conversation.append(block)
+        self._edges.append(self._edges[-1] + step.sizes[block])
+        self.has_summary |= block.source is Source.SUMMARY
+        if block.is_request:
+            self._requests.append(block)
 
     @property
     def last_request(self) -> Block | None:

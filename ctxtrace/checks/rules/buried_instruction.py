@@ -22,6 +22,7 @@ from ctxtrace.checks.rule import (
 )
 from ctxtrace.checks.subjects import statement_subject
 from ctxtrace.model import TURNS, Source, Step, Trace
+from ctxtrace.traces.tally import tallies
 
 DEPTH = Threshold("depth", 2000, "The tokens that lie on each side of a buried constraint.")
 MIDDLE = Threshold("middle", 0.6, "The middle share of a conversation or a list, in which things are buried.")
@@ -57,7 +58,7 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
 
 def _judge_constraints(lane: Sequence[Step], declared: Declared, notes: RuleResults) -> None:
     """Report the declared constraints that are in a step's context, but buried or late in the prompt."""
-    layout, subject = Layout(), cache(statement_subject)
+    subject = cache(statement_subject)
     first_reported: dict[tuple[Tracker, str], int] = {}  # a step number, by constraint and kind of fault
     late_in_prompt: dict[Tracker, str] = {}  # the results of `_late_in_prompt`, while the context only grows
 
@@ -82,9 +83,8 @@ def _judge_constraints(lane: Sequence[Step], declared: Declared, notes: RuleResu
                 quotes=[first.record.text],
             )
 
-    for step in lane:
+    for step, layout in tallies(lane, Layout, Layout.add):
         declared.advance(step)
-        layout.advance(step)
         if step.appended is None:
             late_in_prompt.clear()
         buried, late = {}, {}
@@ -128,6 +128,9 @@ def _judge_passages(lane: Sequence[Step], notes: RuleResults) -> None:
 
     A lane gets one finding, since the fault is in how the application orders them, whatever the question.
     """
+    has_passages = any(block.source is Source.RETRIEVAL for step in lane for block in step.entered)
+    if not has_passages and all(step.call.shape != "parts" for step in lane):
+        return
     misplaced: Description | None = None
     has_scores = False
     for step in lane:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from functools import cache
 from itertools import combinations, islice
 
-from ctxtrace.checks.per_block import tallies
 from ctxtrace.checks.rule import MOST_LISTED, About, Rule, RuleResults, Severity, excerpt, lanes_of
 from ctxtrace.matcher.lexical.conflicts import Instruction, clash, instructions_in
 from ctxtrace.model import Block, Source, Step, Trace
+from ctxtrace.traces.tally import tallies
 
 QUESTION = "Do the standing instructions agree?"
 EXPLANATION = """\

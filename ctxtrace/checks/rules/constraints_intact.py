@@ -207,10 +207,10 @@ def _judge_system_prompt(lane: Sequence[Step], notes: RuleResults) -> None:
     """Report the steps that have no system prompt although an earlier step of the same task had one."""
     vanished: tuple[Block, Step, About] | None = None
     for before, step in pairwise(lane):
-        may_have_changed = vanished or step.left
-        if (may_have_changed and _has_system_prompt(step)) or step.declared.task != before.declared.task:
+        prompt = next(filter(_is_system_prompt, step.left), None)
+        if ((vanished or prompt) and _has_system_prompt(step)) or step.declared.task != before.declared.task:
             vanished = None
-        elif prompt := next(filter(_is_system_prompt, step.left), None):
+        elif prompt:
             moved = any(prompt.text.strip() in block.text for block in step.blocks)
             vanished = None if moved else (prompt, step, _about_prompt(prompt, before))
         if vanished and withheld(step):

@@ -9,11 +9,11 @@ from functools import cache, partial
 from ctxtrace.analysis.metrics.room import known_keeper
 from ctxtrace.analysis.tool_failures import is_failure, was_cancelled, was_declined
 from ctxtrace.analysis.tool_results import has_results, runs_program
-from ctxtrace.checks.per_block import tallies
 from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, Threshold, excerpt, lanes_of
 from ctxtrace.checks.subjects import tool_of
 from ctxtrace.model import SETUP, Block, Source, Step, Trace
 from ctxtrace.patterns import lazy_pattern
+from ctxtrace.traces.tally import tallies
 
 FAILURES = Threshold("failures", 3, "How many failed attempts in the context make a pile.")
 SHARE = Threshold("share", 0.2, "The share of the conversation's tokens from which a pile is a warning.")

@@ -5,13 +5,13 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from ctxtrace.analysis.acceptance import Acceptance
-from ctxtrace.checks.per_block import tallies
 from ctxtrace.checks.refusable import weighed
 from ctxtrace.checks.rule import About, Description, Rule, RuleResults, Severity, excerpt
 from ctxtrace.model import Block, Source, Step, Trace
 from ctxtrace.patterns import lazy_pattern
 from ctxtrace.providers.read import as_message, read_turn
 from ctxtrace.providers.shapes import has_broken_arguments, refuses_blank_text
+from ctxtrace.traces.tally import tallies
 
 _EMPTY, _ARGUMENTS, _NAMELESS, _ASSISTANT_LAST = (
     "empty",

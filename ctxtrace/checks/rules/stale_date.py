@@ -8,13 +8,13 @@ from itertools import islice
 from typing import NamedTuple
 
 from ctxtrace.caching import scoped_cache
-from ctxtrace.checks.per_block import tallies
 from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, Threshold, excerpt, lanes_of
 from ctxtrace.model import Block, Source, Step, Trace
 from ctxtrace.names import plain_name
 from ctxtrace.patterns import lazy_pattern
 from ctxtrace.sections.headings import Fences
 from ctxtrace.text.dates import Date, dates_in, present_dates
+from ctxtrace.traces.tally import tallies
 
 HOURS = Threshold("hours", 36, "The hours by which a date may differ from a clock, as time zones do.")
 

@@ -9,11 +9,12 @@ from typing import NamedTuple
 from ctxtrace.analysis.events import results_in
 from ctxtrace.analysis.tool_failures import is_failure
 from ctxtrace.analysis.tool_results import body_of, has_results, is_relayed
-from ctxtrace.checks.per_block import Group, faults_by_key, tallies
+from ctxtrace.checks.per_block import Group, faults_by_key
 from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, excerpt, lanes_of
 from ctxtrace.checks.subjects import origin_of, tool_of, without_ids
 from ctxtrace.model import Block, Json, Source, Step, Trace
 from ctxtrace.patterns import lazy_pattern
+from ctxtrace.traces.tally import tallies
 from ctxtrace.values.walk import leaves, parsed
 
 QUESTION = "Does a tool's data look wrong?"

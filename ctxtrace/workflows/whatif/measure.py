@@ -6,14 +6,13 @@ changes nothing saves exactly nothing.
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import cast
+from itertools import repeat
 
 from ctxtrace.analysis.metrics.cache import SHORTEST_CACHED, reuse_at, scaled
 from ctxtrace.analysis.metrics.cost import Bill, bill_at, billed_usage, prices_at, was_refused
 from ctxtrace.analysis.metrics.window import window_at
 from ctxtrace.model import TEXTLESS, Block, Reply, Source, Step, Usage
-from ctxtrace.tokens.sizes import Sizes
-from ctxtrace.traces.token_totals import estimate_of
+from ctxtrace.traces.token_totals import running_estimates
 
 
 def add_tokens(recorded: Sequence[Step], simulated: Sequence[Step]) -> None:
@@ -41,17 +40,15 @@ def add_tokens(recorded: Sequence[Step], simulated: Sequence[Step]) -> None:
 
 def _estimates(lane: Sequence[Step], unseen_by_block: Mapping[Block, int]) -> Iterator[dict[Source, int]]:
     """Each step's estimated tokens by source. Also sets the step's `withheld` and `reasoning_from`."""
-    tally, unseen = None, 0
-    for step in lane:
-        sizes, previous = cast(Sizes, step.sizes), tally
-        tally = estimate_of(step, sizes, previous)
-        if tally is previous:
-            unseen += sum(unseen_by_block.get(block, 0) for block in step.to_scan)
-        else:
-            unseen = sum(unseen_by_block.get(block, 0) for block in step.blocks)
+    unseen = 0
+    for step, tally in running_estimates(lane):
+        unseen = 0 if step.appended is None else unseen
+        unseen += sum(map(unseen_by_block.get, step.to_scan, repeat(0)))
         step.withheld, step.reasoning_from = tally.withheld, tally.reasoning_from
         tokens = tally.tokens_by_source()
-        tokens[Source.OVERHEAD] = max(0, round(sizes.family.tokens(tally.framing.terms(step.parameters))))
+        tokens[Source.OVERHEAD] = max(
+            0, round(tally.sizes.family.tokens(tally.framing.terms(step.parameters)))
+        )
         tokens[Source.UNSEEN] += unseen
         yield tokens
 

@@ -62,10 +62,13 @@ def _has_history_left(step: Step, gone: Sequence[Block]) -> bool:
     keys = {block.key for block in gone if block.source is not Source.REASONING}
     if not keys:
         return False
+    if any(block.source is Source.SUMMARY for block in step.entered):
+        return True
+    if not any(block.role == "assistant" and block.source in TURNS and block.key in keys for block in gone):
+        return False
     turns = [block for block in before.blocks if block.source in TURNS]
     is_rewind = not any(block.key in keys for block in turns[: -len(keys)]) and len(keys) < len(turns)
-    has_reply = any(block.role == "assistant" and block.key in keys for block in turns)
-    return (has_reply and not is_rewind) or any(block.source is Source.SUMMARY for block in step.entered)
+    return not is_rewind
 
 
 def _fault(text: str, gone: Sequence[Block]) -> str | None:

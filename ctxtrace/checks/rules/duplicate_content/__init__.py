@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, Threshold, excerpt, lanes_of
 from ctxtrace.checks.rules.duplicate_content.copies import Copies, Exchanges, Passages, Prompt, ngrams_in
@@ -14,6 +15,7 @@ from ctxtrace.checks.rules.duplicate_content.doubled import (
 )
 from ctxtrace.checks.subjects import tool_of
 from ctxtrace.model import Block, Source, Step, Trace
+from ctxtrace.traces.tally import Copyable, tallies
 
 OVERLAP = Threshold("share", 0.7, "The share of the shorter passage that two must have in common.")
 RESULT = Threshold("tokens", 200, "The size from which a repeated tool result is reported.")
@@ -48,10 +50,11 @@ _HINTS = {
 }
 
 
-class _Tally:
+class _Tally(Copyable):
     """The exact repeats in one context, updated as blocks are appended to it."""
 
-    def __init__(self, asked_again: set[int]) -> None:
+    def __init__(self, asked_again: set[int], smallest_result: int) -> None:
+        """`smallest_result` is in tokens."""
         self.prompt, self.exchanges = Prompt(), Exchanges(asked_again)
         self.passages, self.results = Copies(), Copies()
         self.tools: dict[str, None] = {}
@@ -60,35 +63,32 @@ class _Tally:
         """By a block's key, a number that is equal for blocks with no reply of the model between them."""
         self.has_copy_in_turn = False
         """Whether one retrieval brought the very same passage twice."""
-        self._turn = 0
+        self._turn, self._smallest_result = 0, smallest_result
 
-    def read(self, step: Step, smallest_result: int) -> None:
-        """Counts the repeats among the step's new blocks. `smallest_result` is in tokens."""
-        for block in step.to_scan:
-            self.prompt.read(block)
-            self.exchanges.read(block, step)
-            self._turn += block.role == "assistant" and block.source is not Source.RETRIEVAL
-            if block.key in self.turn_of and not block.opaque:
-                if block.source is Source.RETRIEVAL and ngrams_in(block):
-                    self.passages.add(block, step.sizes[block])
-                    self.has_copy_in_turn |= self.turn_of[block.key] == self._turn
-                elif block.source is Source.TOOL_RESULTS and step.sizes[block] >= smallest_result:
-                    self.results.add(block, step.sizes[block])
-                    self.tools[tool_of(block)] = None
-            self.turn_of[block.key] = self._turn
-        self.exchanges.finish(step)
+    def add(self, block: Block, step: Step) -> None:
+        """Counts the context's next block if it is a repeat."""
+        self.prompt.read(block)
+        self.exchanges.read(block, step)
+        self._turn += block.role == "assistant" and block.source is not Source.RETRIEVAL
+        if block.key in self.turn_of and not block.opaque:
+            if block.source is Source.RETRIEVAL and ngrams_in(block):
+                self.passages.add(block, step.sizes[block])
+                self.has_copy_in_turn |= self.turn_of[block.key] == self._turn
+            elif block.source is Source.TOOL_RESULTS and step.sizes[block] >= self._smallest_result:
+                self.results.add(block, step.sizes[block])
+                self.tools[tool_of(block)] = None
+        self.turn_of[block.key] = self._turn
 
 
 def _judge(traces: Sequence[Trace], results: RuleResults) -> None:
     """Reports the repeats at every step of every lane."""
     for lane in lanes_of(traces):
-        tally, passages = _Tally(set()), Passages(results.limit(OVERLAP))
+        asked_again, passages = set[int](), Passages(results.limit(OVERLAP))
+        start = partial(_Tally, asked_again, results.limit(RESULT))
         doubled, repeats = doubled_messages(lane), repeats_in_prompt(lane)
         results.passed(*lane)
-        for step in lane:
-            if step.appended is None:
-                tally = _Tally(tally.exchanges.asked_again)
-            tally.read(step, results.limit(RESULT))
+        for step, tally in tallies(lane, start, _Tally.add, partial(len, asked_again)):
+            tally.exchanges.finish(step)
             passages.advance(step)
             if step.withheld:
                 results.unknown(step, "part of the context cannot be read")

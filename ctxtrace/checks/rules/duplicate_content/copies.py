@@ -8,6 +8,7 @@ from ctxtrace.caching import scoped_cache
 from ctxtrace.matcher.requests import is_substantive
 from ctxtrace.model import Block, Source, Step
 from ctxtrace.text.words import ngrams, words_of
+from ctxtrace.traces.tally import Copyable
 
 _NGRAM_LENGTH = 5
 """Passages are compared by n-grams of this many words, or overlapping pairs of Chinese characters."""
@@ -22,7 +23,7 @@ _SHORTEST_PROMPT = 60
 
 
 @dataclass
-class Copies:
+class Copies(Copyable):
     """A count of the blocks of one kind that repeat an earlier one, with the first such block."""
 
     first: Block | None = None
@@ -33,7 +34,7 @@ class Copies:
         self.first, self.count, self.tokens = self.first or block, self.count + 1, self.tokens + tokens
 
 
-class Prompt:
+class Prompt(Copyable):
     """Counts further copies of the system prompt that opens a context."""
 
     def __init__(self) -> None:
@@ -79,8 +80,10 @@ def _copies_in(block: Block, prompt: str) -> int:
 
 
 @dataclass
-class Exchanges:
+class Exchanges(Copyable):
     """Counts the exchanges (a request and its reply) that a context holds twice."""
+
+    shared = ("asked_again",)
 
     asked_again: set[int]
     """The keys of the requests that the user really sent again at some step. Those are not copies."""
@@ -166,7 +169,7 @@ class Passages:
             }
         if not self._present:
             self._holders.clear()
-        for block in step.entered if self._present else step.to_scan:
+        for block in step.entered if self._present else step.tail:
             if block.source is Source.RETRIEVAL and not block.opaque and block.key not in self._present:
                 self._add(block)
 

@@ -37,15 +37,24 @@ def doubled_messages(lane: Sequence[Step]) -> dict[Step, Block]:
     doubled: set[int] = set()
     present = None
     for step in lane:
-        if step.appended is None:
-            present = None
-        for message in _twice_in_a_row(step.to_scan):
+        blocks = step.appended
+        if blocks is None:
+            present, blocks = None, step.blocks if doubled else _edited(step)
+        for message in _twice_in_a_row(blocks):
             if message.key in doubled or _came_together(message, step):
                 doubled.add(message.key)
                 present = message
         if present:
             found[step] = present
     return found
+
+
+def _edited(step: Step) -> Sequence[Block]:
+    """A context from its first changed block on, with the user's messages just before that."""
+    start = step.unchanged
+    while start and _is_users(step.blocks[start - 1]):
+        start -= 1
+    return step.blocks[start:]
 
 
 def _twice_in_a_row(blocks: Sequence[Block]) -> Iterator[Block]:

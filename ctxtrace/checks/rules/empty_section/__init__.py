@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ctxtrace.caching import scoped_cache
-from ctxtrace.checks.per_block import tallies
 from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, excerpt, lanes_of
 from ctxtrace.checks.rules.empty_section.slots import NOTHING, NOUN, Slot, empty_slots
 from ctxtrace.model import Block, Source, Step, Trace
@@ -15,6 +14,7 @@ from ctxtrace.pieces.rebuild import values_of
 from ctxtrace.providers.blocks import listed
 from ctxtrace.sections.heading_words import meaning_of
 from ctxtrace.sections.recut import SLOT_OF
+from ctxtrace.traces.tally import Copyable, tallies
 from ctxtrace.values.text import text_of
 
 QUESTION = "Did retrieval bring anything?"
@@ -58,7 +58,7 @@ _EVERYDAY_TITLES = lazy_pattern(
 
 
 @dataclass
-class _Prompt:
+class _Prompt(Copyable):
     """The parts of a context that are made afresh for a call, each as its uncut blocks."""
 
     system: list[Block] = field(default_factory=list)

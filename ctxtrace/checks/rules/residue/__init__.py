@@ -13,6 +13,7 @@ from ctxtrace.matcher.requests import is_substantive
 from ctxtrace.model import SETUP, Block, Source, Step, Trace
 from ctxtrace.text.folding import fold
 from ctxtrace.text.terms import key_terms
+from ctxtrace.traces.tally import Copyable, tallies
 
 STALE = Threshold(
     "share", 0.5, "The share of the conversation over which results for another request are info."
@@ -154,6 +155,21 @@ def _report_restart(step: Step, request: Block, notes: RuleResults) -> None:
     )
 
 
+class _Tokens(Copyable):
+    """A tally of the tokens of a conversation, and of its tool results."""
+
+    def __init__(self) -> None:
+        self.conversation = self.results = 0
+        self.results_before: dict[int, int] = {}
+        """By a request's key, the tokens of the results ahead of it."""
+
+    def add(self, block: Block, step: Step) -> None:
+        if block.source in (Source.USER, Source.HISTORY):
+            self.results_before[block.key] = self.results
+        self.results += step.sizes[block] if block.as_given.source is Source.TOOL_RESULTS else 0
+        self.conversation += 0 if block.source in SETUP else step.sizes[block]
+
+
 def _judge_stale_results(lane: list[Step], notes: RuleResults) -> None:
     """Report the steps that are mostly tool results from before a request that changed the subject.
 
@@ -162,8 +178,7 @@ def _judge_stale_results(lane: list[Step], notes: RuleResults) -> None:
     terms = cache(lambda block: key_terms(fold(block.text[:4000])))
     generic = key_terms("create")  # also matches "write" and "build", which name no subject
     request: Block | None = None
-    result_tokens = conversation_tokens = stale_tokens = 0
-    for step in lane:
+    for step, tokens in tallies(lane, _Tokens, _Tokens.add):
         requests = [block for block in step.entered if block.is_request]
         if step.previous and requests:
             latest, earlier = requests[-1], islice(reversed(step.previous.blocks), _BLOCKS_COMPARED)
@@ -171,16 +186,10 @@ def _judge_stale_results(lane: list[Step], notes: RuleResults) -> None:
             is_new = all(subject.isdisjoint(terms(block)) for block in earlier if block.source not in SETUP)
             changes_subject = is_new and len(terms(latest)) >= _MIN_TERMS and is_substantive(latest.text)
             request = latest if changes_subject else None
-        if step.appended is None:
-            result_tokens = conversation_tokens = stale_tokens = 0
-        for block in step.to_scan:
-            if request and block.key == request.key:
-                stale_tokens = result_tokens
-            result_tokens += step.sizes[block] if block.as_given.source is Source.TOOL_RESULTS else 0
-            conversation_tokens += 0 if block.source in SETUP else step.sizes[block]
-        is_large = stale_tokens > notes.limit(STALE) * conversation_tokens
+        stale_tokens = tokens.results_before.get(request.key, 0) if request else 0
+        is_large = stale_tokens > notes.limit(STALE) * tokens.conversation
         if request and is_large and stale_tokens >= _MIN_STALE_TOKENS:
-            share = stale_tokens / conversation_tokens
+            share = stale_tokens / tokens.conversation
             notes.found(
                 step,
                 request.key,

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ctxtrace.checks.per_block import tallies
 from ctxtrace.model import Block, Lack, Source, Step
 from ctxtrace.patterns import lazy_pattern
 from ctxtrace.tokens.catalog import model_behind
 from ctxtrace.tokens.count import count
 from ctxtrace.tokens.families import family_of
+from ctxtrace.traces.tally import Copyable, tallies
 
 FEWEST_TOKENS = 100
 """The least reasoning that is worth a finding, summed over a context's earlier replies."""
@@ -41,7 +41,7 @@ class Thought(NamedTuple):
 
 
 @dataclass
-class _Tally:
+class _Tally(Copyable):
     old: list[Thought] = field(default_factory=list)
     current: list[Thought] = field(default_factory=list)
     """Those since the latest request. A tool loop needs its own reasoning."""

@@ -5,16 +5,18 @@ from functools import partial
 from itertools import takewhile
 
 from ctxtrace.analysis.losses import cause_of_loss
-from ctxtrace.checks.per_block import tallies
 from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, excerpt, lanes_of
 from ctxtrace.checks.rules.tool_pairing.misplaced import Misplaced, Order, report_misplaced
 from ctxtrace.checks.rules.tool_pairing.open_calls import NAMELESS, OpenCalls, labels_of, labels_sought
 from ctxtrace.checks.subjects import tool_of
 from ctxtrace.model import SETUP, Block, Source, Step, Trace
+from ctxtrace.traces.tally import Copyable, tallies
 
 
-class _Unpaired:
+class _Unpaired(Copyable):
     """A tally of the calls and results in a context that lack a partner."""
+
+    shared = ("_called",)
 
     def __init__(self, called: set[str]) -> None:
         self.calls = OpenCalls()
@@ -88,7 +90,7 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
         called: set[str] = set()
         finding_keys: dict[Hashable, str] = {}
         is_retold = False  # the model answered past a gap, so this log does not show what was sent
-        walk = tallies(lane, partial(_Unpaired, called), _Unpaired.add)
+        walk = tallies(lane, partial(_Unpaired, called), _Unpaired.add, partial(len, called))
         for (step, unpaired), following in zip(walk, [*lane[1:], None], strict=True):
             called.update(b.name for b in step.answer.blocks if b.source is Source.TOOL_CALLS and not b.whole)
             misplaced[step.trace] += ((step, *fault) for fault in unpaired.order.faults.items())

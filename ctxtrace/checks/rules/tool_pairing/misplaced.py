@@ -9,6 +9,7 @@ from ctxtrace.checks.rule import About, RuleResults, Severity, excerpt, place_of
 from ctxtrace.model import Block, Source, Step
 from ctxtrace.pieces.rebuild import fields_of
 from ctxtrace.providers.read import as_message, read_item
+from ctxtrace.traces.tally import Copyable
 
 _SHARED_ID, _SEPARATED = "shared id", "separated"
 
@@ -22,7 +23,7 @@ class Misplaced(NamedTuple):
     result: Block | None = None
 
 
-class Order:
+class Order(Copyable):
     """A tally of the calls in a context that share an id, or that something parts from their results."""
 
     def __init__(self) -> None:

@@ -36,6 +36,12 @@ class OpenCalls:
         self._filed: dict[_Label, list[int]] = {}
         """The numbers of the calls under each label, in order. Calls that were taken may linger."""
 
+    def __copy__(self) -> "OpenCalls":
+        twin = OpenCalls()
+        for call in self:
+            twin.add(call)
+        return twin
+
     def __iter__(self) -> Iterator[Block]:
         return iter(self._calls.values())
 
