@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TypeVar
 
 from ctxtrace.checks.accepted import AcceptedFinding, Entry
@@ -20,6 +21,7 @@ class Digest:
     time: float
     """The Unix time of its last call."""
     origin: Origin
+    file: Path | None
     verdicts: dict[str, Verdict]
     findings: list[Finding]
     accepted: list[AcceptedFinding]
@@ -31,8 +33,8 @@ def digest_of(health: Health, steps: Sequence[Step]) -> Digest:
     """The digest of a trace's health at these steps."""
     run = health.trace.run
     findings, accepted = _detached(health.findings_at(steps)), _detached(health.accepted_at(steps))
-    verdicts = health.verdicts_at(steps)
-    return Digest(run.id, run.calls[-1].time, run.origin, verdicts, findings, accepted, health.entries_tried)
+    time, verdicts = run.calls[-1].time, health.verdicts_at(steps)
+    return Digest(run.id, time, run.origin, run.file, verdicts, findings, accepted, health.entries_tried)
 
 
 def _detached(findings: Sequence[_F]) -> list[_F]:

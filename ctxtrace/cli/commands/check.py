@@ -55,10 +55,18 @@ def command(
     chosen = _runs_to_check(refs, where, since, until)
     gaps = gaps_of_runs([run for run, _ in chosen])
     failing, out = {Severity.ERROR, Severity(fail_on)}, Output()
-    if len(chosen) >= MANY_TRACES and not explain and format in ("text", "json"):
+    if len(chosen) >= MANY_TRACES and not explain and format != "junit":
         digests = digests_of(chosen, select, ignore)
         if format == "text":
             out.lines(summary_lines(digests, gaps, config.off, out.width))
+        elif format == "markdown":
+            from ctxtrace.report.ci.markdown import summary_markdown
+
+            out.document(summary_markdown(digests, gaps, config.off))
+        elif format == "github":
+            from ctxtrace.report.ci.github import summary_annotations
+
+            out.document(summary_annotations(digests, gaps, config.off))
         else:
             entries = [entry.as_json() for entry in unmatched([each.entries_tried for each in digests])]
             out.report(traces=list(map(digest_json, digests)), unmatched=entries, incomplete=gaps)

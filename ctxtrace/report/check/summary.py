@@ -1,7 +1,7 @@
 """The report of `check` on many traces: a line for each rule, and then each distinct finding once."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import replace
 
 from rich.text import Text
@@ -25,44 +25,76 @@ _IN_FULL, _IN_SHORT = 2, 8
 def summary_lines(traces: Sequence[Digest], gaps: Sequence[str], off: Set[str], width: int) -> Iterator[Text]:
     """The whole text report. A healthy trace is only counted. `off` names the rules that did not run."""
     shared = shared_findings(traces)
-    yield from spaced([_rule_lines(traces, off, width)])
-    for same_rule in grouped((each.finding.rule, each) for each in shared).values():
-        yield from _findings_of_rule(same_rule, width)
-    findings = [finding for trace in traces for finding in trace.findings]
-    infos = sum(finding.severity is Severity.INFO for finding in findings)
+    yield from spaced([rule_lines(traces, off, width)])
+    for same_rule in by_rule(shared):
+        yield from findings_of_rule(same_rule, width)
     entries = unmatched([trace.entries_tried for trace in traces])
-    yield from spaced([_note_lines(traces, infos, width), unmatched_lines(entries, width)])
+    yield from spaced([_note_lines(traces, width), unmatched_lines(entries, width)])
     yield from gap_lines(gaps, width)
-    if flagged := len(set().union(*(each.traces for each in shared))):
-        yield Text(f"{flagged:,} with an error or a warning, {len(traces) - flagged:,} with neither.")
-    accepted = [finding for trace in traces for finding in trace.accepted]
-    yield closing_line(len(traces), tally(findings, accepted), gaps)
+    if shared:
+        yield Text(flagged_count(traces, shared))
+    yield closing_line(len(traces), tally_of(traces), gaps)
 
 
-def _rule_lines(traces: Sequence[Digest], off: Set[str], width: int) -> Iterator[Text]:
-    """For the checklist's rules and any other that has something to say, how many traces got each verdict."""
+def by_rule(shared: Iterable[SharedFinding]) -> Iterable[list[SharedFinding]]:
+    """The distinct findings of each rule, in their order."""
+    return grouped((each.finding.rule, each) for each in shared).values()
+
+
+def tally_of(traces: Sequence[Digest]) -> Text:
+    """The count of all the traces' errors and warnings."""
+    findings = [finding for trace in traces for finding in trace.findings]
+    return tally(findings, [finding for trace in traces for finding in trace.accepted])
+
+
+def flagged_count(traces: Sequence[Digest], shared: Sequence[SharedFinding]) -> str:
+    """A sentence that says how many traces have one of these findings, and how many are healthy."""
+    flagged = traces_with(shared)
+    return f"{flagged:,} with an error or a warning, {len(traces) - flagged:,} with neither."
+
+
+def traces_with(shared: Iterable[SharedFinding]) -> int:
+    """How many traces have any of these findings."""
+    return len(set().union(*(each.traces for each in shared)))
+
+
+def rule_rows(traces: Sequence[Digest], off: Set[str]) -> Iterator[tuple[str, Verdict, str]]:
+    """Yields (rule, worst verdict, note) for the checklist's rules and any other that has something to say.
+
+    The note tells how many traces got each verdict.
+    """
     for rule, given in grouped(pair for trace in traces for pair in trace.verdicts.items()).items():
         counts = Counter(given)
         verdict = worst(counts)
         is_blind = verdict is Verdict.UNKNOWN and RULES[rule].defined_in
         if rule in CHECKLIST or verdict in (Verdict.FAIL, Verdict.WARN) or is_blind:
-            head = Text.assemble(verdict_label(verdict), " " * (8 - len(verdict)), f"{rule:<20} ")
             note = ", ".join(f"{counts[each]:,} {each}" for each in Verdict if counts[each])
-            yield from hanging(head, "turned off" if rule in off else note, width, "dim")
+            yield rule, verdict, "turned off" if rule in off else note
 
 
-def _findings_of_rule(shared: Sequence[SharedFinding], width: int) -> Iterator[Text]:
+def rule_lines(traces: Sequence[Digest], off: Set[str], width: int) -> Iterator[Text]:
+    """A line for each of `rule_rows`."""
+    for rule, verdict, note in rule_rows(traces, off):
+        head = Text.assemble(verdict_label(verdict), " " * (8 - len(verdict)), f"{rule:<20} ")
+        yield from hanging(head, note, width, "dim")
+
+
+def shared_lines(shared: SharedFinding, width: int, with_hint: bool = True) -> Iterator[Text]:
+    """A distinct finding in full, with how many traces have it and the worst to open."""
+    head, *body = finding_lines(shared.finding if with_hint else replace(shared.finding, hint=""), width)
+    yield from (head, *hanging(Text("  "), _spread(shared), width, "bold"))
+    yield from (*_count_lines(shared, width), *body)
+
+
+def findings_of_rule(shared: Sequence[SharedFinding], width: int) -> Iterator[Text]:
     """One rule's distinct findings: the first in full, the next in short, and a count of the rest.
 
     The rest are many where each user's own constraint is lost, since each is a finding of its own.
     """
     hints: set[str] = set()
     for each in shared[:_IN_FULL]:
-        finding = replace(each.finding, hint="") if each.finding.hint in hints else each.finding
+        yield from (*shared_lines(each, width, with_hint=each.finding.hint not in hints), Text())
         hints.add(each.finding.hint)
-        head, *body = finding_lines(finding, width)
-        yield from (head, *hanging(Text("  "), _spread(each), width, "bold"), *_count_lines(each, width))
-        yield from (*body, Text())
     rest = shared[_IN_FULL:]
     for each in rest[:_IN_SHORT]:
         labels = "; ".join(seen.label for seen in each.finding.identities.values())
@@ -70,7 +102,7 @@ def _findings_of_rule(shared: Sequence[SharedFinding], width: int) -> Iterator[T
         yield from hanging(head, _spread(each), width)
         yield Text(f"  {fit(labels or each.finding.message, width - 2)}", "dim")
     if hidden := rest[_IN_SHORT:]:
-        traces = counted(len(set().union(*(each.traces for each in hidden))), "trace")
+        traces = counted(traces_with(hidden), "trace")
         more = f"… and {len(hidden):,} more of {hidden[0].finding.rule}, in {traces}. --explain has all."
         yield from wrapped(more, width, "dim")
     if rest:
@@ -93,8 +125,9 @@ def _count_lines(shared: SharedFinding, width: int) -> Iterator[Text]:
             yield Text(f"    {fit(line, width - 4)}", "dim")
 
 
-def _note_lines(traces: Sequence[Digest], infos: int, width: int) -> Iterator[Text]:
+def _note_lines(traces: Sequence[Digest], width: int) -> Iterator[Text]:
     """What the summary leaves to `--explain`: the info findings, and what logs lack."""
+    infos = sum(finding.severity is Severity.INFO for trace in traces for finding in trace.findings)
     origins = (trace.origin for trace in traces)
     partial = sum(bool(origin.lacks or not origin.exact) for origin in origins)
     notes = [counted(infos, "info finding")] if infos else []

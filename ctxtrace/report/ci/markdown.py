@@ -4,12 +4,15 @@ Escaping would not do: GitHub still makes links and mentions of escaped text.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 
 from rich.text import Text
 
 from ctxtrace.checks import CHECKLIST
+from ctxtrace.checks.digest import Digest
+from ctxtrace.checks.health import unmatched
 from ctxtrace.checks.rule import Verdict
+from ctxtrace.checks.shared_findings import shared_findings
 from ctxtrace.report import diff
 from ctxtrace.report.check import (
     Results,
@@ -19,6 +22,7 @@ from ctxtrace.report.check import (
     finding_lines,
     gap_lines,
     gaps_of,
+    summary,
     tally,
     unmatched_in,
 )
@@ -31,6 +35,8 @@ from ctxtrace.workflows.gate import Gate
 _MAX_CHARACTERS = 60_000
 """GitHub refuses a comment of over 65,536."""
 _MAX_ROWS = 30
+_MAX_GAPS = 10
+"""How many gaps a summary lists, so that they leave room for its findings."""
 _UNWRAPPED = 1_000
 """A width at which a sentence stays on one line."""
 _MARKS = {
@@ -65,11 +71,30 @@ def check_markdown(results: Results) -> str:
         details.append(_fenced(accepted_lines(accepted, WIDTH)))
     if entries := unmatched_in(results):
         details.append(_fenced(unmatched_lines(entries, WIDTH)))
-    counts = tally(all_findings(results), accepted).plain
-    title = f"### ctxtrace check: {counts} in {counted(len(results), 'trace')}"
-    if gaps:
-        title += ", but the input is incomplete"
-    return _page([title, grid], details)
+    return _page([_check_title(tally(all_findings(results), accepted), len(results), gaps), grid], details)
+
+
+def summary_markdown(traces: Sequence[Digest], gaps: Sequence[str], off: Set[str]) -> str:
+    """The page for many traces: a row for each rule, and then each distinct error and warning once."""
+    shared = shared_findings(traces)
+    rows = [(rule, _verdict(verdict), note) for rule, verdict, note in summary.rule_rows(traces, off)]
+    opening = [
+        _check_title(summary.tally_of(traces), len(traces), gaps),
+        summary.flagged_count(traces, shared) if shared else "",
+        _table(("Rule", "Worst", "Traces"), rows),
+    ]
+    details = _gap_blocks(gaps[:_MAX_GAPS])
+    if more := gaps[_MAX_GAPS:]:
+        details.append(f"… and {counted(len(more), 'more gap')}. The text format has them all.")
+    details += [_fenced(summary.findings_of_rule(own, WIDTH)) for own in summary.by_rule(shared)]
+    if entries := unmatched([trace.entries_tried for trace in traces]):
+        details.append(_fenced(unmatched_lines(entries, WIDTH)))
+    return _page(opening, details)
+
+
+def _check_title(counts: Text, traces: int, gaps: Sequence[str]) -> str:
+    title = f"### ctxtrace check: {counts.plain} in {counted(traces, 'trace')}"
+    return f"{title}, but the input is incomplete" if gaps else title
 
 
 def gate_markdown(gate: Gate) -> str:
@@ -150,7 +175,7 @@ def _code(text: str) -> str:
 
 def _fenced(lines: Iterable[Text], language: str = "text") -> str:
     """The lines as a fenced code block."""
-    text = unstyled(lines)
+    text = unstyled(lines).rstrip("\n")
     return f"{_ticks(text, 3)}{language}\n{text}\n{_ticks(text, 3)}"
 
 

@@ -91,3 +91,34 @@ def test_no_text_of_a_trace_is_a_command_in_a_ci_log(runs, format):
     for log in (*reports(runs, format), command("show", f"{runs[0]}@1").out):
         assert "forged" in log or format == "json"
         assert not re.search(r"(?m)^\s*::|##\[", log)
+
+
+@pytest.fixture
+def chats(traces):
+    """Three healthy chats, two that lose one constraint, and twelve that each lose their own."""
+    losses = [*[None] * 3, HOSTILE, HOSTILE, *(f"Never book table {n}." for n in range(12))]
+    for number, lost in enumerate(losses):
+        for extra in (lost, None):
+            parts = {"system": f"You book tables. {extra or ''}", "query": "Book a table."}
+            ctxtrace.dump_context(f"chat-{number}", parts, constraints=[lost] if lost else [], agent="a")
+    return traces
+
+
+def test_markdown_gives_each_distinct_finding_of_many_traces_once(chats):
+    done = command("check", chats, "--format", "markdown")
+    assert done.status == 1 and "14 with an error or a warning, 3 with neither." in done.out
+    assert "| constraints-intact | ❌ fail | 14 fail, " in done.out
+    assert done.out.count("Never pay") == 1 and "in 2 traces, worst chat-4@2" in done.out
+    assert "chat-0" not in done.out and "… and 3 more of constraints-intact" in done.out
+    prose = re.sub(r"(?s)<code.*?</code>", "", MarkdownIt("commonmark").enable("table").render(done.out))
+    assert not re.search("team|forged|<img", prose)
+
+
+def test_many_traces_get_no_more_annotations_than_github_shows(chats):
+    done = command("check", chats, "--format", "github")
+    errors = [unquote(line) for line in done.out.splitlines() if line.startswith("::")]
+    assert (done.status, len(errors)) == (1, 10) and "in 2 traces, worst chat-4@2" in errors[0]
+    assert errors[-1].startswith(
+        "::error title=ctxtrace 4 more errors::constraints-intact: 4 more, in 4 traces"
+    )
+    assert done.out.endswith("3 with neither.\n17 traces checked: 14 errors\n")
