@@ -3,7 +3,7 @@
 import json
 from contextlib import suppress
 
-from ctxtrace.model import Json, Usage
+from ctxtrace.model import Json, Run, Usage
 from ctxtrace.patterns import lazy_pattern
 from ctxtrace.providers.formats.openai_chat import chat_usage
 
@@ -67,6 +67,24 @@ def count(record: Json, names: str) -> int:
         return max(0, int(float(first(record, names))))
     except (TypeError, ValueError, OverflowError):
         return 0
+
+
+def usage_in_parts(counts: Json, names: str, run: Run) -> Usage | None:
+    """The usage in counts that give the input in three parts. None if they count no input.
+
+    `names` are the fields of the uncached input, the cache's reads, its writes, and the output. If one holds
+    no number, the sum would be wrong, so the result is None and the run gets a warning.
+    """
+    figures = [first(counts, name) or 0 for name in names.split()]
+    try:
+        fresh, cached, written, output = (max(0, int(float(figure))) for figure in figures)
+    except (TypeError, ValueError, OverflowError):
+        problem = f"{run.id}: a call's usage holds a count that is no number, so its tokens are estimated."
+        if problem not in run.problems:
+            run.problems.append(problem)
+        return None
+    total = fresh + cached + written
+    return Usage(total, cached, written, output) if total else None
 
 
 def usage_in(counts: Json) -> Usage | None:

@@ -12,7 +12,7 @@ from ctxtrace.importers.amend import add_lacks, merge_lanes
 from ctxtrace.importers.beside import read_each
 from ctxtrace.importers.builder import RunBuilder
 from ctxtrace.importers.conversation import missing_setup
-from ctxtrace.importers.fields import count, first, listed, parsed, texts_in
+from ctxtrace.importers.fields import count, first, listed, parsed, texts_in, usage_in_parts
 from ctxtrace.importers.history import History, reply_parts
 from ctxtrace.importers.log import Log
 from ctxtrace.importers.parts import tool_call, tool_result
@@ -25,6 +25,7 @@ _INTERRUPTED = (
 )
 _FAILED = "<system>ERROR: Tool execution failed.</system>"
 _EMPTY = "<system>Tool output is empty.</system>"
+_COUNTS = "inputOther inputCacheRead inputCacheCreation output"
 _CLEARED = "[Old tool result content cleared]"
 _SHORTEST_CLEARED = 400
 """Characters. A microcompaction leaves results of under 100 tokens, and reckons four characters to one."""
@@ -113,7 +114,7 @@ class _Wire:
             case "llm.request":
                 self._read_request(record)
             case "usage.record" if call := self._compaction or self._call:
-                call.usage = _usage(record["usage"])
+                call.usage = usage_in_parts(record["usage"], _COUNTS, self._builder.run)
             case "context.append_message" if self._call:
                 self._call.later.append(record["message"])
             case "context.append_message":
@@ -155,7 +156,8 @@ class _Wire:
         elif kind == "tool.result":
             self._add_result(event)
         elif kind == "step.end" and self._call:
-            self._call.usage = _usage(event.get("usage")) or self._call.usage
+            usage = usage_in_parts(event.get("usage"), _COUNTS, self._builder.run)
+            self._call.usage = usage or self._call.usage
             if event.get("finishReason") == "error" and not self._call.parts:
                 self._call.error = "the call failed, and the log does not say why"
             self._end_call()
@@ -277,10 +279,3 @@ def _plain_parts(content: Json) -> list[Json]:
             case _:
                 parts.append(dict(part))
     return parts
-
-
-def _usage(counts: Json) -> Usage | None:
-    """The usage in Kimi Code's counts, which give the input in three parts. None if they count no input."""
-    cached, written = count(counts, "inputCacheRead"), count(counts, "inputCacheCreation")
-    total = count(counts, "inputOther") + cached + written
-    return Usage(total, cached, written, count(counts, "output")) if total else None

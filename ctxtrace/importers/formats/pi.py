@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from ctxtrace.importers import parts
 from ctxtrace.importers.amend import add_lacks
 from ctxtrace.importers.builder import RunBuilder, Thread
-from ctxtrace.importers.fields import count, error_text, first, listed, non_empty, texts_in
+from ctxtrace.importers.fields import error_text, first, listed, non_empty, texts_in, usage_in_parts
 from ctxtrace.importers.log import Log
-from ctxtrace.model import Json, Lack, Options, Run, Source, Usage
+from ctxtrace.model import Json, Lack, Options, Run, Source
 
 FORMAT = "pi"
 _KNOWN_TYPES = """message compaction branch_summary custom_message context_edit
@@ -188,7 +188,9 @@ class _Context:
         reply = [] if _failure(message) else [parts.message("assistant", _parts(message.get("content")))]
         self.thread.add_reply(
             *reply,
-            usage=_usage(message.get("usage")),
+            usage=usage_in_parts(
+                message.get("usage"), "input cacheRead cacheWrite output", self._builder.run
+            ),
             time=record.get("timestamp"),
             error=_failure(message),
             options=Options(model=message.get("model"), meta=meta),
@@ -280,10 +282,3 @@ def _shell_text(ran: Json) -> str:
     if ran.get("truncated") and ran.get("fullOutputPath"):
         notes.append(f"[Output truncated. Full output: {ran['fullOutputPath']}]")
     return "\n\n".join(notes)
-
-
-def _usage(counts: Json) -> Usage | None:
-    """A reply's usage, whose `input` leaves out cached tokens. None if it counts no input."""
-    cached, written = count(counts, "cacheRead"), count(counts, "cacheWrite")
-    total = count(counts, "input") + cached + written
-    return Usage(total, cached, written, count(counts, "output")) if total else None

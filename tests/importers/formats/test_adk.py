@@ -1,6 +1,7 @@
 import json
 import re
 
+import pytest
 from importers.parcel import said
 from importers.rebuilt import LOGS, opened, reported, shown
 
@@ -173,3 +174,28 @@ def test_each_parallel_worker_gets_one_item_and_is_a_call_of_its_own():
 def test_an_answer_to_a_workflows_question_is_no_tool_result():
     trace = session(event("user", "Go"), result("user", "adk_request_input"), event("a", "Done"))
     assert texts(trace.steps[0]) == ["Go"]
+
+
+LONG = "The parcel left the depot at nine. " * 60  # about 500 tokens
+
+
+@pytest.mark.parametrize(
+    ("bills", "has_history"),
+    [((900, 905), False), ((30, 30), False), ((900, 1400), True), ((30, 530), True), ((900, 400), True)],
+)
+def test_an_agent_has_no_history_if_its_usage_has_no_room_for_it(bills, has_history):
+    trace = session(
+        event("user", "Where is 7?"),
+        event("a", LONG, tokens=bills[0]),
+        event("user", "And 8?"),
+        event("a", call(), tokens=bills[1]),
+        result("a", place="York"),
+        event("a", "In York.", tokens=bills[1] + 20),
+    )
+    turn = ["And 8?", "{}", '{"place": "York"}']
+    assert texts(trace.steps[2]) == (["Where is 7?", LONG, *turn] if has_history else turn)
+
+
+def test_one_call_can_show_that_an_agent_saw_only_the_last_agents_reply():
+    trace = session(event("user", LONG), event("a", "Leeds.", tokens=560), event("b", "Noted.", tokens=60))
+    assert texts(trace.steps[1]) == ["For context:", "[a] said: Leeds."]

@@ -2,7 +2,7 @@ import json
 
 import pytest
 from importers.parcel import ANSWER, ASK, CALL, RESULT, SHOWN, SYSTEM, TOOL, completion, said
-from importers.rebuilt import LOGS, opened, reported, shown
+from importers.rebuilt import LOGS, opened, reported, saved, shown
 
 import ctxtrace
 
@@ -364,6 +364,17 @@ def test_monocle_keeps_content_in_events_and_abridges_tools():
     assert (reported(trace), said(trace.steps[0]), trace.run.origin.exact) == ([60], ['{"id": 7}'], True)
     trace = monocle([*asked, {"ai": json.dumps([call])}, {"tool": "In Leeds"}], {"ai": "Leeds"})
     assert (shown(trace.steps[0]), trace.run.origin.exact) == (SHOWN[1:], False)
+
+
+@pytest.mark.parametrize(("start", "calls"), [(2, [1]), (20, [1, 1])])
+def test_a_call_that_monocle_repeats_in_a_trace_of_its_own_counts_once(start, calls):
+    events = [
+        {"name": "data.input", "attributes": {"input": [json.dumps({"user": "Hi"})]}},
+        {"name": "metadata", "attributes": {"prompt_tokens": 60, "completion_tokens": 6}},
+    ]
+    repeat = span({"span.type": "inference"}, start=start, end=start + 5, events=events, trace_id="m")
+    traces = ctxtrace.load_all(saved([repeat, span(ASKED | used(60))]))
+    assert [len(trace.steps) for trace in traces] == calls and "t" in [trace.id for trace in traces]
 
 
 def adot_record(inputs, *outputs):

@@ -1,7 +1,8 @@
 """The sessions of Google's Agent Development Kit: `{"app_name", "user_id", "events": [...]}`.
 
 All the agents of a session write to one list of events, and each is shown its own selection of them. `events`
-reads an event, and `tasks` and `context` make that selection. Instructions and tools are not in the session.
+reads an event, and `tasks`, `no_history` and `context` make that selection. Instructions and tools are not in
+the session.
 """
 
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from ctxtrace.importers.builder import RunBuilder
 from ctxtrace.importers.fields import first, listed, non_empty
 from ctxtrace.importers.formats.adk.context import AgentContext
 from ctxtrace.importers.formats.adk.events import Event, event_from, is_event
+from ctxtrace.importers.formats.adk.no_history import agents_without_history
 from ctxtrace.importers.formats.adk.tasks import with_tasks
 from ctxtrace.importers.log import Log
 from ctxtrace.model import Json, Lack, Options, Run
@@ -52,7 +54,9 @@ def _run(session: Json, log: Log) -> Run:
     has_usage = any(event.usage for event in events)
     history: list[Event] = []
     contexts: dict[tuple[str, str, Json], AgentContext] = {}
-    for event in with_tasks(events):
+    events = list(with_tasks(events))
+    without_history = agents_without_history(events)
+    for event in events:
         if event.rewinds_to:
             invocations = [each.invocation for each in history]
             if event.rewinds_to in invocations:
@@ -63,7 +67,8 @@ def _run(session: Json, log: Log) -> Run:
             with log.tolerating():
                 key = event.author, event.branch, event.scope
                 if key not in contexts:
-                    contexts[key] = AgentContext(builder, *key)
+                    has_history = bool(event.scope) or event.author not in without_history
+                    contexts[key] = AgentContext(builder, *key, has_history)
                 options = Options(agent=event.author, model=event.model, meta=meta)
                 contexts[key].add_call(history, event, options)
         history.append(event)

@@ -14,7 +14,9 @@ _PREAMBLE = "For context:"
 class AgentContext:
     """The events that one agent sees on one branch, and the calls that it makes on them."""
 
-    def __init__(self, builder: RunBuilder, agent: str, branch: str, scope: Json) -> None:
+    def __init__(self, builder: RunBuilder, agent: str, branch: str, scope: Json, has_history: bool) -> None:
+        """Without `has_history`, the agent is shown only the current turn."""
+        self._has_history = has_history
         self._builder, self._agent, self._branch, self._scope = builder, agent, branch, scope
         self._read_count = 0
         """How many of the session's events have been looked at."""
@@ -30,7 +32,10 @@ class AgentContext:
         unread, self._read_count = history[self._read_count :], len(history) + 1
         for event in unread:
             if event.scope == self._scope and event.is_within(self._branch) and _is_sent(event):
-                self._show(event)
+                if not self._has_history and event.starts_turn_of(self._agent):
+                    self._restart([])
+                if self._has_history or not event.summarises:
+                    self._show(event)
         contents = [_content(reply)] if _is_sent(reply) else []
         self._thread.add_reply(
             *contents, usage=reply.usage, time=reply.time, error=reply.error, options=options

@@ -58,6 +58,14 @@ class Event:
         """Whether an agent on this branch may see it: it is from the same branch, or from one above."""
         return not (branch and self.branch) or f"{branch}.".startswith(f"{self.branch}.")
 
+    def starts_turn_of(self, agent: str) -> bool:
+        """Whether an agent's current turn starts here: someone else speaks, and not just to hand over."""
+        names = [first(part, "function_call.name function_response.name") for part in self.parts]
+        if self.author == agent or self.summarises or "transfer_to_agent" in names:
+            return False
+        is_result = self.author == "user" and any(names)
+        return bool(self.role) and not is_result and any(not part.get("thought") for part in self.parts)
+
     def calls(self) -> list[Json]:
         return [part["function_call"] for part in self.parts if "function_call" in part]
 

@@ -20,12 +20,17 @@ _ROLES = {role: role for role in ("system", "developer", "user", "assistant", "t
 }
 
 
+def is_call(span: Span) -> bool:
+    """Whether a span is Monocle's record of a model call."""
+    return span.attributes.get("span.type") in _CALL_TYPES
+
+
 def translate(span: Span) -> None:
     """Add the GenAI attributes that a span of Monocle's stands for. Any other span is left alone."""
     attributes = span.attributes
     if attributes.get("span.type") == "agentic.invocation":
         attributes |= non_empty(**{"gen_ai.agent.name": attributes.get("entity.1.name")})
-    if attributes.get("span.type") not in _CALL_TYPES:
+    if not is_call(span):
         return
     events = {event["event.name"]: event for event in span.events}
     messages = [_message(text, "user") for text in listed(first(events.get("data.input"), "input"))]

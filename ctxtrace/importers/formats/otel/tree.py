@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ctxtrace.importers.bodies import CONVERSATION_KEYS
 from ctxtrace.importers.builder import RunBuilder, response_of
 from ctxtrace.importers.fields import first, listed
-from ctxtrace.importers.formats.otel import content, facts
+from ctxtrace.importers.formats.otel import content, facts, monocle
 from ctxtrace.importers.formats.otel.spans import Span
 from ctxtrace.importers.log import Log
 from ctxtrace.model import Json, Lack, Options, Origin, Run, Usage
@@ -48,8 +48,13 @@ def runs_from_spans(spans: Iterable[Span], format: str, log: Log) -> Iterator[Ru
     for id, trace in traces.items():
         names = (facts.conversation(span) for span in trace.values())
         joined.setdefault(str(next(filter(None, names), id)), []).append(id)
+    calls_in = {id: _distinct(_innermost(_model_calls(trace, log))) for id, trace in traces.items()}
+    repeats = _repeats_by_monocle([call for calls in calls_in.values() for call in calls])
     for name, ids in joined.items():
-        calls = [call for id in ids for call in _distinct(_innermost(_model_calls(traces.pop(id), log)))]
+        recorded = [call for id in ids for call in calls_in.pop(id)]
+        calls = [call for call in recorded if call not in repeats]
+        if recorded and not calls:
+            continue
         calls.sort(key=lambda call: call.span.start)
         _link_to_held_history(calls)
         id = name if len(ids) > 1 else ids[0]
@@ -130,6 +135,28 @@ def _distinct(calls: list[_SpanCall]) -> list[_SpanCall]:
         else:
             kept.append(call)
     return kept
+
+
+def _repeats_by_monocle(calls: list[_SpanCall]) -> set[_SpanCall]:
+    """Monocle's records of the calls that another instrumentation has too. The other is filled from each.
+
+    Monocle keeps its spans in traces of their own, beside those of a framework such as ADK.
+    """
+    repeats: set[_SpanCall] = set()
+    unmatched: dict[tuple[bool, int, int], list[_SpanCall]] = {}
+    for call in sorted(calls, key=lambda call: call.span.start):
+        if call.usage is None:
+            continue
+        is_monocles, counts = monocle.is_call(call.span), (call.usage.input, call.usage.output)
+        others = unmatched.get((not is_monocles, *counts), [])
+        if twin := next((other for other in others[-_NEIGHBOURS:] if _is_same_call(other, call)), None):
+            others.remove(twin)
+            kept, repeat = (twin, call) if is_monocles else (call, twin)
+            kept.fill_from(repeat)
+            repeats.add(repeat)
+        else:
+            unmatched.setdefault((is_monocles, *counts), []).append(call)
+    return repeats
 
 
 def _is_same_call(earlier: _SpanCall, later: _SpanCall) -> bool:
