@@ -5,6 +5,7 @@ from importlib import import_module
 
 from ctxtrace import settings
 from ctxtrace.caching import cache_scope
+from ctxtrace.checks.accepted_file import accepted_now
 from ctxtrace.checks.config import config_of
 from ctxtrace.checks.health import Health as Health
 from ctxtrace.checks.own import own_rules
@@ -98,7 +99,8 @@ def check_together(
         if rule.needs_text:
             for step in unreadable_steps:
                 notes[rule.name].unknown(step, "The text was not stored.")
-    return [Health(trace, notes, config) for trace in traces]
+    accepted = accepted_now()
+    return [Health(trace, notes, config, accepted) for trace in traces]
 
 
 def lacks_text(trace: Trace) -> bool:

@@ -15,6 +15,7 @@ from ctxtrace.traces.load import gaps_in
 
 _F = TypeVar("_F", bound=Finding)
 _WORST_FIRST = list(Verdict)
+_ALARMING = {Verdict.FAIL, Verdict.WARN}
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Health:
     notes: dict[str, RuleResults] = field(repr=False)
     """Each rule's results by its name. They cover all the traces that were checked together."""
     config: CheckConfig = field(repr=False)
-    accepted_list: AcceptedList = field(default_factory=accepted_now, repr=False)
+    accepted_list: AcceptedList = field(repr=False)
     _parts: dict[Finding, Parts] = field(default_factory=dict, init=False, repr=False, compare=False)
     """Each finding is divided once, so that its parts are the same objects at every step."""
 
@@ -76,7 +77,7 @@ class Health:
         verdicts = {}
         for rule, notes in self.notes.items():
             given = {verdict for step in steps for verdict in notes.verdicts.get(step, ())}
-            if self.accepted_list.has_rule(rule) and (alarming := given & {Verdict.FAIL, Verdict.WARN}):
+            if (alarming := given & _ALARMING) and self.accepted_list.has_rule(rule):
                 remaining = {VERDICT_OF[finding.severity] for finding in self._open_at(steps, rule)}
                 given = (given - alarming) | remaining | {Verdict.PASS}
             verdicts[rule] = worst(given)

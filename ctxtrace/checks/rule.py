@@ -294,7 +294,10 @@ def _shortened(quote: str) -> str:
 
 def lanes_of(traces: Sequence[Trace]) -> Iterator[list[Step]]:
     """The steps of every lane of every trace."""
-    return (lane for trace in traces for lane in trace.lanes.values())
+    for trace in traces:
+        if lanes_of not in trace.cache:  # every rule asks
+            trace.cache[lanes_of] = list(trace.lanes.values())
+        yield from trace.cache[lanes_of]
 
 
 def excerpt(text: str, length: int = 160, *, end: bool = False) -> str:

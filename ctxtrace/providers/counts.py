@@ -1,5 +1,6 @@
 """Reads the token counts in a reply, by the names that its format gives them."""
 
+from functools import cache
 from typing import NamedTuple
 
 from ctxtrace.model import Json, Usage
@@ -21,13 +22,18 @@ class CountNames(NamedTuple):
 
 def figure(counts: Json, paths: str) -> int:
     """The first of these figures that is not zero. 0 if there is none."""
-    for path in paths.split():
+    for keys in _keys_of(paths):
         value = counts
-        for key in path.split("."):
+        for key in keys:
             value = value.get(key) if isinstance(value, dict) else None
-        if isinstance(value, int | float) and 0 < value < _MOST_TOKENS:
+        if value and isinstance(value, int | float) and 0 < value < _MOST_TOKENS:
             return int(value)
     return 0
+
+
+@cache
+def _keys_of(paths: str) -> list[list[str]]:
+    return [path.split(".") for path in paths.split()]
 
 
 def usage_of(counts: Json, names: CountNames, **special: int) -> Usage | None:

@@ -66,6 +66,9 @@ def speaker_of(value: Json) -> str:
 
 def read_turn(value: Json, role: str) -> list[Block]:
     """The blocks of one entry of a conversation. `role` is who speaks if the entry does not say."""
+    match value:  # Most messages are only a role and a text, so no format need be asked about them.
+        case {"role": "system" | "user" | "assistant", "content": str(text)} if text and len(value) == 2:
+            return _read_parts(text, value["role"], ("content",))
     if inner := langchain.unwrapped(value):
         unwrapped = read_turn(inner, role)
         for block in unwrapped:

@@ -58,5 +58,5 @@ def _encoding(name: str) -> "Encoding":
 
     tokens = vocabulary_file(name).split()[::2]  # each line is a token and its rank, in order of rank
     ranks = dict(zip(map(a2b_base64, tokens), range(len(tokens)), strict=True))
-    pattern = files(__package__).joinpath("vocab", f"{name}.pattern").read_text(encoding="ascii").strip()
+    pattern = files(__package__).joinpath("vocab", f"pattern_of_{name}.txt").read_text("ascii").strip()
     return Encoding(name, pat_str=pattern, mergeable_ranks=ranks, special_tokens={})

@@ -31,8 +31,14 @@ _THEN_A_VALUE = rb"""[\w.-]{0,40}+(?:\\++["'t]|["'`\]* ])*+
 The three alternatives are a sign (`=`, `:`, `value:`), an argument (`", "x"` or `("x")`), and a word that has
 a digit or 16 characters (` is fake123`). The bytes above 127 begin the Chinese signs 为, 是, 為 and ：.
 """
-_NOT_FOLLOWED_BY = {"key": b"(?!word|board)", "pat": b"(?!h|ch|tern|ib)", "auth": b"(?!or(?!i))"}
-"""Rules out common words that only begin like a keyword, such as keyboard, pattern and author."""
+_NOT_FOLLOWED_BY = {
+    "key": b"(?!word|board)",
+    "pat": b"(?!h|ch|tern|ib)",
+    "auth": b"(?!or(?!i))",
+    "token": rb'(?!(?:s|count)":[ ]?\d|s_details":[ ]?[{n])',
+}
+"""Rules out common words that only begin like a keyword, such as keyboard, pattern and author, and the counts
+that every reply has: `"prompt_tokens":370`. Inside a string that quote would be escaped."""
 # One pattern for each keyword is quicker than one for all. The clue for "pass" serves "password" too.
 _NAME_CLUES = [
     lazy_pattern(word.encode() + _NOT_FOLLOWED_BY.get(word, b"") + _THEN_A_VALUE, re.VERBOSE)
