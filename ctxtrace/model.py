@@ -201,8 +201,10 @@ class Call:
 
     def declared(self, option: str) -> Any:
         """An option's value: the call's own, else that of the innermost wrapper that gives one, else None."""
-        values = (getattr(options, option) for options in (self.options, *reversed(self.wrappers.values())))
-        return next((value for value in values if value is not None), None)
+        for options in (self.options, *reversed(self.wrappers.values())):
+            if (value := getattr(options, option)) is not None:
+                return value
+        return None
 
 
 class Lack(StrEnum):

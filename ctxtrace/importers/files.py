@@ -20,8 +20,8 @@ from ctxtrace.patterns import lazy_pattern
 from ctxtrace.store import BASELINE_KEY
 from ctxtrace.store.damaged import looks_like_trace, unread_run
 from ctxtrace.store.names import RESENT_FOLDER
-from ctxtrace.store.opening import Lines, Unreadable, lines_at
-from ctxtrace.store.read import NotATrace, UnreadableTrace, read_runs
+from ctxtrace.store.opening import Lines, Unreadable, lines_at, small_file
+from ctxtrace.store.read import NotATrace, UnreadableTrace, read_runs, read_sound_run
 
 _OWN_HEADER = lazy_pattern(r'\s*\{.{0,2000}"ctxtrace":\s*\d')
 """The first line of a trace, such as `{"ctxtrace": 1, "trace": "order-42", ...`."""
@@ -99,7 +99,10 @@ def paths_under(folder: str, with_resent: bool = False) -> Iterator[str]:
 
 def _runs_in(path: Path | None) -> list[Run]:
     """The runs in one file, or on standard input for None. Lines that cannot be read become their gaps."""
-    if path and path.suffix != ".jsonl":  # which spares each trace two more openings
+    if path and path.suffix == ".jsonl":
+        if run := read_sound_run(small_file(path), str(path)):
+            return [run]
+    elif path:
         if is_eval_archive(path):
             return _runs_in_archive(path)
         if is_database(path):

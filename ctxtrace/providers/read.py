@@ -68,7 +68,9 @@ def read_turn(value: Json, role: str) -> list[Block]:
     """The blocks of one entry of a conversation. `role` is who speaks if the entry does not say."""
     match value:  # Most messages are only a role and a text, so no format need be asked about them.
         case {"role": "system" | "user" | "assistant", "content": str(text)} if text and len(value) == 2:
-            return _read_parts(text, value["role"], ("content",))
+            said = blocks.said(value["role"], text)
+            said[0].path = ("content",)
+            return said
     if inner := langchain.unwrapped(value):
         unwrapped = read_turn(inner, role)
         for block in unwrapped:
@@ -151,8 +153,10 @@ def read_output_schema(value: Json) -> list[Block]:
 
 def model_of(call: Call) -> str | None:
     """The model that a call names: in its dump, else in its request, else in its URL."""
-    names = call.options.model, *map(call.frame.get, keys.MODEL), call.model
-    return next((name for name in names if name and isinstance(name, str)), None)
+    for name in (call.options.model, *map(call.frame.get, keys.MODEL), call.model):
+        if name and isinstance(name, str):
+            return name
+    return None
 
 
 def read_parameters(call: Call) -> Parameters:

@@ -39,6 +39,8 @@ _WORD = lazy_pattern(r" *[!-\u2e7f]+| *[^ ][，。、；：？！）】」》”
 
 def visible(text: str) -> str:
     """The text with `UNSAFE` characters as escapes, and tabs as four spaces. Newlines stay."""
+    if text.isprintable():
+        return text
     return UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n")).replace("\t", "    ")
 
 
@@ -60,9 +62,14 @@ def escape_json(text: str) -> str:
 def fit(text: str, width: int) -> str:
     """The text made `visible`, put on one line, and cut with "…" to at most `width` cells."""
     line = visible(" ".join(text[: 8 * width + 200].split()))  # of a huge text, only the start is read
-    if line.isascii():  # a cell for each character, which spares a long table much time
+    if line[: width + 1].isascii():  # a cell for each character, which spares a long table much time
         return line if len(line) <= width else line[: max(width - 1, 0)] + "…"
     return line if cell_len(line) <= width else set_cell_size(line, max(width - 1, 0)) + "…"
+
+
+def cells_in(line: str) -> int:
+    """The width of a `visible` line in cells. Like `fit`, it is quick for ASCII."""
+    return len(line) if line.removesuffix("…").isascii() else cell_len(line)
 
 
 def wrap(text: str, width: int) -> Iterator[str]:
@@ -158,7 +165,7 @@ def consecutive_ranges(numbers: Iterable[int]) -> list[tuple[int, int]]:
 
 def local_time(timestamp: float) -> str:
     """A Unix time in the local time zone, such as "2026-03-01 14:30"."""
-    return datetime.fromtimestamp(timestamp).strftime("%Y-%m-%d %H:%M")
+    return datetime.fromtimestamp(timestamp).isoformat(" ", "minutes")
 
 
 def step_span(first: int, last: int) -> str:
@@ -174,7 +181,7 @@ def step_reference(trace_id: str, step: int) -> str:
 def table(head: Sequence[str], rows: Iterable[Sequence[Text | str]], right: Sequence[int]) -> Iterator[Text]:
     """A table with a dim header. Cells must be `visible` already. `right` lists the right-aligned columns."""
     lines: list[Sequence[Text | str]] = [[Text(title, "dim") for title in head], *rows]
-    sizes = [[cell_len(str(cell)) for cell in cells] for cells in lines]
+    sizes = [[cells_in(str(cell)) for cell in cells] for cells in lines]
     widths = [max(column) for column in zip(*sizes, strict=True)]
     for cells, own_sizes in zip(lines, sizes, strict=True):
         parts: list[Text | str] = []

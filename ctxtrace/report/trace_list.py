@@ -5,18 +5,18 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from rich.cells import cell_len
 from rich.text import Text
 
 from ctxtrace.model import Json, Origin, Run
 from ctxtrace.pieces.privacy.masking import masked
-from ctxtrace.report.style import fit, local_time, on_one_line, table
+from ctxtrace.report.style import cells_in, fit, local_time, on_one_line, table
 from ctxtrace.traces.declarations import main_model
 from ctxtrace.traces.first_request import first_request
 from ctxtrace.traces.privacy import masked_id, masked_name
 from ctxtrace.values.text import text_of
 
 _COLUMNS = ("trace", "steps", "model", "last call", "format", "meta")
+_OWN_FORMAT = Origin().format
 _LEAST_CELLS = 20
 """The labels and the first request are cut to no less than this, even if the row is then too wide."""
 
@@ -38,8 +38,9 @@ class Entry(NamedTuple):
     def row(self, meta_width: int) -> list[str]:
         """The table cells of this entry, in the order of `_COLUMNS`."""
         when = local_time(self.time) if self.time else ""
-        meta = fit(" ".join(f"{key}={text_of(value)}" for key, value in self.meta.items()), meta_width)
-        format = "" if self.origin.format == Origin().format else self.origin.format
+        meta = " ".join(f"{key}={text_of(value)}" for key, value in self.meta.items())
+        meta = meta and fit(meta, meta_width)
+        format = "" if self.origin.format == _OWN_FORMAT else self.origin.format
         return [fit(self.id, 60), f"{self.steps:,}", fit(self.model or "", 28), when, format, meta]
 
 
@@ -76,7 +77,7 @@ def list_lines(entries: Sequence[Entry], width: int, with_files: bool) -> Iterat
         for row, entry in zip(rows, entries, strict=True):
             row["file"] = on_one_line(str(entry.file))
     elif any(entry.request for entry in entries):
-        taken = {name: max(len(name), *(cell_len(row[name]) for row in rows)) + 2 for name in columns}
+        taken = {name: max(len(name), *(cells_in(row[name]) for row in rows)) + 2 for name in columns}
         meta_taken = taken.pop("meta", 0)
         room = width - sum(taken.values())
         meta_taken = min(meta_taken, max(room // 2, _LEAST_CELLS + 2))

@@ -16,6 +16,7 @@ from ctxtrace.errors import CtxtraceError
 
 MAX_BYTES = 2 << 30
 """The largest file that is read. The same limit applies to its text, in characters, once it is unzipped."""
+_SMALL_BYTES = 1 << 20
 _PROGRESS_EVERY = 4 << 20
 """How many characters are read between two reports of progress."""
 _PEEK = 256
@@ -95,6 +96,15 @@ def first_bytes(path: Path, length: int) -> bytes:
         if path.is_file():
             with path.open("rb") as file:
                 return file.read(length)
+    return b""
+
+
+def small_file(path: Path) -> bytes:
+    """All the bytes of a small file. Empty for a large one or a pipe, and if it cannot be read."""
+    with suppress(OSError):
+        if 0 < path.stat().st_size <= _SMALL_BYTES:
+            with path.open("rb", buffering=0) as file:
+                return file.readall()
     return b""
 
 

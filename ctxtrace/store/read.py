@@ -31,6 +31,7 @@ class UnreadableTrace(Unreadable):
 class _Header(msgspec.Struct):
     """A trace's first line. docs/trace-format.md explains the keys of this line and of those below."""
 
+    ctxtrace: int
     trace: str
     process: str
     ancestors: list[str] = []
@@ -92,6 +93,7 @@ class _StoppedLine(msgspec.Struct, tag="stopped"):
 _Line = _PieceLine | _StepLine | _OutcomeLine | _TagLine | _StoppedLine
 _TYPES = ("piece", "step", "outcome", "tag", "stopped")
 _decoder = msgspec.json.Decoder(_Line)
+_header_decoder = msgspec.json.Decoder(_Header)
 
 
 def read_runs(lines: Iterable[str], name: str) -> Iterator[Run]:
@@ -121,6 +123,24 @@ def read_runs(lines: Iterable[str], name: str) -> Iterator[Run]:
     if reader is None:
         raise NotATrace(f"{name} is empty.")
     yield reader.finish()
+
+
+def read_sound_run(data: bytes, name: str) -> Run | None:
+    """The run in a file that is just as the recorder wrote it. None for any other, which needs `read_runs`.
+
+    Parsing all the lines at once takes half the time, which counts in a folder of thousands of small files.
+    """
+    first, _, rest = data.partition(b"\n")
+    try:
+        header = _header_decoder.decode(first)
+        lines = _decoder.decode_lines(rest) if header.ctxtrace == FORMAT else []
+    except (ValueError, RecursionError):
+        return None
+    reader = _Reader(header, name)
+    for line in lines:
+        reader.add(line, 0)
+    run = reader.finish()
+    return run if run.calls and not run.gaps else None
 
 
 def trace_id_in(lines: Iterable[str], name: str) -> str:
@@ -154,7 +174,7 @@ def _header(value: Json, name: str) -> _Header:
     if not _is_header(value):
         raise NotATrace(f"{name} is not a ctxtrace trace: its first line is not a trace header.")
     if value["ctxtrace"] != FORMAT:  # another format's other keys may mean anything
-        return _Header(str(value.get("trace")), "")
+        return _Header(value["ctxtrace"], str(value.get("trace")), "")
     try:
         return msgspec.convert(value, _Header)
     except ValueError as error:
@@ -191,25 +211,19 @@ class _Reader:
     def add(self, line: _Line, number: int) -> None:
         """Adds a line of a known type to the run, or notes its line number as damaged."""
         try:
-            match line:
-                case _PieceLine() if line.value is not msgspec.UNSET:
-                    piece = Piece(self._with_media(line.value, line.media), unstored=not line.content)
-                    self._pieces.setdefault(line.hash, piece)
-                case _StepLine():
-                    self._step(line, number)
-                case _OutcomeLine() if line.call in self._calls:
-                    response = self._with_media(line.response, line.media)
-                    outcome = Outcome(response, line.status, line.error, line.ms, line.partial)
-                    self._calls[line.call].outcome = outcome
-                case _StoppedLine():
-                    self._gap(
-                        f"recording stopped at max_bytes = {line.max_bytes:,}; later calls are missing."
-                    )
-                case _OutcomeLine():
-                    self._has_stray_outcome = True
-                case _TagLine():
-                    values = [self._pieces[hash].value for hash in line.pieces if hash in self._pieces]
-                    self._run.tags += [Tag(line.source, line.name or "", text_of(item)) for item in values]
+            if isinstance(line, _PieceLine):
+                if line.value is not msgspec.UNSET and line.hash not in self._pieces:
+                    value = self._with_media(line.value, line.media)
+                    self._pieces[line.hash] = Piece(value, unstored=not line.content)
+            elif isinstance(line, _StepLine):
+                self._step(line, number)
+            elif isinstance(line, _OutcomeLine):
+                self._outcome(line)
+            elif isinstance(line, _TagLine):
+                values = [self._pieces[hash].value for hash in line.pieces if hash in self._pieces]
+                self._run.tags += [Tag(line.source, line.name or "", text_of(item)) for item in values]
+            else:
+                self._gap(f"recording stopped at max_bytes = {line.max_bytes:,}; later calls are missing.")
         except (ValueError, RecursionError):
             self._damaged.append(number)
 
@@ -226,8 +240,7 @@ class _Reader:
 
     def _step(self, line: _StepLine, number: int) -> None:
         """Adds a step's call to the run. Raises ValueError if its fields and its pieces do not add up."""
-        length = sum(1 if isinstance(entry, str) else max(0, entry[1] - entry[0]) for entry in line.pieces)
-        shown = _piece_count(line.fields)
+        length, shown = _length_of(line.pieces), _piece_count(line.fields)
         if length != shown + _piece_count(line.dropped):
             raise ValueError
         if length > MAX_PIECES:
@@ -248,9 +261,17 @@ class _Reader:
             dropped=values_of(dict(line.dropped), pieces[shown:]) if line.dropped else None,
         )
         self._run.calls.append(call)
-        named = [line.frame, line.options, *(hash for _, hash in line.wrappers)]
-        if _MISSING in pieces or any(hash and hash not in self._pieces for hash in named):
+        named = {line.frame, line.options, *dict(line.wrappers).values()} - {""}
+        if _MISSING in pieces or named.difference(self._pieces):
             self._steps_lacking_text += 1
+
+    def _outcome(self, line: _OutcomeLine) -> None:
+        """Gives a call its outcome, or notes that the file lacks the call."""
+        if call := self._calls.get(line.call):
+            response = self._with_media(line.response, line.media)
+            call.outcome = Outcome(response, line.status, line.error, line.ms, line.partial)
+        else:
+            self._has_stray_outcome = True
 
     def _expanded(self, line: _StepLine) -> list[Piece]:
         """A step's pieces with its ranges written out. `_MISSING` stands for each that the file lacks."""
@@ -261,7 +282,7 @@ class _Reader:
                 pieces.append(self._pieces.get(entry, _MISSING))
             else:
                 shared = base[entry[0] : entry[1]]
-                pieces += [*shared, *[_MISSING] * (entry[1] - entry[0] - len(shared))]
+                pieces += shared + (_MISSING,) * (entry[1] - entry[0] - len(shared))
         return pieces
 
     def _with_media(self, value: Json, hashes: list[str]) -> Json:
@@ -282,4 +303,15 @@ class _Reader:
 
 def _piece_count(fields: list[tuple[str, int | None]]) -> int:
     """How many pieces these fields take together."""
-    return sum(1 if count is None else count for _, count in fields)
+    total = 0
+    for _, count in fields:
+        total += 1 if count is None else count
+    return total
+
+
+def _length_of(entries: list[str | tuple[int, int]]) -> int:
+    """How many pieces these hashes and ranges stand for."""
+    total = 0
+    for entry in entries:
+        total += 1 if isinstance(entry, str) else max(0, entry[1] - entry[0])
+    return total

@@ -163,3 +163,26 @@ def test_recent_runs_come_newest_first():
     for id, written in {"b": 100, "c": 101, "a": 10}.items():
         os.utime(dump_context(id, "a").path, (written, written))
     assert [[run.id for run in batch] for batch in find.recent_runs()] == [["b", "c"], ["a"]]
+
+
+@pytest.mark.parametrize("data", [DATA, DATA.replace(b"\n", b"\r\n\r\n")], ids=["clean", "spaced"])
+def test_the_quick_reader_gives_the_same_run(data):
+    quick, (careful,) = read.read_sound_run(data, "f"), read.read_runs(data.decode().splitlines(True), "f")
+    assert len(quick.calls) == 5 and repr(quick) == repr(careful)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        DATA[:-9],
+        DATA + DATA,
+        b"\xef\xbb\xbf" + DATA,
+        DATA.replace(b'"ctxtrace":1', b'"ctxtrace":2'),
+        DATA.replace(b'"ancestors":[]', b'"ancestors":[],"lost":1'),
+        DATA.replace(b"refund", b"\xff"),
+        DATA + b'{"type":"outcome","call":99}\n',
+    ],
+    ids=["torn", "joined", "mark", "newer", "lost", "undecodable", "stray"],
+)
+def test_the_quick_reader_leaves_any_other_file_to_the_careful_one(data):
+    assert read.read_sound_run(data, "f") is None
