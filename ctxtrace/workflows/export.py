@@ -1,4 +1,4 @@
-"""`export`: reads the traces to export under the privacy options, and writes the output file safely."""
+"""`export`: reads the traces to export under the privacy options, and never writes over them."""
 
 import os
 import re
@@ -54,22 +54,6 @@ def refuse_to_overwrite_input(output: Path, ref: str | None) -> None:
     """Raise an error if writing `output` would destroy a trace that `ref` reads."""
     if output.is_file() and _is_input(output, ref):
         raise CtxtraceError(f"{output} is a trace that would be overwritten. Give -o another name.")
-
-
-def write_atomically(output: Path, chunks: Iterable[str]) -> None:
-    """Write the whole file or nothing, so that a failure leaves an earlier export as it was."""
-    is_stream = output.exists() and not output.is_file()  # such as a pipe, which is written directly
-    draft = output if is_stream else output.resolve().with_name(f".ctxtrace-{os.getpid()}.part")
-    try:
-        with draft.open("w", encoding="utf-8", newline="\n") as file:
-            file.writelines(chunks)
-        if not is_stream:
-            draft.replace(output.resolve())
-    except OSError as error:
-        raise CtxtraceError(f"{output} cannot be written: {error.strerror}.") from None
-    finally:
-        if not is_stream:
-            draft.unlink(missing_ok=True)
 
 
 def _redact_pattern(text: str) -> re.Pattern[str]:

@@ -5,13 +5,13 @@ command's function is its `--help` text.
 """
 
 import sys
-from difflib import get_close_matches
 from importlib import import_module
 
 import click
 
 from ctxtrace import settings
 from ctxtrace.cli.output import warnings_as_notes
+from ctxtrace.errors import suggestion
 
 _NAMES = (
     *("demo", "run", "proxy"),
@@ -33,8 +33,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         """The command of this name. A usage error, with the nearest name, if there is none."""
         if cmd_name not in _NAMES:
-            hint = "".join(f" Did you mean {near!r}?" for near in get_close_matches(cmd_name, _NAMES, n=1))
-            ctx.fail(f"No such command {cmd_name!r}.{hint}")
+            ctx.fail(f"No such command {cmd_name!r}.{suggestion(cmd_name, _NAMES)}")
         command: click.Command = import_module(f"{__name__}.{cmd_name}").command
         return command
 

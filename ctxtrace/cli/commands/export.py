@@ -31,7 +31,8 @@ def command(
     each step and source and for each finding.
     """
     from ctxtrace.report.export import html_chunks, json_chunks, jsonl_chunks
-    from ctxtrace.workflows.export import refuse_to_overwrite_input, traces_to_export, write_atomically
+    from ctxtrace.store.whole_file import write_atomically
+    from ctxtrace.workflows.export import refuse_to_overwrite_input, traces_to_export
 
     output = None if str(output) == "-" else output
     if format is None:
