@@ -5,7 +5,10 @@ from importlib import import_module
 import pytest
 
 import ctxtrace
+from ctxtrace.matcher.lexical.provisos import drops_exception
+from ctxtrace.matcher.lexical.reversals import swaps_roles
 from ctxtrace.patterns import lazy_pattern
+from ctxtrace.sections.headings import examples_in
 
 
 def test_it_matches_as_a_compiled_pattern_does():
@@ -18,6 +21,14 @@ def test_nothing_is_compiled_until_it_is_used():
     assert broken.pattern == "("
     with pytest.raises(re.error):
         broken.search("")
+
+
+def test_a_long_sentence_and_a_long_gap_get_through():
+    """A pattern that started afresh at each character would take many minutes here."""
+    sentence = "quay " * 20_000
+    assert not swaps_roles(sentence, f"{sentence}dock")
+    assert not drops_exception(sentence, "quay")
+    assert not examples_in("\n" * 100_000) and not examples_in("Example\nx" + "\n" * 100_000)
 
 
 def test_every_pattern_of_the_package_compiles():

@@ -17,7 +17,7 @@ def english(words: str) -> str:
 
 FINITE = english(
     r"""(?:is|are|was|were|has|had|does|did|wo|would|could)(?:n't)? am will seems? looks fails failed works
-    \w+'(?:re|m|ve) (?:it|that|there)'s"""
+    [a-z]+'(?:re|m|ve) (?:it|that|there)'s"""
 )
 """A verb that needs a subject: "is", "didn't", "seems"."""
 _LEAD_IN = cues(

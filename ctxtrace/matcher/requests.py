@@ -87,7 +87,7 @@ _ADDITION = compile_cues(
 )
 """Signs of a detail for the job in hand: "also", "make it", "另外"."""
 _TROUBLE = compile_cues(
-    r"not \w+n't cannot never fail\w* error broken? wrong stuck crash\w* missing lost problem issue",
+    r"not [a-z]+n't cannot never fail\w* error broken? wrong stuck crash\w* missing lost problem issue",
     "不[了上开到能对] 没[有收到]? 无法 失败 报错 坏 丢 故障 问题",
 )
 """Signs that a remark reports something to put right: "never came", "fails", "打不开"."""

@@ -110,8 +110,8 @@ _ROMANCE = lazy_pattern(
 # Modals
 _DUTY = compile_cues(
     r"""(?<!^)must(?:n't)? shall (?:may|are_to|is_to)_(?:never|only) (?:you_may|are_to|is_to)_not
-    (?:not|never|\w+n't)_(?:allowed|permitted) forbidden prohibited off_limits mandatory (?:is|are)_required
-    you_(?:cannot|can't|should(?:n't|_not)) should_(?:\w+_)?(?:never|always|only)
+    (?:not|never|[a-z]+n't)_(?:allowed|permitted) forbidden prohibited off_limits mandatory
+    (?:is|are)_required you_(?:cannot|can't|should(?:n't|_not)) should_(?:\w+_)?(?:never|always|only)
     (?:i|we)_(?:(?:won't|will_not|can't)_accept|refuse_to)""",
     """必须 务必 一定[要得] 一律 始终 禁止 严禁 禁用 不要(?!紧|了) 不得(?![不了]) 不[许准] 不允许 不可以 不能
     切?勿 只能 仅限 不接受 不予 只(?:用|使用|允许|可以|接受|考虑|推荐|回答|输出)""",

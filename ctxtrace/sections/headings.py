@@ -54,9 +54,9 @@ _END_OF_PASSAGES = lazy_pattern(
     re.VERBOSE | re.MULTILINE | re.IGNORECASE,
 )
 """A divider before an instruction, a question or the end; or a line like "The above is the context"."""
-_EXAMPLE = lazy_pattern(r"(?im)^\W*+(?:examples?|示例)\b[ #\d]*+\W*$|\bfor example:[ \t\r]*$")
+_EXAMPLE = lazy_pattern(r"(?im)^\W{0,80}+(?:examples?|示例)\b[ #\d]*+\W*$|\bfor example:[ \t\r]*$")
 _END_OF_EXAMPLES = lazy_pattern(
-    r"(?im)^\W*+(?:end of examples?|begin!|now,? it(?:'s| is) your turn|示例[结結]束)"
+    r"(?im)^[^\w\n]*+(?:end of examples?|begin!|now,? it(?:'s| is) your turn|示例[结結]束)"
 )
 """The lines that open and close a prompt's worked examples."""
 _LINE_END = lazy_pattern(r"[ \t\r*:：]*+(?:\n|\Z)")

@@ -48,7 +48,7 @@ _NOT_ALL = compile_cues(
 )
 """Wording that falls short of `_ALL`: "most pages", "部分图片"."""
 _INNER_NEGATION = compile_cues(
-    r"(?:if|when|who|whose|(?<!said\s)that|anything|anyone)_(?:(?!must|should|may)\w+_){0,3}(?:no|not|\w+n't)",
+    r"(?:if|when|who|whose|(?<!said\s)that|anything|anyone)_(?:(?!must|should|may)\w+_){0,3}(?:no|not|[a-z]+n't)",
     "(?:不(?![要得能许准可])|没|不可用).{1,6}(?:的就|就|时)",
 )
 """A negation in a condition or a relative clause, which bans nothing: "if it isn't", "查不到的就"."""

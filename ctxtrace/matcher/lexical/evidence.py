@@ -36,7 +36,7 @@ _NO_MORE = compile_cues(
 )
 """Wording that makes a limit of a figure in the next or the previous clause: "two at once, no more"."""
 _REPORT = compile_cues(
-    r"""^[a-z]{2,}[^e\s]ed(?=_(?:an?|the|to|at|\d)) (?<!is\s)(?<!are\s)\w+ed_at_\W?\d+ was were
+    r"""^[a-z]{2,}[^e\s]ed(?=_(?:an?|the|to|at|\d)) (?<!is\s)(?<!are\s)[a-z]+ed_at_\W?\d+ was were
     ha[sd]_been have_been had did so_far
     currently already yet unknown undecided unsettled spent found liked next pending there_(?:is|are)
     asked_(?:about|whether|how|where|what|why|if) mentioned came_up grew rose fell gave""",

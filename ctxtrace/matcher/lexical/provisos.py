@@ -19,7 +19,7 @@ _LEAST_KEPT = 1 / 3
 _WORDS = "([^,;()]+)"
 _EXCEPTION = lazy_pattern(
     cues("unless except(?:_for)? other_than apart_from aside_from barring", "除非 除了")
-    + f"{_WORDS}|{_WORDS}(?:除外|(?<![没无不有一])例外)|(?<![删排清剔移扣去消])除{_WORDS}外"
+    + f"{_WORDS}|(?<![^,;()]){_WORDS}(?:除外|(?<![没无不有一])例外)|(?<![删排清剔移扣去消])除{_WORDS}外"
 )
 """An exception, with its words as a group: "unless I agree", "质量问题除外"."""
 _ALLOWANCE = lazy_pattern(

@@ -94,7 +94,7 @@ _PIVOT = lazy_pattern(
     "(" + cues(r"(?<!is\s)(?<!are\s)to from above below minus", "[低小少早晚]于 减 除以") + ")"
 )
 """A word whose two sides cannot change places: "to", "from", "低于"."""
-_PASSIVE = lazy_pattern(r"([^,:]+?) (?:is|are|be|gets?) (?:\w+ly )?(\w+) by ([^,]+)")
+_PASSIVE = lazy_pattern(r"(?<![^,:])([^,:]+?) (?:is|are|be|gets?) (?:\w+ly )?(\w+) by ([^,]+)")
 """A passive clause that names who acts. Its groups are the object, the verb and the subject."""
 _TURNED = compile_cues(
     r"is are be been was were gets?_\w+ed by requires? ha(?:s|ve)(?!_to)",

@@ -42,7 +42,7 @@ _CLOSING = lazy_pattern(r"(?i)(?:\n|(?<=[.。]) ?)(?:please )?(?:continue|resume
 """A harness's last line after a summary: "Please continue from where we left off"."""
 
 _FAILS = cues(
-    r"""errors? fail(?:s|ed|ure)? unable cannot \w+n't could_not unavailable
+    r"""errors? fail(?:s|ed|ure)? unable cannot [a-z]+n't could_not unavailable
     not_(?:be_)?(?:available|generated) too_(?:long|large|big) timed_out timeout exception skipped""",
     "失败 出错 错误 异常 无法 未能 不能 不可用 超时 [过太]长",
 )

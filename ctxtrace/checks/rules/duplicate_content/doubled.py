@@ -24,7 +24,7 @@ _EXAMPLE_REACH = 300
 """The characters before a run in which a word may mark it as part of an example."""
 _SENTENCE = lazy_pattern(r"\S(?:[^\n.。]++|\.(?=[a-z\d]))*+[.。]?")
 _EXAMPLE = lazy_pattern(
-    r"(?im)example|示例|例子|[范範样樣]例|^\W*(?:q|a|input|output|user|assistant|问|答|输入|输出)[:：]"
+    r"(?im)example|示例|例子|[范範样樣]例|^[^\w\n]*+(?:q|a|input|output|user|assistant|问|答|输入|输出)[:：]"
 )
 
 

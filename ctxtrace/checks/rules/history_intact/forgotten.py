@@ -20,7 +20,7 @@ _POINTS_BACK = compile_cues(
 )
 _CANNOT_SEE = compile_cues(
     rf"""you_(?:haven't|have_not|didn't|did_not|never)_(?:\w+_)?(?:told|tell|mention\w*|said|say|shared?|asked)
-    (?:not|\w+n't|cannot|no|unable)_(?:\w+_){{0,6}}(?:previous|prior|earlier|past)_(?:\w+_)?{_TALK}
+    (?:not|[a-z]+n't|cannot|no|unable)_(?:\w+_){{0,6}}(?:previous|prior|earlier|past)_(?:\w+_)?{_TALK}
     (?:start|beginning)_of_(?:our|the|this)_{_TALK} this_is_(?:the|your|our)_first_{_TALK}
     (?:not|n't|don't)_(?:know|have_access_to)_your_name""",
     """[你您](?:之前|刚才)?[还并]?(?:没有?|未)(?:告诉|提到|提过|说过) 不知道[你您](?:的名字|叫什么)

@@ -13,7 +13,7 @@ _QUOTED_START = 40
 _COMPLAINT_START = 300
 """How many first characters of a message are read to see whether it rejects the reply."""
 _REJECTION = compile_cues(
-    r"""(?:your|previous|last)_(?:\w+_)?(?:response|reply|output|answer)\b.{0,80}\b(?:not|\w+n't|invalid|must)
+    r"""(?:your|previous|last)_(?:\w+_)?(?:response|reply|output|answer)\b.{0,80}\b(?:not|[a-z]+n't|invalid|must)
     (?:format|parsing|parse|validation|json\w*)_?error (?:invalid|malformed|valid)_(?:json|format|output)
     (?:not|n't|to)_(?:be_)?parsed? exactly_one_(?:\w+_)?(?:action|command|call|block)
     no_(?:tool|function)_calls?""",
