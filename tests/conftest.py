@@ -5,6 +5,7 @@ import os
 import pkgutil
 import sys
 from collections import ChainMap
+from functools import partial
 from pathlib import Path
 
 import certifi
@@ -76,16 +77,12 @@ def _whole_package():
 
 @pytest.fixture
 def inner_pytest(_whole_package, pytester, monkeypatch):
-    """Runs pytest with our plugin alone. Without xdist it runs in this process, which saves a second or two."""
+    """Runs pytest with our plugin alone. It runs in this process, which saves a second or two."""
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     for name in ("app", "test_app"):  # another test's modules of these names
         monkeypatch.delitem(sys.modules, name, raising=False)
 
-    def run(*words):
-        start = pytester.runpytest_subprocess if "-n" in words else pytester.runpytest_inprocess
-        return start("-p", "ctxtrace", *words)  # by its entry point
-
-    return run
+    return partial(pytester.runpytest_inprocess, "-p", "ctxtrace.pytest_plugin")
 
 
 @pytest.fixture

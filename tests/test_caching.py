@@ -55,34 +55,27 @@ def analyse(path, other_path):
 
 
 def living():
-    """Every trace, step, block and large text that the process holds, by id."""
+    """Every trace, step, block and large text that the process holds."""
     gc.collect()
-    seen, waiting = {}, gc.get_objects()
-    while waiting:
-        if id(each := waiting.pop()) not in seen:
-            seen[id(each)] = each
-            waiting += gc.get_referents(each)
-            if type(each) is dict:
-                waiting += each  # the collector leaves out keys that are strings
-    return {key: each for key, each in seen.items() if type(each) in (Trace, Step, Block) or is_large(each)}
+    seen, found = {}, gc.get_objects()
+    while new := {id(each): each for each in found if id(each) not in seen}:
+        seen |= new
+        found = gc.get_referents(*new.values())
+        # The collector leaves out keys that are strings.
+        found += (key for each in new.values() if type(each) is dict for key in each)
+    return [each for each in seen.values() if type(each) in (Trace, Step, Block) or is_large(each)]
 
 
 def is_large(value):
-    if type(value) is bytes:
-        return LONG_WORD.encode() in value
-    return type(value) is str and LONG_WORD in value
-
-
-def left_alive():
-    paths = record("good"), record("bad")
-    before = living()
-    analyse(*paths)
-    return [repr(each)[:60] for key, each in living().items() if key not in before]
+    if type(value) not in (str, bytes) or len(value) < len(LONG_WORD) or value is LONG_WORD:
+        return False
+    return (LONG_WORD.encode() if type(value) is bytes else LONG_WORD) in value
 
 
 def test_a_dropped_trace_is_freed_with_its_text():
     """In a process of its own, since walking a heap that holds every SDK takes half a minute."""
-    done = subprocess.run([sys.executable, __file__], capture_output=True, encoding="utf-8")
+    words = [sys.executable, __file__, record("good"), record("bad")]
+    done = subprocess.run(words, capture_output=True, encoding="utf-8")
     assert (done.stdout.strip(), done.stderr) == ("[]", "")
 
 
@@ -128,4 +121,5 @@ def test_text_caches_can_be_emptied():
 
 
 if __name__ == "__main__":
-    print(left_alive())
+    analyse(*sys.argv[1:])
+    print([repr(each)[:60] for each in living()])

@@ -38,8 +38,8 @@ def is_busy(app):
     return is_working or any(node.message_queue_size for node in nodes)
 
 
-async def settled(pilot):
-    """Wait until the app is idle twice in a row, or has ended. Returns the screen's text.
+async def idle(pilot):
+    """Wait until the app is idle twice in a row, or has ended.
 
     Each pause also makes the screen do its pending layout, whose messages then count as work.
     """
@@ -47,6 +47,11 @@ async def settled(pilot):
     while calm < 2 and pilot.app.is_running and pilot.app.return_code is None:
         await pilot.pause(0.001 if is_busy(pilot.app) else 0)
         calm = 0 if is_busy(pilot.app) else calm + 1
+
+
+async def settled(pilot):
+    """Wait until the app is idle. Returns the screen's text."""
+    await idle(pilot)
     return shown(pilot.app)
 
 
@@ -81,7 +86,7 @@ async def act(pilot, move):
         keys = word[1:].replace("_", " ") if word.startswith("'") else [word]
         for key in keys:
             pilot.app.simulate_key(key)
-        await settled(pilot)
+        await idle(pilot)
     return shown(pilot.app)
 
 
@@ -90,7 +95,7 @@ def screens(first, *moves, size=(80, 24)):
 
     async def drive():
         async with (first if isinstance(first, Viewer) else Viewer(first)).run_test(size=size) as pilot:
-            await settled(pilot)
+            await idle(pilot)
             return [await act(pilot, move) for move in moves]
 
     return asyncio.run(drive())

@@ -7,11 +7,13 @@ import sys
 import venv
 from pathlib import Path
 from textwrap import dedent
+from unittest.mock import patch
 
 import pytest
 from support import command
 
 from ctxtrace import load_all
+from ctxtrace.record import process
 from ctxtrace.record.launch.startup._ctxtrace_watch import LIBRARIES
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="signals and sh")
@@ -31,13 +33,35 @@ def model(traces):
     Path("model.py").write_text(MODEL)
 
 
-def run(*words, **options):
+def run_apart(*words, **options):
+    """`ctxtrace run` in a process of its own."""
     return subprocess.run([*RUN, *words], capture_output=True, text=True, timeout=60, **options)
 
 
-def app(program, *words, **options):
-    Path("app.py").write_text(dedent(program))
-    return run(sys.executable, *(words or ["app.py"]), **options)
+@pytest.fixture
+def run(capfd):
+    """`ctxtrace run` in this process, which starts sooner. It gets a new id in the lineage, as it would apart."""
+
+    def run(*words, variables=()):
+        lineage = [*process.lineage, os.urandom(6).hex()]
+        with (
+            patch.object(process, "lineage", lineage),
+            patch.dict(os.environ, variables, CTXTRACE_LINEAGE=" ".join(lineage)),
+        ):
+            done = command("run", "--", *words)
+        out, err = capfd.readouterr()
+        return subprocess.CompletedProcess(words, done.status, out + done.out, err + done.err)
+
+    return run
+
+
+@pytest.fixture
+def app(run):
+    def app(program, *words, variables=()):
+        Path("app.py").write_text(dedent(program))
+        return run(sys.executable, *(words or ["app.py"]), variables=variables)
+
+    return app
 
 
 def asked(ref=None):
@@ -66,19 +90,20 @@ def test_an_unedited_program_keeps_its_streams_arguments_and_status(words):
         print(*sys.argv[1:])
         sys.exit(7)
     """
-    done = app(program, *words, "--help", "--", "-h", input="你好\n")
+    Path("app.py").write_text(dedent(program))
+    done = run_apart(sys.executable, *words, "--help", "--", "-h", input="你好\n")
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (7, "--help -- -h\n", 1)
     assert opened_by(done) == [("app-*", ["你好", "thread"])]
 
 
-def test_pytest(monkeypatch):
+def test_pytest(run, monkeypatch):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     Path("test_it.py").write_text("from model import ask\ndef test_it(): ask('a'); assert False")
     done = run(sys.executable, "-m", "pytest", "-q", "-W", "error", "-p", "ctxtrace", "test_it.py")
     assert (done.returncode, opened_by(done)) == (1, [("pytest-*", ["a"])])
 
 
-def test_each_child_has_a_trace_wherever_it_goes(tmp_path_factory):
+def test_each_child_has_a_trace_wherever_it_goes(app, tmp_path_factory):
     Path("ctxtrace.toml").write_text("dir = 'kept'\nredact = ['secret-[0-9]+']")
     Path("child.py").write_text("from model import ask; ask('spawned')")
     done = app(f"""
@@ -99,7 +124,7 @@ def test_each_child_has_a_trace_wherever_it_goes(tmp_path_factory):
     assert "secret-42" not in str(traces)
 
 
-def test_wrappers_dumps_and_tags_inside():
+def test_wrappers_dumps_and_tags_inside(app):
     done = app("""
         from ctxtrace import dump_context, tag
         from model import ask
@@ -125,9 +150,9 @@ def test_wrappers_dumps_and_tags_inside():
         ("", {}, "model.py"),
     ],
 )
-def test_the_printed_command_opens_this_run_and_no_other(program, variables, id):
+def test_the_printed_command_opens_this_run_and_no_other(app, program, variables, id):
     app("import ctxtrace; ctxtrace.dump_context('earlier', 'a')")
-    done = app(f"import ctxtrace\n{program}\nctxtrace.dump_context({id!r}, 'b')", env=os.environ | variables)
+    done = app(f"import ctxtrace\n{program}\nctxtrace.dump_context({id!r}, 'b')", variables=variables)
     assert opened_by(done) == [(id, ["b"])]
 
 
@@ -142,15 +167,13 @@ def test_the_program_starts_as_it_would_alone(ending):
     ]
     variables = os.environ | {"PYTHONPATH": "mine"}
     alone = subprocess.run(words, capture_output=True, text=True, env=variables)
-    done = run(*words, env=variables)
-    assert (done.stdout, done.stderr.partition("ctxtrace: ")[0]) == (
-        alone.stdout,
-        alone.stderr * 2,
-    )  # ctxtrace is a Python too
+    done = run_apart(*words, env=variables)
+    assert done.stdout == alone.stdout
+    assert done.stderr.partition("ctxtrace: ")[0] == alone.stderr * 2  # ctxtrace is a Python too
     assert done.stdout.startswith("mine ")
 
 
-def test_every_hooked_library_loads_the_recorder():
+def test_every_hooked_library_loads_the_recorder(app):
     listing = "from ctxtrace.record import hooks; print(*hooks._waiting)"
     # Threads and queues matter only inside a wrapper, which has loaded the recorder.
     hooked = [
@@ -159,7 +182,7 @@ def test_every_hooked_library_loads_the_recorder():
     assert hooked and all(name.startswith(LIBRARIES) for name in hooked)
 
 
-def test_an_interpreter_without_ctxtrace_gets_one_note():
+def test_an_interpreter_without_ctxtrace_gets_one_note(run):
     venv.create("bare", symlinks=True)
     done = run("sh", "-c", "bare/bin/python -c 'print(1)'; bare/bin/python -c 'exit(3)'")
     assert (done.returncode, done.stdout) == (3, "1\n")
@@ -176,8 +199,8 @@ def test_an_interpreter_without_ctxtrace_gets_one_note():
         (["app.py"], {"CTXTRACE_DIR": "model.py/traces"}, "could not be written"),
     ],
 )
-def test_why_nothing_was_recorded(words, variables, why):
-    done = app("from model import ask; ask('a')", *words, env=os.environ | variables)
+def test_why_nothing_was_recorded(app, words, variables, why):
+    done = app("from model import ask; ask('a')", *words, variables=variables)
     assert done.returncode == 0
     assert re.search(f"ctxtrace: nothing was recorded: .*{why}.*\n$", done.stderr)
 

@@ -72,7 +72,8 @@ async def test_async(context_snapshot):
     async with context_snapshot():
         await asyncio.gather(*(asyncio.to_thread(ask, question) for question in "abc"))
 """
-    plugins = "-p", "xdist.plugin", "-p", "pytest_asyncio.plugin", "-n", "2"
+    plugins = ["-p", "xdist.plugin", "-n", "2"]
+    plugins += ["-p", "pytest_asyncio.plugin", "-o", "asyncio_default_fixture_loop_scope=function"]
     project(*plugins, "--ctxtrace-update", code=code).assert_outcomes(passed=13)
     names = {path.name.casefold() for path in project.folder.iterdir()}
     assert len(names) == 15

@@ -165,6 +165,7 @@ def test_blame_from_a_section(demo):
 
 
 def test_a_long_chinese_section_scrolls_to_its_end_and_to_a_hit():
+    ctxtrace.configure(select=["near-limit"])  # looking for constraints in each line would take seconds
     trace = recorded("\n".join(f"第 {number} 行" for number in range(5000)))
     top, lower, end, hit = screens(
         replay(trace), "", "pagedown pagedown", "enter G", "escape slash '第_3137_行 enter enter"
