@@ -1,11 +1,13 @@
-"""Looks a model up in the settings, and in the offline data of the genai-prices package."""
+"""Looks a model up in the settings, in `windows.toml`, and in the offline data of genai-prices."""
 
 import re
+import tomllib
 from functools import cache, lru_cache
+from importlib.resources import files
 from typing import TYPE_CHECKING, NamedTuple
 
 from ctxtrace import settings
-from ctxtrace.model import Step
+from ctxtrace.model import Json, Step
 from ctxtrace.patterns import lazy_pattern
 
 if TYPE_CHECKING:
@@ -61,13 +63,26 @@ def model_behind(step: Step, served: str | None = None) -> str | None:
 
 
 def _is_known(model: str) -> bool:
-    return bool(is_free(model) or overrides_of(model) or any(map(listings_of, names_of(model))))
+    if is_free(model) or overrides_of(model) or window_row(model):
+        return True
+    return any(map(listings_of, names_of(model)))
 
 
 def overrides_of(model: str) -> dict[str, float]:
     """The window and the prices that the settings give for a model. Empty if they give none."""
     models = settings.current().models or {}
     return next((models[name] for name in names_of(model) if name in models), {})
+
+
+@lru_cache(maxsize=256)
+def window_row(model: str) -> dict[str, Json]:
+    """The model's row in `windows.toml`. Empty if it has none."""
+    return next((row for row in _window_rows() if re.search(row["models"], model.lower())), {})
+
+
+@cache
+def _window_rows() -> Json:
+    return tomllib.loads(files(__package__).joinpath("windows.toml").read_text(encoding="utf-8"))["window"]
 
 
 @lru_cache(maxsize=256)

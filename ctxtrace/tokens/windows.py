@@ -1,13 +1,9 @@
 """Looks up the context windows of a model: in `windows.toml`, and then in genai-prices."""
 
-import re
-import tomllib
-from functools import cache, lru_cache
-from importlib.resources import files
+from functools import lru_cache
 from typing import NamedTuple
 
-from ctxtrace.model import Json
-from ctxtrace.tokens.catalog import is_local, listings_of, names_of
+from ctxtrace.tokens.catalog import is_local, listings_of, names_of, window_row
 
 
 class Listed(NamedTuple):
@@ -23,15 +19,9 @@ def windows_of(model: str) -> Listed | None:
     """None if the model is not listed, or if it is run locally, where whoever runs it chooses the window."""
     if is_local(model):
         return None
-    for row in _rows():
-        if re.search(row["models"], model.lower()):
-            return Listed(row["tokens"], tuple(row.get("others", ())), row.get("input_only", False))
+    if row := window_row(model):
+        return Listed(row["tokens"], tuple(row.get("others", ())), row.get("input_only", False))
     for name in names_of(model):
         if window := max((listing.model.context_window or 0 for listing in listings_of(name)), default=0):
             return Listed(window)
     return None
-
-
-@cache
-def _rows() -> Json:
-    return tomllib.loads(files(__package__).joinpath("windows.toml").read_text(encoding="utf-8"))["window"]

@@ -3,6 +3,7 @@ from hashlib import sha256
 import pytest
 from tiktoken_ext import openai_public
 
+from ctxtrace.tokens.catalog import listings_of, window_row
 from ctxtrace.tokens.count import _encoding, count, vocabulary_file
 from ctxtrace.tokens.windows import windows_of
 
@@ -33,3 +34,11 @@ def test_awkward_text_is_counted(text):
 )
 def test_windows(model, window):
     assert ((listed := windows_of(model)) and listed.tokens) == window
+
+
+@pytest.mark.parametrize(
+    "model",
+    ["gpt-4o-2024-08-06", "gpt-4o-mini", "o1", "o3-mini", "o4-mini", "claude-3-5-haiku-latest", "claude-opus-4-5"],
+)  # fmt: skip
+def test_a_common_models_row_agrees_with_genai_prices(model):
+    assert window_row(model)["tokens"] == listings_of(model)[0].model.context_window

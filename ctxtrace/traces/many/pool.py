@@ -25,9 +25,9 @@ Done = tuple[_Value, list[str]]
 
 _BYTES_PER_WORKER = 3 << 20
 """Bytes that take about as long to analyse as a worker takes to start."""
-_BATCH = 256 << 10
+_BATCH = 1 << 20
 """Bytes. Jobs are sent to a worker in batches of at least this weight."""
-_BATCHES_AHEAD = 8
+_BATCHES_AHEAD = 4
 """How many batches may be waiting for each worker."""
 _TIDY_EVERY = 8 << 20
 """Bytes of input between garbage collections."""

@@ -69,7 +69,8 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
         for leak in leaks.get(step, ()):
             _report_leak(step, leak, notes)
     for lane in lanes_of(traces):
-        _judge_stale_results(lane, notes)
+        if any(block.as_given.source is Source.TOOL_RESULTS for step in lane for block in step.entered):
+            _judge_stale_results(lane, notes)
 
 
 def _report_carried(step: Step, block: Block, origin: Step, notes: RuleResults) -> None:
