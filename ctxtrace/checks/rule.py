@@ -37,6 +37,7 @@ from typing import Generic, NamedTuple, TypeVar, cast
 
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.model import Block, Json, Source, Step, Trace
+from ctxtrace.traces.contradiction import OVERSTATED, is_overstated
 
 _Number = TypeVar("_Number", bound=float)
 _QUOTE_LENGTH = 160
@@ -181,6 +182,11 @@ class Rule:
     """
     defined_in: str = ""
     """For a team's own rule, "the settings" or its file. Empty for a built-in one."""
+    weighs_history: bool = False
+    """Whether its errors and warnings say that a context holds too much, such as a pile of old failures.
+
+    They become `unknown` where the usage shows that the agent sent far less than its log has.
+    """
 
 
 class RuleFailed(CtxtraceError):
@@ -271,6 +277,9 @@ class RuleResults:
         # A severity in the settings leaves info as info, unless the rule reports nothing else.
         if severity is not Severity.INFO or rule.gravest is Severity.INFO:
             severity = self.config.severities.get(rule.name, severity)
+        if rule.weighs_history and severity is not Severity.INFO and is_overstated(step):
+            self.unknown(step, OVERSTATED)
+            return
         if (finding := self._by_key.get(finding_key)) is None:
             if section is None:
                 section = blocks[0].name if blocks else ""

@@ -6,6 +6,9 @@ shared, or that the log is another tool's with the same keys. The usage shows al
 
 from ctxtrace.model import Lack, Source, Step, Trace
 
+OVERSTATED = "The usage shows that much of the rebuilt context was not sent."
+"""Why a rule cannot weigh a context for which `is_overstated` is true."""
+
 _FEWEST_SURPLUS = 2000
 _SURPLUS_SHARE = 0.5
 """A context is too large if it exceeds its usage by that many tokens, and by this share of the usage."""
@@ -23,13 +26,19 @@ def contradiction_in(trace: Trace) -> str | None:
     return sentence
 
 
+def is_overstated(step: Step) -> bool:
+    """Whether a step's rebuilt context is so far above its usage that much of it cannot have been sent."""
+    if step.trace.run.origin.exact:
+        return False
+    return sum(step.uncounted.values()) >= max(_FEWEST_SURPLUS, _SURPLUS_SHARE * step.total)
+
+
 def _too_large(billed: list[Step]) -> str | None:
     """A sentence on the step whose rebuilt context is furthest above its usage, if any is far."""
-    surplus = {step: sum(step.uncounted.values()) for step in billed}
-    far = [step for step in billed if surplus[step] >= max(_FEWEST_SURPLUS, _SURPLUS_SHARE * step.total)]
-    if not far:
+    surplus = {step: sum(step.uncounted.values()) for step in billed if is_overstated(step)}
+    if not surplus:
         return None
-    step = max(far, key=surplus.__getitem__)
+    step = max(surplus, key=surplus.__getitem__)
     return (
         f"The log's usage contradicts the rebuilt contexts: step {step.number} was billed for {step.total:,} "
         f"tokens, but has ~{step.total + surplus[step]:,}. The log may keep turns that were no longer sent."

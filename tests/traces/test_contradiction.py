@@ -2,7 +2,9 @@ import json
 
 import pytest
 from importers.rebuilt import saved
-from support import command
+from support import assistant, command, tool_turn, user
+
+import ctxtrace
 
 WORDS = "apple pear plum fig " * 1000  # about 4,000 tokens
 
@@ -31,6 +33,14 @@ def test_a_log_that_keeps_dropped_turns():
         said = " ".join(command(name, path).out.split())
         assert "usage contradicts" in said
         assert "provider did not count" not in said
+
+
+@pytest.mark.parametrize(("billed", "verdict"), [(4100, "warn"), (300, "unknown")])
+def test_no_alarm_comes_of_text_that_the_usage_shows_was_not_sent(billed, verdict):
+    answer = assistant("Four kinds.") | {"usage": {"prompt_tokens": billed}}
+    turns = [user("List the fruit."), *tool_turn("stock", {}, WORDS), answer]
+    trace = ctxtrace.load(saved([{"model": "gpt-4", "messages": turns}]))
+    assert ctxtrace.check(trace).verdicts["bloated-result"] == verdict
 
 
 def test_a_log_whose_texts_were_trimmed():

@@ -164,4 +164,5 @@ document or table whole is a false alarm.""",
     _judge,
     Severity.WARNING,
     [SHARE, JSON_TOKENS],
+    weighs_history=True,
 )

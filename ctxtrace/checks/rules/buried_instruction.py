@@ -163,5 +163,11 @@ def _misplaced(ranking: list[Scored], middle: float) -> Description | None:
 
 
 RULE = Rule(
-    "buried-instruction", QUESTION, EXPLANATION, _judge, Severity.WARNING, (DEPTH, MIDDLE, PROMPT, TAIL)
+    "buried-instruction",
+    QUESTION,
+    EXPLANATION,
+    _judge,
+    Severity.WARNING,
+    (DEPTH, MIDDLE, PROMPT, TAIL),
+    weighs_history=True,
 )

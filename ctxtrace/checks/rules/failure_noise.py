@@ -210,4 +210,12 @@ def _report(step: Step, pile: _Pile, severity: Severity, notes: RuleResults) -> 
     )
 
 
-RULE = Rule("failure-noise", QUESTION, EXPLANATION, _judge, Severity.WARNING, [FAILURES, SHARE, IN_A_ROW])
+RULE = Rule(
+    "failure-noise",
+    QUESTION,
+    EXPLANATION,
+    _judge,
+    Severity.WARNING,
+    [FAILURES, SHARE, IN_A_ROW],
+    weighs_history=True,
+)

@@ -155,4 +155,12 @@ def _report_all(
         report("passages", copies.first, message, evidence, is_info=not in_one_turn)
 
 
-RULE = Rule("duplicate-content", QUESTION, EXPLANATION, _judge, Severity.WARNING, [OVERLAP, RESULT])
+RULE = Rule(
+    "duplicate-content",
+    QUESTION,
+    EXPLANATION,
+    _judge,
+    Severity.WARNING,
+    [OVERLAP, RESULT],
+    weighs_history=True,
+)
