@@ -2,6 +2,7 @@
 
 import click
 
+from ctxtrace.caching import cache_scope
 from ctxtrace.cli.arguments import REF_HELP, Command, argument, flag, gate_format, option, plugins
 from ctxtrace.cli.output import Output, exit_gate
 
@@ -16,6 +17,7 @@ from ctxtrace.cli.output import Output, exit_gate
 @flag("--no-new-findings", "Fail if B has an error or a warning that A has not.")
 @gate_format
 @plugins
+@cache_scope()  # what the two sides share is masked, cut and judged once
 def command(
     a: str,
     b: str | None,
