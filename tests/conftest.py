@@ -7,6 +7,7 @@ import sys
 from collections import ChainMap
 from functools import partial
 from pathlib import Path
+from tempfile import mkdtemp
 
 import certifi
 import pytest
@@ -44,6 +45,12 @@ def _one_certificate(tmp_path_factory):
         for name in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "AWS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"):
             patch.setenv(name, str(path))
         yield
+
+
+@pytest.fixture
+def tmp_path(request, tmp_path_factory):
+    """A new folder. pytest's own fixture also replaces a symbolic link, which can take longer than a test."""
+    return Path(mkdtemp(prefix=f"{request.node.originalname[:24]}-", dir=tmp_path_factory.getbasetemp()))
 
 
 @pytest.fixture(autouse=True)
