@@ -4,13 +4,7 @@ import sys
 
 import click
 
-from ctxtrace.cli.arguments import (
-    REF_HELP,
-    Command,
-    argument,
-    steps_up_to,
-    text_or_json,
-)
+from ctxtrace.cli.arguments import REF_HELP, Command, argument, steps_up_to, text_or_json
 from ctxtrace.cli.output import Output, note
 
 

@@ -5,16 +5,7 @@ from collections.abc import Sequence
 import click
 
 from ctxtrace import settings
-from ctxtrace.cli.arguments import (
-    REF_HELP,
-    Command,
-    argument,
-    choice,
-    flag,
-    gate_format,
-    option,
-    plugins,
-)
+from ctxtrace.cli.arguments import REF_HELP, Command, argument, choice, flag, gate_format, option, plugins
 from ctxtrace.cli.filters import filters, none_left, run_filter
 from ctxtrace.cli.output import Output, exit_gate
 from ctxtrace.errors import CtxtraceError

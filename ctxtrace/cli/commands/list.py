@@ -5,12 +5,7 @@ from itertools import chain, islice
 
 import click
 
-from ctxtrace.cli.arguments import (
-    Command,
-    argument,
-    flag,
-    text_or_json,
-)
+from ctxtrace.cli.arguments import Command, argument, flag, text_or_json
 from ctxtrace.cli.filters import filters, none_left, run_filter
 from ctxtrace.cli.output import Output, note
 from ctxtrace.errors import CtxtraceError

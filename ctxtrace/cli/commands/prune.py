@@ -4,13 +4,7 @@ import sys
 
 import click
 
-from ctxtrace.cli.arguments import (
-    Command,
-    argument,
-    flag,
-    option,
-    text_or_json,
-)
+from ctxtrace.cli.arguments import Command, argument, flag, option, text_or_json
 from ctxtrace.cli.output import Output
 from ctxtrace.cli.quantities import parse_age, parse_size
 from ctxtrace.errors import CtxtraceError

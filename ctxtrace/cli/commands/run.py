@@ -4,10 +4,7 @@ from contextlib import suppress
 
 import click
 
-from ctxtrace.cli.arguments import (
-    Command,
-    argument,
-)
+from ctxtrace.cli.arguments import Command, argument
 from ctxtrace.cli.output import note, warnings_as_notes
 
 

@@ -5,14 +5,7 @@ import sys
 
 import click
 
-from ctxtrace.cli.arguments import (
-    REF_HELP,
-    Command,
-    argument,
-    flag,
-    option,
-    text_or_json,
-)
+from ctxtrace.cli.arguments import REF_HELP, Command, argument, flag, option, text_or_json
 from ctxtrace.cli.filters import filters, none_left, run_filter
 from ctxtrace.cli.output import Output, note
 from ctxtrace.errors import CtxtraceError

@@ -4,10 +4,7 @@ from pathlib import Path
 
 import click
 
-from ctxtrace.cli.arguments import (
-    Command,
-    argument,
-)
+from ctxtrace.cli.arguments import Command, argument
 from ctxtrace.cli.output import note
 from ctxtrace.errors import CtxtraceError
 

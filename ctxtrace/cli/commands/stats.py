@@ -2,13 +2,7 @@
 
 import click
 
-from ctxtrace.cli.arguments import (
-    Command,
-    argument,
-    option,
-    plugins,
-    text_or_json,
-)
+from ctxtrace.cli.arguments import Command, argument, option, plugins, text_or_json
 from ctxtrace.cli.filters import filters, none_left, run_filter
 from ctxtrace.cli.output import Output, note, wipe_progress
 

@@ -4,13 +4,7 @@ import sys
 
 import click
 
-from ctxtrace.cli.arguments import (
-    Command,
-    flag,
-    option,
-    optional_ref,
-    text_or_json,
-)
+from ctxtrace.cli.arguments import Command, flag, option, optional_ref, text_or_json
 from ctxtrace.cli.output import Output
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ctxtrace.analysis.metrics.cache_misses import misses_in
 from ctxtrace.analysis.metrics.cost import bill_at
 from ctxtrace.analysis.metrics.window import window_at
-from ctxtrace.checks import check_together
+from ctxtrace.checks import check
 from ctxtrace.checks.identity import is_alarm
 from ctxtrace.model import TEXTLESS, Json, Source, Trace
 from ctxtrace.traces.many.read import Place
@@ -131,7 +131,7 @@ def figures_of(trace: Trace) -> Figures:
     for step, miss in misses_in(trace).items():
         figures.misses_by_lane[step.lane].count(miss.tokens, miss.cost)
         figures.misses_by_cause[miss.cause].count(miss.tokens, miss.cost)
-    health = check_together([trace])[0]
+    health = check(trace)
     figures.findings.update(finding.rule for finding in health.findings)
     figures.flagged.update({finding.rule for finding in health.findings if is_alarm(finding)})
     figures.accepted.update(finding.rule for finding in health.accepted)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ctxtrace.checks import check_together
+from ctxtrace.checks import check
 from ctxtrace.client.behaviour import Behaviour
 from ctxtrace.model import Block, Source, Step
 from ctxtrace.text.folding import fold
@@ -45,7 +45,7 @@ def is_request(suspect: Suspect) -> bool:
 
 def _found_by_checks(suspects: Sequence[Suspect], step: Step) -> list[Suspect]:
     """The suspects that a finding at this step quotes, or that are in a section that it names."""
-    findings = check_together([step.trace])[0].findings_at([step])
+    findings = check(step.trace).findings_at([step])
     blocks = {block for finding in findings for block in finding.blocks}
     quotes = {quote for finding in findings for quote in finding.quotes}
     quotes |= {each.label for finding in findings for each in finding.identities.values() if each.label}
