@@ -1,14 +1,14 @@
 """Caches that do not keep a trace, or its text, alive after the work on it is done.
 
-A module-level `lru_cache` holds its arguments and results for as long as the process runs. Use these two
-decorators instead, or `Trace.cache` for a result that should last as long as its trace.
+A module-level `lru_cache` holds its arguments and results for as long as the process runs. Use one of the
+three decorators here instead.
 """
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import lru_cache, wraps
-from typing import Any, AnyStr, TypeVar
+from typing import Any, AnyStr, TypeVar, cast
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
 _Result = TypeVar("_Result")
@@ -54,6 +54,22 @@ def scoped_cache(maxsize: int) -> Callable[[_Function], _Function]:
         return cached
 
     return decorate
+
+
+def trace_cache(function: _Function) -> _Function:
+    """Keeps a function's results in its first argument, a `Trace`, so that they last as long as the trace.
+
+    The function must be called with positional arguments only.
+    """
+
+    @wraps(function)
+    def cached(trace: Any, *arguments: object) -> object:
+        key = function, arguments
+        if key not in trace.cache:
+            trace.cache[key] = function(trace, *arguments)
+        return trace.cache[key]
+
+    return cast("_Function", cached)
 
 
 def text_cache(maxsize: int) -> Callable[[Callable[[AnyStr], _Result]], Callable[[AnyStr], _Result]]:

@@ -550,7 +550,7 @@ class Trace:
     unfound_tags: list[Tag]
     """The tags whose text is in no context."""
     cache: dict[object, Any] = field(default_factory=dict, init=False)
-    """Results that were worked out about this trace. They are kept here so that they are freed with it."""
+    """The results of `trace_cache` functions. They are kept here so that they are freed with the trace."""
 
     def __repr__(self) -> str:
         return f"<Trace {self.id!r} steps={len(self.steps)}>"

@@ -2,8 +2,10 @@
 
 from enum import Enum, auto
 
-from ctxtrace.model import Step
+from ctxtrace.caching import trace_cache
+from ctxtrace.model import Step, Trace
 from ctxtrace.providers.failures import names_another_cause
+from ctxtrace.values.grouping import grouped
 
 
 class Acceptance(Enum):
@@ -36,15 +38,14 @@ def was_answered(step: Step) -> bool:
 
 def _was_accepted_later(step: Step) -> bool:
     """Whether the same request was sent again and answered. A fingerprint leaves out ids and settings."""
-    cache = step.trace.cache
-    if _was_accepted_later not in cache:
-        answered: dict[str, list[Step]] = {}
-        for each in filter(was_answered, step.trace.steps):
-            answered.setdefault(each.fingerprint, []).append(each)
-        cache[_was_accepted_later] = answered
     return any(
         later.number > step.number
         and (later.model, later.call.frame) == (step.model, step.call.frame)
         and [piece.value for piece in later.call.pieces] == [piece.value for piece in step.call.pieces]
-        for later in cache[_was_accepted_later].get(step.fingerprint, ())
+        for later in _answered_by_fingerprint(step.trace).get(step.fingerprint, ())
     )
+
+
+@trace_cache
+def _answered_by_fingerprint(trace: Trace) -> dict[str, list[Step]]:
+    return grouped((step.fingerprint, step) for step in trace.steps if was_answered(step))

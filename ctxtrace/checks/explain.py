@@ -3,7 +3,7 @@
 from ctxtrace.analysis.tracking.constraints import Constraints, lanes_with
 from ctxtrace.analysis.tracking.goals import Goals
 from ctxtrace.analysis.tracking.history import History
-from ctxtrace.caching import cache_scope
+from ctxtrace.caching import cache_scope, trace_cache
 from ctxtrace.checks import Health, is_readable
 from ctxtrace.model import Trace
 
@@ -13,12 +13,10 @@ def histories_of(health: Health) -> list[History]:
 
     The rules track in the same way, but do not list the constraints that never change.
     """
-    trace, constraints = health.trace, tuple(health.config.constraints)
-    if (histories_of, constraints) not in trace.cache:
-        trace.cache[histories_of, constraints] = _follow(trace, constraints)
-    return list(trace.cache[histories_of, constraints])
+    return list(_follow(health.trace, tuple(health.config.constraints)))
 
 
+@trace_cache
 @cache_scope()
 def _follow(trace: Trace, constraints: tuple[str, ...]) -> list[History]:
     if not is_readable(trace):

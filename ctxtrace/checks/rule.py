@@ -35,6 +35,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Generic, NamedTuple, TypeVar, cast
 
+from ctxtrace.caching import trace_cache
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.model import Block, Json, Source, Step, Trace
 from ctxtrace.traces.contradiction import OVERSTATED, is_overstated
@@ -304,9 +305,12 @@ def _shortened(quote: str) -> str:
 def lanes_of(traces: Sequence[Trace]) -> Iterator[list[Step]]:
     """The steps of every lane of every trace."""
     for trace in traces:
-        if lanes_of not in trace.cache:  # every rule asks
-            trace.cache[lanes_of] = list(trace.lanes.values())
-        yield from trace.cache[lanes_of]
+        yield from _lanes_in(trace)
+
+
+@trace_cache  # every rule asks
+def _lanes_in(trace: Trace) -> list[list[Step]]:
+    return list(trace.lanes.values())
 
 
 def excerpt(text: str, length: int = 160, *, end: bool = False) -> str:

@@ -4,6 +4,7 @@ An importer cannot know that an agent dropped turns without logging it, that a f
 shared, or that the log is another tool's with the same keys. The usage shows all three.
 """
 
+from ctxtrace.caching import trace_cache
 from ctxtrace.model import Lack, Source, Step, Trace
 
 OVERSTATED = "The usage shows that much of the rebuilt context was not sent."
@@ -17,13 +18,11 @@ _MISSING_RATIO = 2
 """It is too small if `unseen` has grown by that many tokens, and this many times as much as the rest."""
 
 
+@trace_cache
 def contradiction_in(trace: Trace) -> str | None:
     """A sentence on where the log's usage contradicts its rebuilt contexts. None if it does not."""
-    if contradiction_in not in trace.cache:
-        billed = [] if trace.run.origin.exact else [step for step in trace.steps if step.answer.usage]
-        trace.cache[contradiction_in] = _too_large(billed) or _too_small(billed)
-    sentence: str | None = trace.cache[contradiction_in]
-    return sentence
+    billed = [] if trace.run.origin.exact else [step for step in trace.steps if step.answer.usage]
+    return _too_large(billed) or _too_small(billed)
 
 
 def is_overstated(step: Step) -> bool:

@@ -7,6 +7,7 @@ from ctxtrace.analysis.events import Kind, events_at
 from ctxtrace.analysis.metrics.cache import SHORTEST_CACHED, Break, reuse_at
 from ctxtrace.analysis.metrics.cache_lifetime import is_claude, lifetime_after, pause_before
 from ctxtrace.analysis.metrics.cost import bill_at
+from ctxtrace.caching import trace_cache
 from ctxtrace.model import Source, Step, Trace, Usage
 
 
@@ -33,15 +34,13 @@ class Miss(NamedTuple):
     """The seconds since the previous step, if the trace has times."""
 
 
+@trace_cache
 def misses_in(trace: Trace) -> dict[Step, Miss]:
     """The cache miss of each step that has one. It takes reported usage, at that step and the one before."""
-    if misses_in not in trace.cache:
-        usages = ((step.model, step.answer.usage) for step in trace.steps)
-        caching = {model for model, usage in usages if usage and (usage.cached or usage.cache_written)}
-        misses = ((step, _miss_at(step, caching)) for step in trace.steps)
-        trace.cache[misses_in] = {step: miss for step, miss in misses if miss}
-    found: dict[Step, Miss] = trace.cache[misses_in]
-    return found
+    usages = ((step.model, step.answer.usage) for step in trace.steps)
+    caching = {model for model, usage in usages if usage and (usage.cached or usage.cache_written)}
+    misses = ((step, _miss_at(step, caching)) for step in trace.steps)
+    return {step: miss for step, miss in misses if miss}
 
 
 def _miss_at(step: Step, caching: set[str | None]) -> Miss | None:

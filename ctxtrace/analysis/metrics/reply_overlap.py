@@ -7,6 +7,7 @@ from functools import cache
 from itertools import chain
 from typing import NamedTuple
 
+from ctxtrace.caching import trace_cache
 from ctxtrace.model import SETUP, Block, Source, Step, Trace
 from ctxtrace.patterns import lazy_pattern
 from ctxtrace.sections.passages import labels_of
@@ -52,12 +53,10 @@ class Tally(NamedTuple):
     untouched: dict[Block, int]
 
 
+@trace_cache
 def overlaps(trace: Trace) -> dict[Step, dict[int, Overlap]]:
     """For each step whose reply is known, the keys of the blocks that the reply overlaps."""
-    if overlaps not in trace.cache:
-        trace.cache[overlaps] = dict(chain.from_iterable(map(_overlaps_in, trace.lanes.values())))
-    by_step: dict[Step, dict[int, Overlap]] = trace.cache[overlaps]
-    return by_step
+    return dict(chain.from_iterable(map(_overlaps_in, trace.lanes.values())))
 
 
 def tally(lane: Sequence[Step], source: Source) -> Tally:

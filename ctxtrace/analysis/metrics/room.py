@@ -6,7 +6,8 @@ A context that nears its window needs nobody's attention if something makes room
 from collections.abc import Sequence
 
 from ctxtrace.analysis.events import Kind, events_at
-from ctxtrace.model import Step
+from ctxtrace.caching import trace_cache
+from ctxtrace.model import Step, Trace
 
 _COMPACTING_AGENTS = {
     "claude-code": "Claude Code",
@@ -28,12 +29,14 @@ def known_keeper(step: Step) -> str | None:
     """A sentence that says who is known to make room when the window fills. None if nobody is."""
     if step.parameters.makes_room:
         return "The request asks the server to make room."
-    run, cache = step.trace.run, step.trace.cache
-    if known_keeper not in cache:
-        names = run.origin.format, str(run.meta.get("agent"))
-        cache[known_keeper] = next(filter(None, map(_COMPACTING_AGENTS.get, names)), None)
-    agent = cache[known_keeper]
+    agent = _compacting_agent(step.trace)
     return f"{agent} compacts by itself." if agent else None
+
+
+@trace_cache  # `meta` is gathered from every call
+def _compacting_agent(trace: Trace) -> str | None:
+    run = trace.run
+    return _COMPACTING_AGENTS.get(run.origin.format) or _COMPACTING_AGENTS.get(str(run.meta.get("agent")))
 
 
 def reliefs_in(lane: Sequence[Step]) -> dict[Step, str]:

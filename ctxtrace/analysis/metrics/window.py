@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from ctxtrace.model import Source, Step
+from ctxtrace.caching import trace_cache
+from ctxtrace.model import Source, Step, Trace
 from ctxtrace.providers.blocks import SERVER_SUMMARY
 from ctxtrace.providers.refusals import stated_limit
 from ctxtrace.tokens.catalog import model_behind, overrides_of
@@ -46,21 +47,20 @@ def window_for(step: Step) -> Window | None:
         return None
     if override := overrides_of(model).get("window"):
         return Window(int(override))
-    cache, key = step.trace.cache, (window_for, model)
-    if key not in cache:
-        cache[key] = _by_evidence(model, [one for one in step.trace.steps if model_behind(one) == model])
-    window: Window | None = cache[key]
+    window = _by_evidence(step.trace, model)
     # A call that was billed for more than every known window had a larger one, of unknown size.
     return None if window and step.answer.usage and step.total > window.tokens else window
 
 
-def _by_evidence(model: str, steps: list[Step]) -> Window | None:
-    """The window that fits what happened at these steps, which all went to the model.
+@trace_cache
+def _by_evidence(trace: Trace, model: str) -> Window | None:
+    """The window that fits what happened at the trace's steps that went to the model.
 
     A refusal that names the limit settles it. A billed input rules out any smaller window. Of those that
     remain, it is the one that a reply filled. Failing that, a smaller one is assumed if the run compacted
     itself close to it, and else the usual one.
     """
+    steps = [step for step in trace.steps if model_behind(step) == model]
     listed = windows_of(model)
     input_only = bool(listed and listed.input_only)
     if limit := next(filter(None, (stated_limit(step.answer) for step in steps)), None):

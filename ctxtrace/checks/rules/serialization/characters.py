@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from ctxtrace.analysis.tool_results import is_relayed
+from ctxtrace.caching import trace_cache
 from ctxtrace.checks.rules.serialization.detect import FENCED, Kind, Mangled
 from ctxtrace.model import Block, Source, Step, Trace
 from ctxtrace.patterns import lazy_pattern
@@ -73,15 +74,14 @@ def damaged(block: Block, step: Step) -> Iterator[Mangled]:
         yield escaped
 
 
+@trace_cache
 def _is_log_garbled(trace: Trace) -> bool:
     """Whether the log itself was saved in a wrong encoding, so that the model never saw the damage.
 
     Then even the arrows are garbled that the harness put after line numbers, once it had decoded the file.
     """
-    if _is_log_garbled not in trace.cache:
-        blocks = () if trace.run.origin.exact else (block for step in trace.steps for block in step.entered)
-        trace.cache[_is_log_garbled] = any(re.match(r" *\d+â†’", block.text) for block in blocks)
-    return bool(trace.cache[_is_log_garbled])
+    blocks = () if trace.run.origin.exact else (block for step in trace.steps for block in step.entered)
+    return any(re.match(r" *\d+â†’", block.text) for block in blocks)
 
 
 def _is_meant(block: Block) -> bool:
