@@ -13,6 +13,8 @@ EVERY_TIME = compile_cues(
     "每[次回当天周] 每隔 以后(?!再) 今后 从现在[起开] 始终 永远 一律 任何时候 绝对不 严禁",
 )
 """Wording for every occasion: "always", "before each", "every command you run", "以后"."""
+_SCHEDULE = compile_cues(r"(?:each|every)_(?:time(?!_you)|\d+|hour|day|week|morning)", "每[天周隔]")
+"""Those of them that mostly say how often something that is being built is to run: "every morning"."""
 OF_A_KIND = compile_cues(
     r"only each every\w* any\w* all(?!_the) things (?:before|after)_(?:\w+ing|you)", "每 所有 全部"
 )
@@ -66,6 +68,11 @@ _LASTS = compile_cues(
     r"not never \w+n't no only stay remain keep each every\w* all any\w*", "[不别勿只每都] 保持 所有"
 )
 """A word that makes a demand last beyond one act."""
+
+
+def is_for_good(sentence: str) -> bool:
+    """Whether a sentence says outright that it lasts: "always", "from now on", "before each commit"."""
+    return bool(EVERY_TIME.search(_SCHEDULE.sub("", fold(sentence))))
 
 
 def points_at_something(sentence: str) -> bool:

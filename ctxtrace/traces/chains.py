@@ -2,7 +2,7 @@
 
 1. Score the pairs of steps that share some conversation and look like one agent's (see `same_agent`).
 2. Link the best pairs first. A step that rewinds the conversation starts a new chain.
-3. Take side questions out of the chains.
+3. Take side questions, and bare calls for a title or the like, out of the chains.
 """
 
 from collections import defaultdict
@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from ctxtrace.model import CONVERSATION, Prefix, Source, Step
+from ctxtrace.text.folding import compile_cues, fold
 from ctxtrace.traces.same_agent import AgentMatch, AgentProfile, AgentProfiles, Team
 from ctxtrace.traces.strangers import Owners, are_strangers, conversation_of
 
@@ -22,6 +23,14 @@ _STEPS_PER_ENDING = 16
 """Of the steps that ended with one block, how many of the latest are scored."""
 _SHORT_CONVERSATION = 6
 """Up to so many blocks, two people's conversations may be the same word for word."""
+_FROM_OUTSIDE = compile_cues(
+    r"""(?:this|the|our)_(?:\w+_)?(?:conversation|chat|dialog(?:ue)?|exchange|transcript|discussion|assistant)
+    the_(?:above|user) (?:last|latest|previous|above)_(?:answer|reply|response|question|message)s?
+    follow-?up_questions you_are_an? json""",
+    """对话 聊天 会话 以上 上述 用户的 助手的 追问 你是一?[个位名]
+    (?:最后|上一)[的条个]+(?:回[答复]|问题|消息)""",
+)
+"""Words that a program uses of a conversation, and a speaker seldom does: "this chat", "the user"."""
 
 
 @dataclass(eq=False, slots=True)
@@ -45,6 +54,11 @@ class Node:
     is_fork: bool = False
     """The step must start a new lane."""
 
+    @property
+    def is_named(self) -> bool:
+        """Whether the call itself names its agent. A wrapper's name may be that of a whole team."""
+        return bool(self.step.call.options.agent)
+
 
 Chain = list[Node]
 
@@ -65,7 +79,8 @@ def link_chains(steps: Sequence[Step], team: Team) -> list[Chain]:
         else:
             earlier.after, later.before = later, earlier
     for node in nodes:
-        _unlink_if_side_question(node)
+        if _is_side_question(node) or _is_about_conversation(node):
+            _unlink(node)
     return [_chain_from(node) for node in nodes if node.before is None]
 
 
@@ -173,10 +188,10 @@ def _score(
     """The evidence that the later step continues the earlier, most important first. None if it cannot."""
     same_name = earlier.agent == later.agent
     # A name that was given on the call itself, not on a wrapper, need not be repeated on the next call.
-    inherits_name = not later.agent and earlier.step.call.options.agent
+    inherits_name = not later.agent and earlier.is_named
     if not (same_name or inherits_name):
         return None
-    match = team.match(earlier.profile, later.profile, same_name=bool(same_name and later.agent))
+    match = team.match(earlier.profile, later.profile, same_name=same_name and later.is_named)
     keeps_newest = earlier.newest in later_keys
     if not match or not (keeps_newest or _has_history(later.step)):
         return None
@@ -240,22 +255,44 @@ def _is_rewind(earlier: Node, later: Node, last_keys: set[int]) -> bool:
     return is_real_history and _adds_only_requests(later, common)
 
 
-def _unlink_if_side_question(node: Node) -> None:
-    """Takes a step out of its chain if the conversation goes on without its request and its reply.
+def _is_side_question(node: Node) -> bool:
+    """Whether the conversation goes on without the step's request and its reply.
 
     For example, the second of `A`, `A a "Guess my next request."` and `A a B`.
     """
     before, after = node.before, node.after
     if not (before and after) or node.thread:
-        return
+        return False
     if not node.step.blocks[-1].is_request or node.keys[-1] in after.keys:
-        return
+        return False
     after_keys = set(after.keys)
     skips_only_this = after_keys.issuperset(before.keys) and not _reply_is_in(node, after_keys)
     asks_something_new = after.step.blocks[-1].is_request and after.keys[-1] not in node.keys
-    if skips_only_this and (node.step.answer.blocks or asks_something_new):
-        before.after, after.before, node.before, node.after = after, before, None, None
-        node.is_fork = True
+    return skips_only_this and bool(node.step.answer.blocks or asks_something_new)
+
+
+def _is_about_conversation(node: Node) -> bool:
+    """Whether the step hands the conversation to a bare model, as for a title, a summary or a grade.
+
+    It has none of the agent's prompt and tools. Its request looks at the talk from outside, and is no turn of
+    the step before or after.
+    """
+    before, after = node.before, node.after
+    if not (before and before.profile.length) or node.profile.length or node.thread:
+        return False
+    last = node.step.blocks[-1]
+    if not last.is_request or last.key in before.keys or (after and last.key in after.keys):
+        return False
+    return node.profile.tools.isdisjoint(before.profile.tools) and bool(_FROM_OUTSIDE.search(fold(last.text)))
+
+
+def _unlink(node: Node) -> None:
+    """Takes a step out of its chain, so that it starts a lane of its own."""
+    if node.before:
+        node.before.after = node.after
+    if node.after:
+        node.after.before = node.before
+    node.before, node.after, node.is_fork = None, None, True
 
 
 def _chain_from(head: Node) -> Chain:

@@ -7,9 +7,9 @@ the agent's prompt and tools.
 from collections.abc import Sequence
 from functools import cached_property
 
-from ctxtrace.model import Step
+from ctxtrace.model import Source, Step
 from ctxtrace.traces.origins import Origins
-from ctxtrace.traces.same_agent import AgentProfiles, Team
+from ctxtrace.traces.same_agent import AgentMatch, AgentProfiles, Team
 
 
 class Peers:
@@ -29,6 +29,30 @@ class Peers:
             return False  # Nothing tells bare single calls from side calls.
         ends = map(self._profiles.of, (of[0], of[-1]))
         return any(self._team.is_same_job(own, profile) for own in ends) and not self._is_errand(lane)
+
+    def meant_for(self, constraint: str, own: Sequence[Step]) -> Sequence[Step]:
+        """A lane of the agent that a constraint binds, if it was declared for the agent of `own`.
+
+        One list may hold a whole team's constraints. So one that `own` never quotes, and another agent's
+        prompt does, is that agent's.
+        """
+        if any(constraint in block.text for step in own for block in step.entered):
+            return own
+        profile = self._profiles.of(own[0])
+        for prompt, lane in self._prompts.items():
+            if constraint in prompt:
+                other = self._profiles.of(lane[0])
+                if other.tools != profile.tools or self._team.match(profile, other) is not AgentMatch.CLOSE:
+                    return lane
+        return own
+
+    @cached_property
+    def _prompts(self) -> dict[str, Sequence[Step]]:
+        """Each system prompt that a lane opens with, and one such lane."""
+        return {
+            "\n".join(block.text for block in lane[0].blocks if block.source is Source.SYSTEM): lane
+            for lane in self._lanes
+        }
 
     def _is_errand(self, lane: Sequence[Step]) -> bool:
         """Whether the lane is a subagent's, or a side question."""

@@ -13,6 +13,7 @@ One agent's unrelated single calls share a lane, so that a pipeline's calls can 
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from heapq import heappop, heappush
 
 from ctxtrace.model import Prefix, Source, Step
@@ -149,11 +150,11 @@ class _Joiner:
         return not index or self._busy[index - 1] <= lane[-1].step.number
 
     def _is_same_agent(self, tail: Node, head: Node, least: AgentMatch = AgentMatch.CLOSE) -> bool:
-        """Whether two steps have the same `agent=` name or, if neither has one, matching profiles."""
+        """Whether two steps have the same `agent=` and, unless the call itself gave it, matching profiles."""
         held = tail.step.parameters.conversation, head.step.parameters.conversation
         if tail.agent != head.agent or (all(held) and held[0] != held[1]):
             return False
-        return bool(head.agent) or self._team.match(tail.profile, head.profile) >= least
+        return head.is_named or self._team.match(tail.profile, head.profile) >= least
 
     def _after_compaction(self, head: Node, lanes: list[Chain]) -> Chain | None:
         """The lane that a summary is of. It may have lost everything, so few lanes need no evidence."""
@@ -250,12 +251,15 @@ def _misses_declared(step: Step, earlier: Step, is_crowd: bool) -> bool:
     """Whether a goal or constraint that was declared for the earlier step still holds, and this one lacks it.
 
     The application then says that the two are one job, and the rules must see the loss. In a crowd it may
-    be declared for all users, so it counts only if it stood in the earlier step's conversation.
+    be declared for all users, so it counts only if it stood in the earlier step's conversation. A wrapper
+    that has ended says nothing about the next job.
     """
     options = ("task", "goal", "constraints")
     if any(step.call.declared(each) not in (None, earlier.call.declared(each)) for each in options):
         return False
-    statements = filter(None, [earlier.call.declared("goal"), *(earlier.call.declared("constraints") or ())])
+    call = earlier.call
+    call = replace(call, wrappers={id: own for id, own in call.wrappers.items() if id in step.call.wrappers})
+    statements = filter(None, [call.declared("goal"), *(call.declared("constraints") or ())])
     if is_crowd:
         turns = conversation_of(earlier)
         statements = filter(lambda text: any(text in block.text for block in turns), statements)

@@ -16,7 +16,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
-from ctxtrace.model import SETUP, Block, Source, Step
+from ctxtrace.caching import scoped_cache
+from ctxtrace.model import CONVERSATION, SETUP, Block, Source, Step
 from ctxtrace.names import source_named
 from ctxtrace.patterns import lazy_pattern
 
@@ -163,7 +164,7 @@ class Team:
         own = _own_sentences(one, other), _own_sentences(other, one)
         if not all(own):
             return False
-        states_roles = all(any(map(_ROLE.match, sentences)) for sentences in own)
+        states_roles = all(any(map(states_role, sentences)) for sentences in own)
         gives_orders = all(any(map(_ORDER.search, sentences)) for sentences in own)
         take_turns = frozenset((one, other)) in self._alternating
         if take_turns and (states_roles or (gives_orders and not _is_reworded(*own))):
@@ -197,6 +198,37 @@ def match_agents(earlier: AgentProfile, later: AgentProfile) -> AgentMatch:
     return AgentMatch.LOOSE if prompts_overlap or (earlier.tools and same_tools) else AgentMatch.NONE
 
 
+@scoped_cache(maxsize=1)
+def may_be_another_agent(step: Step) -> bool:
+    """Whether a step's prompt gives reason to doubt that the previous step's agent made it.
+
+    They share a lane because their calls have one name, or because they have the same tools. What the new
+    prompt lacks is then no certain loss.
+    """
+    if not step.previous or step.appended is not None:
+        return False
+    earlier, later = map(AgentProfiles().of, (step.previous, step))
+    if earlier.sentences == later.sentences:
+        return False
+    team, conversation = Team(), [block for block in step.blocks if block.source in CONVERSATION]
+    team.observe(earlier, ())
+    team.observe(later, conversation)
+    match = team.match(earlier, later)
+    if match is not AgentMatch.LOOSE:
+        return match is AgentMatch.NONE
+    if later.length:
+        own = _own_sentences(later, earlier)
+        has_own_job = any(map(states_role, own)) and sum(bool(_ORDER.search(each)) for each in own) > 1
+        return has_own_job and earlier.sentences.isdisjoint(later.sentences)
+    entered = set(step.entered)
+    return all(block.is_request and block in entered for block in conversation)
+
+
+def states_role(sentence: str) -> bool:
+    """Whether a sentence of a prompt gives the model a role: "You are the billing agent"."""
+    return bool(_ROLE.match(sentence))
+
+
 def _have_similar_tools(one: AgentProfile, other: AgentProfile) -> bool:
     """Whether over half of all the tools' names are in both profiles, or neither has any."""
     return one.tools == other.tools or 2 * len(one.tools & other.tools) > len(one.tools | other.tools)
@@ -204,6 +236,8 @@ def _have_similar_tools(one: AgentProfile, other: AgentProfile) -> bool:
 
 def _is_successor(profile: AgentProfile, giver: AgentProfile) -> bool:
     """Whether a prompt is another agent's. One that only adds "Answer now" and has no tools is not."""
+    if not profile.length:  # an agent may have tools and no prompt
+        return bool(giver.length and profile.tools)
     return bool(_own_sentences(profile, giver) and (profile.tools or _own_sentences(giver, profile)))
 
 

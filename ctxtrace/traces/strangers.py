@@ -113,7 +113,10 @@ def _calls_with_ids(blocks: list[Block]) -> set[tuple[int, str]]:
 
 
 def is_other_user(step: Step, other: Step) -> bool:
-    """Whether both steps have a user's profile, and neither profile is the other with more added."""
+    """Whether the steps have different users' ids, or profiles of which neither is the other with more."""
+    ids = step.parameters.owner, other.parameters.owner
+    if all(ids) and ids[0] != ids[1]:
+        return True
     one, two = _profile_lines(step), _profile_lines(other)
     return not (one <= two or two <= one)
 

@@ -168,7 +168,7 @@ class _Evidence:
     def _is_summary(self, arrival: Arrival) -> bool:
         if arrival.block.unstored:
             return self._is_unstored_summary(arrival)
-        if self._is_misplaced_reply(arrival.block):
+        if self._is_misplaced_reply(arrival.block) or self._is_touched_up(arrival.block):
             return False
         if self._is_summarisers_reply(arrival.block):
             return True
@@ -189,6 +189,16 @@ class _Evidence:
             return True
         is_instruction = words.is_addressed and arrival.block.role != "assistant"
         return self._share(words) >= _RESTATING_SHARE and not (is_instruction or self._was_retrieved(words))
+
+    def _is_touched_up(self, block: Block) -> bool:
+        """Whether a message is an old one with a line or two changed, and so no summary however it reads."""
+        lines = set(block.text.splitlines())
+        for old in self._change.gone:
+            if old.role == block.role and not self._is_held(old):
+                kept = sum(len(line) for line in lines.intersection(old.text.splitlines()))
+                if kept >= _COPIED_SHARE * max(len(old.text), len(block.text)):
+                    return True
+        return False
 
     def _is_summarisers_reply(self, block: Block) -> bool:
         """Whether a block is the reply of a call in between, which was shown the request that left."""

@@ -7,6 +7,7 @@ from itertools import chain
 from ctxtrace.analysis.tracking.conversations import new_requests, openings_of
 from ctxtrace.analysis.tracking.history import History, Observation, Status, Tracker
 from ctxtrace.analysis.tracking.infer_constraints import Inference, Inferred, among_siblings, constraints_in
+from ctxtrace.analysis.tracking.left_out import has_full_summary, still_stands
 from ctxtrace.analysis.tracking.locate import Locator
 from ctxtrace.analysis.tracking.user_words import user_words
 from ctxtrace.matcher.lexical.constraint import Constraint
@@ -20,11 +21,15 @@ _MIN_SHARE_TO_SET = 0.6
 
 
 def lanes_with(trace: Trace, constraints: Sequence[str]) -> Iterator[tuple[list[Step], Sequence[str]]]:
-    """Each lane, with the constraints from the settings that apply to it. Only the main agent's get any."""
+    """Each lane, with the constraints from the settings that apply to it.
+
+    They bind the main agent, except for one that stands only in another agent's prompt.
+    """
     lanes = list(trace.lanes.values())
     peers = Peers(lanes)
+    bound = {text: peers.meant_for(text, lanes[0]) for text in constraints if lanes}
     for lane in lanes:
-        yield lane, constraints if constraints and peers.is_peer(lane, of=lanes[0]) else ()
+        yield lane, [text for text, own in bound.items() if peers.is_peer(lane, of=own)]
 
 
 class Declared:
@@ -34,7 +39,7 @@ class Declared:
         self._from_settings = dict.fromkeys(settings, "settings")
         self.openings = openings_of(lane)
         """The first step of each conversation in the lane."""
-        self._requests: list[tuple[int, Block]] = []
+        self.requests: list[tuple[int, Block]] = []
         """The user's requests in the present conversation, each after its step number."""
         self.new_requests: list[Block] = []
         """The requests, and the results that the user typed into, that are new at the latest step."""
@@ -53,8 +58,8 @@ class Declared:
             typed.update(self.new_requests)
             self.new_requests = [block for block in step.blocks if block in typed]
         if is_opening:
-            self._requests = []
-        self._requests += [(step.number, request) for request in self.new_requests]
+            self.requests = []
+        self.requests += [(step.number, request) for request in self.new_requests]
         declared = filter(None, map(str.strip, step.declared.constraints or ()))
         origins = self._from_settings | dict.fromkeys(declared, "application")
         for text, tracker in list(self.trackers.items()):
@@ -97,8 +102,8 @@ class Declared:
         a constraint can take it back.
         """
         record, revision = tracker.record, None
-        start = 0 if record.declared else bisect_left(self._requests, record.since, key=lambda pair: pair[0])
-        later = (request for _, request in self._requests[start:])
+        start = 0 if record.declared else bisect_left(self.requests, record.since, key=lambda pair: pair[0])
+        later = (request for _, request in self.requests[start:])
         # `any` consumes `later` up to the request that set the constraint. The loop reads the rest.
         is_users = record.declared or record.from_user
         if record in self.decisions or (is_users and any(_sets(request, record.text) for request in later)):
@@ -123,7 +128,9 @@ class Constraints:
 
     def __init__(self, lane: Sequence[Step], settings: Sequence[str]) -> None:
         self.declared = Declared(lane, settings)
-        self._inference = Inference(lane, self.declared.openings)
+        self._lane, self._inference = lane, Inference(lane, self.declared.openings)
+        self._messages: dict[Tracker, Block] = {}
+        """For each constraint that was inferred from a request, that request."""
         self._records: list[History] = []
         """The history of each inferred constraint that got a tracker."""
         self._kept: dict[str, Tracker] = {}
@@ -162,6 +169,8 @@ class Constraints:
                 self._kept.pop(text, None)
                 self.missing[text] = tracker
         self.just_broken = [tracker for tracker in self.missing.values() if tracker.broken_at is step]
+        if self.just_broken and has_full_summary(step):
+            self._doubt_what_was_left_out(step)
         for text in list(self.missing)[:-MAX_SOUGHT]:
             self._dormant[text] = self.missing.pop(text)
 
@@ -175,6 +184,17 @@ class Constraints:
                 if end:
                     records[-1].note(end, None)
         return records
+
+    def _doubt_what_was_left_out(self, step: Step) -> None:
+        """Marks as doubtful what a full summary dropped from a request, short of a sign that it stands."""
+        requests = [request for _, request in self.declared.requests]
+        for tracker in self.just_broken:
+            message = self._messages.get(tracker)
+            is_contradicted = tracker.state is Status.ALTERED and tracker.is_certain
+            if not message or is_contradicted or tracker in self.doubtful:
+                continue
+            if not still_stands(tracker.record.text, message, requests, self._lane, step):
+                self.doubtful.add(tracker)
 
     def _end_conversation(self, step: Step) -> None:
         """Stops tracking the user's constraints and, if the task changed, the system prompt's too."""
@@ -191,6 +211,8 @@ class Constraints:
         self._records.append(tracker.record)
         if not inferred.is_sure:
             self.doubtful.add(tracker)
+        if inferred.block.is_request:
+            self._messages[tracker] = inferred.block
         if inferred.block.source is Source.SUMMARY:
             self.declared.decisions.add(tracker.record)
         return tracker

@@ -10,6 +10,7 @@ from ctxtrace.analysis.losses import cause_of_loss
 from ctxtrace.analysis.tracking.locate import Locator
 from ctxtrace.matcher.match import State
 from ctxtrace.model import DATA, Source, Step
+from ctxtrace.traces.same_agent import may_be_another_agent
 
 _MIN_REMNANT = 0.4
 """The share of a lost statement's key terms that a sentence must hold to be quoted as what is left."""
@@ -156,7 +157,8 @@ class Tracker:
             self.broken_at, self.dropped = step, locator.dropped_part(step)
             why = cause_of_loss(step, locator.last_kept_in) if locator.section_name else ""
             why = f"the dropped part {self.dropped!r}" if self.dropped else why
-        certain = bool(self.dropped) or locator.is_certain(step)
+        is_handed_over = self.broken_at and may_be_another_agent(self.broken_at)
+        certain = bool(self.dropped) or (locator.is_certain(step) and not is_handed_over)
         is_related = match.share >= _MIN_REMNANT or (match.quote and not (certain or match.certain))
         if match.state is State.ALTERED:
             observation = Observation(Status.ALTERED, match.quote, section, why, certain, match.difference)

@@ -21,6 +21,7 @@ from ctxtrace.matcher.standing import Force, force_of
 from ctxtrace.model import CONVERSATION, TURNS, Block, Source, Step
 from ctxtrace.patterns import lazy_pattern
 from ctxtrace.text.sentences import own_words, sentences
+from ctxtrace.traces.same_agent import states_role
 
 _MIN_STEPS_IN_PROMPT = 2
 """How long a constraint that joined the prompt late must stay for its removal to count as a loss."""
@@ -42,6 +43,7 @@ _TEMPORARY = lazy_pattern(
     r"(?i)\b(?:mode|phase|stage|currently|until|while|this turn)\b|模式|阶段|当前|本轮|期间"
 )
 """Words that limit an instruction in time, as in "Do not edit files while in plan mode"."""
+_MODE = lazy_pattern(r"(?i)\b(?:mode|phase|stage)\b|模式|阶段")
 _EXAMPLES = lazy_pattern("(?i)example|示例|[范範]例")
 """Matches the name of a section of examples, such as "Example dialogues"."""
 
@@ -174,12 +176,22 @@ class Inference:
         if not self._in_prompt:
             return
         for block in _changed_instructions(step.left, step.entered):
-            still_there = set(_prompt_sentences(step))
+            still_there = _prompt_sentences(step)
             for constraint in constraints_in(block):
                 inferred = None if constraint in still_there else self._in_prompt.pop(constraint, None)
                 if inferred and self._was_meant_to_last(inferred, step):
                     is_spent = has_new_summary(step) and _may_be_for_its_turn(constraint, block)
-                    yield inferred._replace(block=block, is_sure=not is_spent)
+                    yield inferred._replace(
+                        block=block, is_sure=not (is_spent or self._was_switched(constraint, step))
+                    )
+
+    def _was_switched(self, constraint: str, step: Step) -> bool:
+        """Whether a constraint went because the prompt is now that of another mode, role or user."""
+        before = self._lane[self._index - 1]
+        if _changes_mode(before, step):
+            return True
+        # Between conversations, a passage that is refilled as a whole is about whoever is served.
+        return step in self._openings and not all(map(_binds, _edit_round(constraint, before, step).old))
 
     def _add_from_prompt(self, step: Step, is_new_task: bool) -> None:
         """Remembers the constraints that entered the standing instructions at this step.
@@ -214,14 +226,14 @@ class Inference:
             return False
         start = bisect_left(lane, inferred.since.number, key=lambda each: each.number)
         next_steps = lane[index + 1 : index + 1 + _STEPS_AHEAD]
-        replacement = _replacement_of(inferred.text, lane[index - 1], step)
-        if replacement and any(not set(replacement) <= set(_prompt_sentences(later)) for later in next_steps):
+        replacement = _edit_round(inferred.text, lane[index - 1], step).new
+        if replacement and any(not set(replacement) <= _prompt_sentences(later) for later in next_steps):
             return False  # This place in the prompt keeps changing, so it is a template's slot.
         match = Constraint(inferred.text).find("\n".join(replacement))
         is_deleted_or_altered = not replacement or match.state is State.ALTERED
         came_with_task = not start or lane[start - 1].declared.task != inferred.since.declared.task
         if came_with_task and step not in self._openings:
-            is_handover = set(_prompt_sentences(lane[index - 1])).isdisjoint(_prompt_sentences(step))
+            is_handover = _prompt_sentences(lane[index - 1]).isdisjoint(_prompt_sentences(step))
             return is_deleted_or_altered or not (index - start == 1 or is_handover)
         has_request = [any(map(asks, each.entered)) for each in lane[start + 1 : index + 1]]
         was_for_one_request = has_request[-1] and sum(has_request) == 1
@@ -239,17 +251,32 @@ def _may_be_for_its_turn(constraint: str, block: Block) -> bool:
     return is_note and force_of(constraint) < Force.GENERAL
 
 
+@scoped_cache(maxsize=1)
+def _changes_mode(before: Step, step: Step) -> bool:
+    """Whether a sentence that names a mode came or went, or one role took the place of another."""
+    old, new = _prompt_sentences(before), _prompt_sentences(step)
+    if any(_MODE.search(sentence) and not _binds(sentence) for sentence in old ^ new):
+        return True
+    return any(map(states_role, old - new)) and any(map(states_role, new - old)) and not old.isdisjoint(new)
+
+
 def _changed_with_settings(constraint: str, before: Step, step: Step) -> bool:
     """Whether a constraint went because a harness restated its settings.
 
     That adds or removes more than this one sentence, or takes an entry ("name: what it does") off a list.
     """
-    prompt = "\n".join(map(_instructions, before.blocks))
-    settings = (found[0] for found in _HARNESS_SETTINGS.finditer(prompt))
-    if not any(constraint in text for text in settings):
+    settings = _settings_at(before)
+    if constraint not in settings:
         return False
-    is_entry = any(constraint in line for line in re.findall(r"(?m)^- [\w:.-]+: .*", prompt))
-    return is_entry or set(_prompt_sentences(before)) ^ set(_prompt_sentences(step)) != {constraint}
+    is_entry = any(constraint in line for line in re.findall(r"(?m)^- [\w:.-]+: .*", settings))
+    return is_entry or _prompt_sentences(before) ^ _prompt_sentences(step) != {constraint}
+
+
+@scoped_cache(maxsize=1)
+def _settings_at(step: Step) -> str:
+    """A harness's accounts of its settings, in the prompt at this step."""
+    prompt = "\n".join(map(_instructions, step.blocks))
+    return "\n".join(found[0] for found in _HARNESS_SETTINGS.finditer(prompt))
 
 
 def _changed_instructions(blocks: Sequence[Block], others: Sequence[Block]) -> Iterator[Block]:
@@ -291,21 +318,35 @@ def _may_hold_constraint(line: str) -> bool:
 
 
 @scoped_cache(maxsize=8)
-def _prompt_sentences(step: Step) -> list[str]:
+def _prompt_sentences(step: Step) -> frozenset[str]:
     """The sentences of all the standing instructions at a step."""
+    return frozenset(_prompt_in_order(step))
+
+
+def _prompt_in_order(step: Step) -> list[str]:
     return [sentence for block in step.blocks for sentence in sentences(_instructions(block))]
 
 
-def _replacement_of(constraint: str, before: Step, step: Step) -> tuple[str, ...]:
-    """The sentences that took the constraint's place in the prompt. Empty if it was simply deleted."""
-    old = _prompt_sentences(before)
-    index = old.index(constraint) if constraint in old else -1
-    edits = _replaced_ranges(tuple(old), tuple(_prompt_sentences(step)))
-    return next((replacement for start, end, replacement in edits if start <= index < end), ())
+class _Edit(NamedTuple):
+    """Some sentences of a prompt that stood together, and those that took their place."""
+
+    old: Sequence[str] = ()
+    new: Sequence[str] = ()
+
+
+def _edit_round(constraint: str, before: Step, step: Step) -> _Edit:
+    """The edit that replaced a constraint in the prompt. Empty if it was simply deleted."""
+    return _edits(before, step).get(constraint, _Edit())
 
 
 @scoped_cache(maxsize=1)
-def _replaced_ranges(old: tuple[str, ...], new: tuple[str, ...]) -> list[tuple[int, int, tuple[str, ...]]]:
-    """Each range of `old` that was replaced: its start, its end and the new sentences."""
+def _edits(before: Step, step: Step) -> dict[str, _Edit]:
+    """For each sentence of the prompt that other text replaced, the edit that did so."""
+    old, new = _prompt_in_order(before), _prompt_in_order(step)
     opcodes = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
-    return [(start, end, new[first:last]) for kind, start, end, first, last in opcodes if kind == "replace"]
+    edits = (
+        _Edit(old[start:end], new[first:last])
+        for kind, start, end, first, last in opcodes
+        if kind == "replace"
+    )
+    return {sentence: edit for edit in edits for sentence in edit.old}

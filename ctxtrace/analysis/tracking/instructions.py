@@ -20,12 +20,12 @@ from ctxtrace.text.folding import compile_cues, fold
 from ctxtrace.text.sentences import own_words, sentences, without_reports
 from ctxtrace.text.terms import key_terms, weight
 
-_TASK_SPAN = 3
+TASK_SPAN = 3
 """After this many later requests, the opening request is no longer taken to be the task in hand."""
 _FIRM_SPAN = 12
 """After this many later requests, a duty or a ban that names no occasion may well be about finished work."""
 _LONGEST_BRIEF = 1000
-"""Characters. A longer opening request is a plan, whose imperatives are mostly its steps."""
+"""Characters. A longer opening request is a plan with its steps, and a later one is mostly pasted."""
 _LONGEST_ASSENT = 200
 """Characters. A longer reply does more than acknowledge."""
 _MIN_SHARE = 0.5
@@ -108,7 +108,9 @@ def instructions_in(message: Block, context: Sequence[Block], is_opening: bool) 
     requests_since = sum(block.opens and asks(block) for block in later)
     # An opening request of one sentence is the task. Several sentences are a task and its conditions.
     has_conditions = is_opening and len(typed) <= _LONGEST_BRIEF and len(sentences(typed)) > 1
-    sets_the_task = has_conditions and requests_since < _TASK_SPAN
+    sets_the_task = has_conditions and requests_since < TASK_SPAN
+    is_recent = requests_since < _FIRM_SPAN
+    may_be_pasted = not is_opening and len(own_words(typed, typed=True)) > _LONGEST_BRIEF
     for sentence, force in forces.items():
         if is_acknowledged or force is Force.GENERAL:
             yield sentence, True
@@ -117,8 +119,10 @@ def instructions_in(message: Block, context: Sequence[Block], is_opening: bool) 
         elif requests_since and (points_at_something(sentence) or _was_carried_out(sentence, calls)):
             yield sentence, is_pending
         else:
-            is_recent = requests_since < _FIRM_SPAN
-            yield sentence, (force is Force.FIRM and is_recent) or sets_the_task or is_pending
+            yield (
+                sentence,
+                (force is Force.FIRM and is_recent and not may_be_pasted) or sets_the_task or is_pending,
+            )
 
 
 def _was_carried_out(sentence: str, calls: Sequence[str]) -> bool:

@@ -24,6 +24,7 @@ from ctxtrace.checks.subjects import sentence_subject, statement_subject
 from ctxtrace.matcher.lexical.constraint import Constraint
 from ctxtrace.model import Block, Source, Step, Trace
 from ctxtrace.text.sentences import sentences
+from ctxtrace.traces.same_agent import may_be_another_agent
 
 QUESTION = "Are the constraints intact?"
 EXPLANATION = """\
@@ -32,7 +33,8 @@ the main agent in every user's lane, but no subagent or side call), and the stan
 the system prompt or a project's instruction file. One is kept if it is there verbatim, or reworded with its
 subject, figures and polarity, so that "budget at most 5,000" survives as "budget cap: 5k". If its own
 sentence is edited to say otherwise, it is altered, even if the old words remain elsewhere. One that the user
-later revised is superseded. A system prompt that vanishes is an error.
+later revised is superseded. A system prompt that vanishes is an error. Where the call may be another
+agent's (other tools, or a prompt for another job), that and any other loss is a warning at most.
 
 A declared constraint gives an error only when that is certain: a figure, unit, sign or polarity conflicts,
 next to nothing of it is left, or it left and no text came that could restate it. Short of that it *seems*
@@ -46,7 +48,12 @@ last") stands if the model only acknowledged it. What the user types while decli
 to a question tool, counts, and so does a decision of theirs that a summary spells out. A limit on what the
 user is looking for ("What's a good laptop under $900?") stands while they are still choosing. The loss of a
 sentence that may have been carried out ("make sure it's on that board", before the user moved on) is info,
-and so is that of one which names no occasion and is a dozen requests old.
+and so is that of one which names no occasion and is a dozen requests old or stands in a long later message.
+So is a constraint that leaves the prompt with a change of mode, role or user.
+
+A summary of 5,000 characters or more seldom drops what still stands. What it drops from a request is
+therefore info, unless the words say that it lasts ("always", "from now on"), the request is still in hand,
+the user has said it twice, a later call names what it forbids, or the summary plainly contradicts it.
 
 Summaries and sliding windows keep the task and shed its conditions, and the model cannot obey what it is no
 longer shown. The check says that the wording is present, not that the model will follow it.
@@ -211,7 +218,8 @@ def _judge_system_prompt(lane: Sequence[Step], notes: RuleResults) -> None:
         if ((vanished or prompt) and _has_system_prompt(step)) or step.declared.task != before.declared.task:
             vanished = None
         elif prompt:
-            moved = any(prompt.text.strip() in block.text for block in step.blocks)
+            words = "".join(prompt.text.split())
+            moved = any(words in "".join(block.text.split()) for block in step.blocks)
             vanished = None if moved else (prompt, step, _about_prompt(prompt, before))
         if vanished and withheld(step):
             notes.unknown(step, withheld(step))
@@ -223,7 +231,7 @@ def _judge_system_prompt(lane: Sequence[Step], notes: RuleResults) -> None:
             notes.found(
                 step,
                 since.number,
-                Severity.ERROR,
+                Severity.WARNING if may_be_another_agent(since) else Severity.ERROR,
                 [about],
                 section=prompt.name,
                 message=message,

@@ -7,9 +7,11 @@ from ctxtrace.analysis.losses import cause_of_loss, withheld
 from ctxtrace.analysis.tracking.conversations import asks
 from ctxtrace.analysis.tracking.goals import Goals
 from ctxtrace.analysis.tracking.history import Observation, Status, Tracker
+from ctxtrace.analysis.tracking.left_out import has_full_summary
 from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, Threshold, excerpt, lanes_of
 from ctxtrace.checks.subjects import statement_subject
 from ctxtrace.model import CONVERSATION, DATA, SETUP, Block, Source, Step, Trace
+from ctxtrace.traces.same_agent import may_be_another_agent
 
 DEPTH = Threshold("depth", 2000, "The tokens that lie on each side of a buried goal.")
 MIDDLE = Threshold("middle", 0.6, "The middle share of the conversation, in which a goal is buried.")
@@ -39,8 +41,6 @@ settle both."""
 _PIN = "Pin the request, or restate it in the summary."
 _MAY_STAND_IN = (Source.SYSTEM, Source.MEMORY, Source.PROFILE)
 """The sources in which an application may restate a request in words that are not recognised."""
-_FULL_SUMMARY = 5000
-"""Characters. A summary this long may carry a request on without any of its words."""
 
 
 def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
@@ -83,12 +83,6 @@ def _logs_only_new_turns(step: Step) -> bool:
         return False
     has_more_unseen = step.sources.get(Source.UNSEEN, 0) > before.sources.get(Source.UNSEEN, 0)
     return has_more_unseen or not any(block.role == "assistant" for block in conversation)
-
-
-def _tells_of_work(step: Step | None) -> bool:
-    """Whether a step brings a summary so long that it tells how the work stands, in words of its own."""
-    entered = step.entered if step else ()
-    return sum(len(block.text) for block in entered if block.source is Source.SUMMARY) >= _FULL_SUMMARY
 
 
 class _GoalJudge:
@@ -150,10 +144,11 @@ class _GoalJudge:
         if any(self._pins(block, request) for block in holders):
             return False
         has_other_text = any(block.source in _MAY_STAND_IN for block in self.cut_at.entered)
+        is_doubtful = holders or has_other_text or may_be_another_agent(self.cut_at)
         self.notes.found(
             step,
             (goals.opening.number, "no request"),
-            Severity.WARNING if holders or has_other_text else Severity.ERROR,
+            Severity.WARNING if is_doubtful else Severity.ERROR,
             [About("no request left")],
             section=request.name,
             message=f"No request from the user is left after {cause_of_loss(self.cut_at)}.",
@@ -210,7 +205,8 @@ class _GoalJudge:
             message = f"The {role} is not in the context."
         kind = "never sent" if declared and not observation.why else "lost"
         severity = Severity.ERROR if declared and observation.certain else Severity.WARNING
-        if not declared and observation.state is not Status.ALTERED and _tells_of_work(tracker.broken_at):
+        may_be_carried_on = tracker.broken_at and has_full_summary(tracker.broken_at)
+        if not declared and observation.state is not Status.ALTERED and may_be_carried_on:
             severity = Severity.INFO
         nearest = f' (nearest: "{excerpt(observation.left)}")' if observation.left else ""
         self.notes.found(

@@ -110,7 +110,7 @@ def _merge_single_calls(conversations: list[list[Step]]) -> list[list[Step]]:
     profiles = AgentProfiles()
 
     def is_same_agent(lane: list[Step], other: list[Step]) -> bool:
-        if _agent_name(lane) or _agent_name(other):
+        if _agent_name(lane) != _agent_name(other) or lane[0].call.options.agent:
             return _agent_name(lane) == _agent_name(other)
         return match_agents(profiles.of(lane[0]), profiles.of(other[0])) is AgentMatch.CLOSE
 

@@ -201,3 +201,47 @@ def test_a_ban_from_long_ago_is_sure_only_if_it_speaks_of_every_occasion(said, l
         turns += [assistant("I renamed a column and ran the tests."), user(f"Now tidy shelf table {number}.")]
     findings = check_together([recorded(turns, turns[-3:])])[0].findings
     assert [found.severity for found in findings if found.rule == "constraints-intact"] == [severity]
+
+
+FULL = " ".join(f"Image {number} of the gallery was resized." for number in range(150))
+TABLES = "Don't touch the billing tables."
+
+
+@pytest.mark.parametrize(
+    ("said", "since", "afterwards", "severity"),
+    [
+        (TABLES, MOVED_ON, WORK, "info"),
+        ("Always check the stock report every morning.", MOVED_ON, WORK, "warning"),
+        ("Check the stock report every morning.", MOVED_ON, WORK, "info"),
+        ("以后不要改账单表。", MOVED_ON, WORK, "warning"),
+        (TABLES, [], WORK, "warning"),
+        (
+            TABLES,
+            MOVED_ON,
+            [assistant("Done."), user("I told you not to touch the billing tables!")],
+            "warning",
+        ),
+        (TABLES, MOVED_ON, tool_turn("sql", {"run": "alter table billing"}, "Done."), "warning"),
+    ],
+)
+def test_what_a_full_summary_drops_needs_a_second_sign(said, since, afterwards, severity):
+    before = [*START, assistant("Ready."), user(said), *WORK, *since]
+    later = summary("图库的图片已经缩小。" * 500 if "。" in said else FULL)
+    assert severities(before, later, [*later, *afterwards]) == [severity]
+
+
+def test_a_figure_that_a_full_summary_changes_is_a_warning():
+    said = [assistant("Ready."), user("Spend at most 300 euros on hosting."), *WORK, *MOVED_ON]
+    assert after_compaction(*said, kept=f"Spend at most 900 euros on hosting. {FULL}") == ["warning"]
+
+
+def test_a_ban_in_a_long_later_message_may_be_pasted():
+    pasted = user(f"The job fails.\n{FULL[:1200]}\nUnauthorized access is prohibited.")
+    assert after_compaction(assistant("Ready."), pasted, *WORK) == ["info"]
+
+
+def test_a_long_request_with_one_line_cut_is_no_summary():
+    plan = f"The customer wants a faster gallery.\n{FULL[:800]}\n"
+    before, after = ([START[0], user(plan + line), *WORK] for line in (TABLES, ""))
+    (finding,) = health(before, [*after, *MOVED_ON]).findings
+    assert finding.message == "A constraint was lost in the edit of a message at step 2."

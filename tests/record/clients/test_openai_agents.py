@@ -121,7 +121,7 @@ async def converse(agent, customer, feature, streamed):
         history = result.to_input_list()
 
 
-def run_team(feature, api, streamed, customers):
+def run_team(feature, api, streamed, customers, **options):
     """The trace, and the customer and the agent of each step."""
     agents.set_tracing_disabled(True)
     first = (
@@ -141,7 +141,7 @@ def run_team(feature, api, streamed, customers):
                 *(converse(team(model, each, feature), each, feature, streamed) for each in customers)
             )
 
-    with server.serving() as url, ctxtrace.dump_context("team"):
+    with server.serving() as url, ctxtrace.dump_context("team", **options):
         asyncio.run(serve(url))
     trace = ctxtrace.load("team")
     return trace, [server.callers[step.answer.id] for step in trace.steps]
@@ -158,7 +158,18 @@ def run_team(feature, api, streamed, customers):
     ],
 )
 def test_a_healthy_team(feature, api, streamed, customers):
-    trace, callers = run_team(feature, api, streamed, customers)
+    assert_lanes_and_no_alarm(*run_team(feature, api, streamed, customers))
+
+
+def test_a_team_under_one_name_with_each_agents_constraint_declared():
+    constraints = [ROLES[name].partition(". ")[2] for name in ("triage", "billing")]
+    trace, callers = run_team("handoffs", "responses", False, ["Ada"], agent="desk", constraints=constraints)
+    assert_lanes_and_no_alarm(trace, callers)
+    bound = {role: step.declared.constraints for step, (_, role) in zip(trace.steps, callers, strict=True)}
+    assert bound == {"triage": constraints[:1], "billing": constraints[1:], "support": None}
+
+
+def assert_lanes_and_no_alarm(trace, callers):
     pairs = {(step.lane, caller) for step, caller in zip(trace.steps, callers, strict=True)}
     assert len(pairs) == len(trace.lanes) == len(set(callers))
     assert [finding for finding in ctxtrace.check(trace).findings if finding.severity != "info"] == []
