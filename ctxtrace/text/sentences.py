@@ -36,6 +36,8 @@ _MATERIAL = compile_cues(
     "以下 下面 如下 这[是段封份篇] 原文 示例 例如 样例 范例 翻译 总结 润色",
 )
 """Words that introduce material: "here is", "translate", "this email", "以下"."""
+_POINTS_DOWN = compile_cues("following below", "以下 下面 如下")
+"""Those of them that do not say what kind of thing follows."""
 _ORDERS = compile_cues(
     "rules? requirements? constraints? instructions? guidelines? conditions? must never need want tasks?",
     "要求 规则 约束 条件 注意 必须 禁止 需求 任务",
@@ -100,20 +102,27 @@ def own_words(text: str, *, typed: bool) -> str:
         if showing and "\0" not in paragraph:
             showing = typed and index < len(paragraphs) - 2
             continue
-        own, showing = _without_introduced(paragraph)
+        own, showing = _without_introduced(paragraph, typed)
         kept.append(own)
     return "\n\n".join(kept).replace("\0", "\n")
 
 
-def _without_introduced(paragraph: str) -> tuple[str, bool]:
+def _without_introduced(paragraph: str, typed: bool) -> tuple[str, bool]:
     """A paragraph without the material that it introduces, and whether it ends on a lead to more."""
     kept, start, is_open = "", 0, False
     for lead in filter(_introduces, _LEAD.finditer(paragraph)):
-        if lead.start() >= start:
+        if lead.start() >= start and (typed or not _heads_own_list(lead)):
             kept += paragraph[start : lead.end()]
             start = _end_of_material(lead)
             is_open = start == len(paragraph) and not paragraph[lead.end() :].strip()
     return kept + paragraph[start:], is_open
+
+
+def _heads_own_list(lead: re.Match[str]) -> bool:
+    """Whether a prompt's list item only leads into its own sub-items: "- Refuse the following:"."""
+    next_line = _LINE_START.match(lead.string, lead.end())
+    has_items = _BULLET.match(lead[0]) and next_line and _BULLET.match(lead.string, next_line.end())
+    return bool(has_items) and not _MATERIAL.search(_POINTS_DOWN.sub("", fold(lead[0])))
 
 
 def _end_of_material(lead: re.Match[str]) -> int:

@@ -145,3 +145,10 @@ def test_a_superseded_constraint_that_is_set_again_is_followed_again():
     steps.append([*steps[-1], user(f"No, as I first said. {cap}")])
     steps.append([*summarised(700), assistant("Found one.")])
     assert found(recorded(*steps, constraints=[cap], agent="clerk")) == [("error", 4, 4)]
+
+
+def test_a_rule_in_a_prompts_sub_list_is_followed():
+    listed = "- Refuse a booking in the following cases:\n    - Storms.\n    - Animals."
+    assert found(working(f"{listed} {PETS}", listed)) == [("warning", 2, 2)]
+    examples = listed.replace("cases", "examples")
+    assert found(working(f"{examples} {PETS}", examples)) == []
