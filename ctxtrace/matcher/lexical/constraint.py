@@ -163,12 +163,16 @@ class Constraint:
     def _has_other_instruction(self, text: str) -> bool:
         """Whether the text has an instruction that restates no sibling, and so might restate this one."""
         everywhere, counts = _terms_among(self.siblings)
-        own = Counter(term for each in self.siblings if self.text in each for term in terms_in(each))
-        sibling_terms = everywhere - {term for term, count in own.items() if count == counts[term]}
-        for passage in passages(text):
-            if passage.terms <= sibling_terms:
-                continue
-            if weight(passage.terms & sibling_terms) < _HALF * weight(passage.terms):
+        holders = (
+            [self.text]
+            if self.text in self.siblings
+            else (each for each in self.siblings if self.text in each)
+        )
+        own = Counter(term for each in holders for term in terms_in(each))
+        only_here = {term for term, count in own.items() if count == counts[term]}
+        for passage in _index_of(text, self.siblings).near(terms_in(self.text)):
+            of_siblings = (passage.terms & everywhere) - only_here
+            if weight(of_siblings) < _HALF * weight(passage.terms):
                 stances = {part.stance for part in clauses(passage.text) if part.marked}
                 if passage.listed or stances - {Stance.LEAVE}:
                     return True
@@ -195,7 +199,10 @@ class Constraint:
     def _candidates(self, claim: Clause, text: str, least: float) -> Iterator[_Candidate]:
         """The clauses of the text that have a word of the constraint, a related one, or a figure."""
         own_terms = terms_in(self.text)
-        for passage in passages(text):
+        may_be_kept_in_part = self.text in text  # its own sentence is a sibling too, and each part counts
+        for passage in (
+            passages(text) if may_be_kept_in_part else _index_of(text, self.siblings).near(own_terms)
+        ):
             is_sibling = passage.sentence in self.siblings and self.text not in passage.sentence
             if is_sibling and not own_terms <= passage.terms:
                 continue
@@ -222,6 +229,28 @@ class Constraint:
                 certain=found.conflict.certain and (has_rival or (is_clear and found.signs.covered >= _HALF))
             )
         return change_of_meaning(self.text, found.claim, found.clause, found.passage)
+
+
+class _Index:
+    """A text's passages, so that a long prompt is not read through for each constraint that it has lost."""
+
+    def __init__(self, text: str, siblings: frozenset[str]) -> None:
+        self._new: list[Passage] = []
+        self._siblings_with: dict[str, list[Passage]] = {}
+        for passage in passages(text):
+            if passage.sentence not in siblings:
+                self._new.append(passage)
+                continue
+            for term in passage.terms:
+                self._siblings_with.setdefault(term, []).append(passage)
+
+    def near(self, terms: frozenset[str]) -> list[Passage]:
+        """In order, the passages that are no siblings, and the siblings that may have all these terms."""
+        fewest = min((self._siblings_with.get(term, []) for term in terms), key=len, default=[])
+        return sorted(self._new + fewest, key=attrgetter("place")) if fewest else self._new
+
+
+_index_of = scoped_cache(maxsize=1 << 6)(_Index)
 
 
 @scoped_cache(maxsize=8)
