@@ -25,6 +25,10 @@ _BOUND = re.compile(
     rf"(\d+|(?:{'|'.join(_WORDS)})\b)",
     re.IGNORECASE,
 )
+_WISH = re.compile(
+    r"(?i)^(?:use|keep|provide|give|write|make|limit|return|include|create|run|spend|answer|reply)\b"
+    r"|\b(?:should|need|want|prefer|please)\b|请|应|要|预算"
+)
 
 
 @dataclass
@@ -114,7 +118,7 @@ def _standing(trace: Trace, pattern: re.Pattern[str], random: Random) -> Iterato
         for block in (step.entered if step.previous else step.blocks)
         if block.is_request or (block.source is Source.SYSTEM and not step.previous)
         for sentence in _sentences(block.text)
-        if pattern.search(sentence)
+        if pattern.search(sentence) and _asks_something(sentence, block)
     }
     for sentence in _shuffled(list(homes), random):
         steps = (step for step in _shuffled(trace.steps, random) if step.previous)
@@ -124,6 +128,13 @@ def _standing(trace: Trace, pattern: re.Pattern[str], random: Random) -> Iterato
             if is_alone and holders[0].key == homes[sentence].key and holders[0] not in step.entered:
                 yield sentence, step
                 break
+
+
+def _asks_something(sentence: str, block: Block) -> bool:
+    """Whether a sentence binds anyone. A question does not, nor does a user's remark that has a number."""
+    if sentence.endswith(("?", "？")):
+        return False
+    return not block.is_request or bool(_ORDER.search(sentence) or _WISH.search(sentence))
 
 
 def _is_said_again(sentence: str, step: Step) -> bool:

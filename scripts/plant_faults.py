@@ -10,13 +10,16 @@ in a log that only retells them, `tool-pairing` takes a gap for a fault of the l
 
 constraint deleted   A sentence that opens with "Never", "Always", "Do not", "Don't" or "Only", or holds
                      "must", 必须, 不要, 禁止 or 只能. It stands in a request or in the lane's first system
-                     prompt, outside code fences, is 15 to 240 bytes long and does not end in a colon. It was
-                     there a step earlier, and is there once, since deleting one of two copies loses nothing.
+                     prompt, outside code fences, is 15 to 240 bytes long, and ends in neither a colon nor a
+                     question mark. It was there a step earlier, and is there once, since deleting one of two
+                     copies loses nothing.
                      Nor is it tried if over half of its words, and six at least, stand in a row elsewhere in
                      the prompt, tools or requests, since the rule is then said twice. These are counted.
 quantity changed     Such a sentence, but chosen for a number after "at most", "up to", "within", "only",
-                     不超过 and the like. The number is changed. Both kinds are tried with the sentence
-                     declared in `constraints=`, and with nothing declared.
+                     不超过 and the like. The number is changed. In a request it must also be worded as an
+                     order or a wish ("must", "should", "prefer", "Keep ..."), since users report figures too.
+                     Both kinds are tried with the sentence declared in `constraints=`, and with nothing
+                     declared.
 result cut           A result loses its end, with no notice, where it first appears. Any result is cut at a
                      limit that a program might have (500 to 20,000 characters), and a JSON result at any
                      character. Other results are cut at any character too, though most plain text that stops

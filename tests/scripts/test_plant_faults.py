@@ -36,3 +36,14 @@ def test_a_rule_that_is_said_twice_is_counted_and_not_tried(script):
     run, skipped = recorded(ask, [*ask, user("Go on.")]), []
     tried = [fault.what for fault, _ in script.trials("constraint deleted, declared", [run], 0, skipped)]
     assert (tried, [fault.what for fault in skipped]) == ([once], [twice])
+
+
+def test_no_fault_is_planted_in_a_question_or_a_remark(script):
+    order = "Keep the run within 90 seconds."
+    ask = [
+        system("You fix tests."),
+        user(f"The run crept up to 217 seconds. Must it take up to 3 tries? {order}"),
+    ]
+    run = recorded(ask, [*ask, user("Go on.")])
+    [(fault, _)] = script.trials("quantity changed, inferred", [run], 0)
+    assert fault.what.endswith(order)
