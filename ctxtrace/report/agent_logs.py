@@ -1,7 +1,6 @@
 """The report of `list --agents`, whose rows the viewer shows too."""
 
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
 from pathlib import PureWindowsPath
 
 from rich.cells import set_cell_size
@@ -9,7 +8,7 @@ from rich.text import Text
 
 from ctxtrace.importers.usual.preview import Preview
 from ctxtrace.model import Json
-from ctxtrace.report.style import fit, local_time, on_one_line
+from ctxtrace.report.style import fit, local_time, on_one_line, utc_time
 from ctxtrace.traces.agent_logs import AgentLog
 
 _TIME_CELLS, _AGENT_CELLS, _MOST_PROJECT_CELLS = 16, 11, 24
@@ -20,7 +19,7 @@ def log_json(log: AgentLog, preview: Preview) -> Json:
     return {
         "agent": log.agent,
         "file": str(log.path),
-        "changed": datetime.fromtimestamp(log.time, UTC).isoformat("T", "seconds"),
+        "changed": utc_time(log.time),
         "project": preview.project or None,
         "first_request": preview.request or None,
     }

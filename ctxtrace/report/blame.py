@@ -6,7 +6,7 @@ from rich.text import Text
 
 from ctxtrace.analysis.blame import Blame, Moment, TextHistory
 from ctxtrace.model import Json
-from ctxtrace.report.style import counted, fit, hanging, source_label
+from ctxtrace.report.style import counted, fit, hanging, source_label, wrapped
 from ctxtrace.values.grouping import grouped
 
 _KIND_COLOURS = {
@@ -45,7 +45,7 @@ def _moment_json(moment: Moment) -> dict[str, Json]:
 def blame_lines(result: Blame, width: int) -> Iterator[Text]:
     """What happened to the text in each trace that holds it. If none does, the nearest matches."""
     if not result.lives:
-        yield from hanging(Text(), f'No context or reply holds "{fit(result.text, 2 * width)}".', width)
+        yield from wrapped(f'No context or reply holds "{fit(result.text, 2 * width)}".', width)
         if result.nearest:
             yield Text("The nearest:", "dim")
         for quote in result.nearest:

@@ -11,6 +11,7 @@ from ctxtrace.model import Json, Section, Step, Trace
 from ctxtrace.patterns import lazy_pattern
 from ctxtrace.report.style import escape_json
 from ctxtrace.report.tokens import step_json
+from ctxtrace.traces.filters import label_text
 from ctxtrace.values.text import as_json
 from ctxtrace.workflows.export import Selection, single_trace
 
@@ -33,7 +34,7 @@ def json_chunks(selection: Selection) -> Iterator[str]:
     """One JSON document with every selected step's full context, each step on a line of its own."""
     yield '{"format":1,"traces":['
     for trace_index, (trace, steps) in enumerate(selection):
-        header = {"id": trace.id, "meta": labels_of(trace), "origin": trace.run.origin.as_json()}
+        header = {"id": trace.id, "meta": meta_texts(trace), "origin": trace.run.origin.as_json()}
         unclosed = compact_json(header).removesuffix("}")
         yield (",\n" if trace_index else "\n") + unclosed + ',"steps":['
         for step_index, step in enumerate(steps):
@@ -45,7 +46,7 @@ def json_chunks(selection: Selection) -> Iterator[str]:
 def jsonl_chunks(selection: Selection) -> Iterator[str]:
     """JSON Lines: a row for each source of each step, then a row for each finding, trace by trace."""
     for trace, steps in selection:
-        blank = dict.fromkeys(COLUMNS) | {"trace": trace.id, "meta": labels_of(trace)}
+        blank = dict.fromkeys(COLUMNS) | {"trace": trace.id, "meta": meta_texts(trace)}
         for step in steps:
             row = blank | _step_columns(step)
             for source, tokens in step.sources.items():
@@ -65,10 +66,9 @@ def compact_json(value: Json) -> str:
     return escape_json(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
 
 
-def labels_of(trace: Trace) -> dict[str, str]:
+def meta_texts(trace: Trace) -> dict[str, str]:
     """The trace's `meta` without its nulls. Values become strings, so a label has one type in all traces."""
-    meta = {key: value for key, value in trace.run.meta.items() if value is not None}
-    return {key: value if isinstance(value, str) else as_json(value) for key, value in meta.items()}
+    return {key: label_text(value) for key, value in trace.meta.items() if value is not None}
 
 
 def time_of(step: Step) -> str | None:

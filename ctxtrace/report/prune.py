@@ -1,12 +1,11 @@
 """The report of `prune`: the traces that were removed, and how much is left."""
 
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
 
 from rich.text import Text
 
 from ctxtrace.model import Json
-from ctxtrace.report.style import counted, fit, local_time, table, wrapped
+from ctxtrace.report.style import counted, fit, local_time, table, utc_time, wrapped
 from ctxtrace.workflows.prune import FileGroup, Pruning
 
 
@@ -25,7 +24,7 @@ def _stored_json(stored: FileGroup) -> Json:
         "ids": stored.ids,
         "files": [str(file.path) for file in stored.files],
         "bytes": stored.size,
-        "last_written": datetime.fromtimestamp(stored.written, UTC).isoformat("T", "seconds"),
+        "last_written": utc_time(stored.written),
     }
 
 

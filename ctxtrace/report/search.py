@@ -7,6 +7,7 @@ from rich.text import Text
 
 from ctxtrace.model import Json
 from ctxtrace.report.style import counted, dotted, fit, hanging, source_label, step_reference, visible
+from ctxtrace.text.listing import first_few
 from ctxtrace.values.grouping import grouped
 from ctxtrace.workflows.search import Hit
 from ctxtrace.workflows.search.query import Match
@@ -32,9 +33,8 @@ def search_lines(hits: Sequence[Hit], width: int) -> Iterator[Text]:
         yield line.append(f"  {fit(name, max(width - line.cell_len - 2, 8))}", "dim")
         yield Text(_INDENT) + _excerpt(first.match, width - len(_INDENT))
         if others:
-            named = ", ".join(map(_reference, others[:_OTHERS_NAMED]))
-            more = f" and {len(others) - _OTHERS_NAMED:,} more" if len(others) > _OTHERS_NAMED else ""
-            yield from hanging(Text(f"{_INDENT}also in ", "dim"), named + more, width, "dim")
+            named = first_few([_reference(hit) for hit in others], _OTHERS_NAMED)
+            yield from hanging(Text(f"{_INDENT}also in ", "dim"), named, width, "dim")
     traces = len({hit.trace for hit in hits})
     yield from (Text(), Text(f"{counted(len(hits), 'hit')} in {counted(traces, 'trace')}"))
 

@@ -10,7 +10,7 @@ from ctxtrace.pieces.privacy.no_content import STUB
 from ctxtrace.pieces.rebuild import values_of
 from ctxtrace.report.curve import WindowMap
 from ctxtrace.report.events import origin_lines, step_event_lines
-from ctxtrace.report.style import SOURCE_LOOKS, counted, dotted, fit, visible, wrapped
+from ctxtrace.report.style import SOURCE_LOOKS, counted, dotted, fit, step_reference, visible, wrapped
 from ctxtrace.report.tokens import step_json, total_of
 from ctxtrace.report.tokens.overlap import overlap_notes
 
@@ -35,7 +35,8 @@ def context_json(step: Step) -> dict[str, Json]:
 
 def context_lines(step: Step, width: int, colour: bool) -> Iterator[Text]:
     """A step's summary, sections and reply. Their text is not wrapped, so it can be searched and copied."""
-    yield Text.assemble((f"{fit(step.trace.id, 60)}@{step.number}", "bold"), (f"  {step_facts(step)}", "dim"))
+    reference = step_reference(step.trace.id, step.number)
+    yield Text.assemble((reference, "bold"), (f"  {step_facts(step)}", "dim"))
     yield from (*origin_lines(step.trace, width), *step_event_lines(step, width))
     for name in ("task", "goal"):
         if declared := getattr(step.declared, name):
@@ -51,22 +52,16 @@ def context_lines(step: Step, width: int, colour: bool) -> Iterator[Text]:
         yield WindowMap(sources, step.block_tokens(sources)).line(width, colour)
     notes = overlap_notes(step)
     for section in step.sections:
-        yield from (
-            Text(),
-            section_heading(
-                section.source, title_with_id(section.block), counted(section.tokens, "token"), width
-            ),
-        )
+        size = counted(section.tokens, "token")
+        yield from (Text(), section_heading(section.source, title_with_id(section.block), size, width))
         yield from note_lines(notes.get(section.block.key, ""), width)
         if section.source is Source.TOOLS and len(section.text) > _LONG_DEFINITION:
             yield Text.assemble(fit(section.text, width - 20), (" --raw has the rest", "dim"))
         else:
             yield from _text_lines(section.text)
     for block in step.answer.blocks:
-        yield from (
-            Text(),
-            section_heading(Source.OVERHEAD, title_with_id(block), "not input", width, "reply"),
-        )
+        yield Text()
+        yield section_heading(Source.OVERHEAD, title_with_id(block), "not input", width, "reply")
         yield from _text_lines(block.text)
     if step.answer.partial:
         yield Text()

@@ -1,7 +1,7 @@
 """Text helpers that every report shares. A trace's text reaches a terminal only through these."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 
 from rich.cells import cell_len, chop_cells, set_cell_size
 from rich.text import Text
@@ -166,6 +166,11 @@ def consecutive_ranges(numbers: Iterable[int]) -> list[tuple[int, int]]:
 def local_time(timestamp: float) -> str:
     """A Unix time in the local time zone, such as "2026-03-01 14:30"."""
     return datetime.fromtimestamp(timestamp).isoformat(" ", "minutes")
+
+
+def utc_time(timestamp: float) -> str:
+    """A Unix time as JSON reports give it, such as "2026-03-01T14:30:00+00:00"."""
+    return datetime.fromtimestamp(timestamp, UTC).isoformat("T", "seconds")
 
 
 def step_span(first: int, last: int) -> str:

@@ -1,7 +1,6 @@
 """The report of `list`: a row for each run, made without counting or checking anything."""
 
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ from rich.text import Text
 
 from ctxtrace.model import Json, Origin, Run
 from ctxtrace.pieces.privacy.masking import masked
-from ctxtrace.report.style import cells_in, fit, local_time, on_one_line, table
+from ctxtrace.report.style import cells_in, fit, local_time, on_one_line, table, utc_time
 from ctxtrace.traces.declarations import main_model
 from ctxtrace.traces.first_request import first_request
 from ctxtrace.traces.privacy import masked_id, masked_name
@@ -55,12 +54,11 @@ def entry_of(run: Run) -> Entry:
 
 def entry_json(entry: Entry) -> Json:
     """One entry as JSON."""
-    last_call = datetime.fromtimestamp(entry.time, UTC).isoformat("T", "seconds") if entry.time else None
     return {
         "id": entry.id,
         "steps": entry.steps,
         "model": entry.model,
-        "last_call": last_call,
+        "last_call": utc_time(entry.time) if entry.time else None,
         "meta": entry.meta,
         "first_request": entry.request or None,
         "origin": entry.origin.as_json(),

@@ -28,7 +28,7 @@ from ctxtrace.analysis.diff.keys import Keys
 from ctxtrace.analysis.diff.looked_past import count_looked_past
 from ctxtrace.analysis.diff.pairing import StepPair, TraceIds, pair_steps, pair_traces
 from ctxtrace.analysis.diff.parameters import ParameterChange, parameter_changes
-from ctxtrace.analysis.diff.source_filter import compared_sources as compared_sources
+from ctxtrace.analysis.diff.source_filter import compared_sources
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.model import Source, Step, Trace
 from ctxtrace.traces.load import Ref, resolve

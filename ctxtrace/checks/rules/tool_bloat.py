@@ -8,6 +8,7 @@ from ctxtrace.analysis.metrics.window import window_at
 from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, Threshold
 from ctxtrace.model import Block, Source, Step, Trace
 from ctxtrace.providers.tool_schemas import OUTPUT_SCHEMA, is_deferred, is_definition, is_described
+from ctxtrace.text.listing import first_few
 
 SHARE = Threshold("share", 0.25, "The share of the window above which all definitions are a warning.")
 TOKENS = Threshold("tokens", 500, "The most tokens that one tool's definition should take.")
@@ -112,10 +113,8 @@ def _report(
     steps: Sequence[Step], key: str, sizes: dict[str, int], message: str, hint: str, notes: RuleResults
 ) -> None:
     """Reports the tools in `sizes` at these steps, as one finding placed at the largest definition."""
-    largest = Counter(sizes).most_common(_MOST_NAMED)
-    evidence = ", ".join(f"{name} ({size:,})" for name, size in largest)
-    if len(sizes) > _MOST_NAMED:
-        evidence += f" and {len(sizes) - _MOST_NAMED} more"
+    largest = Counter(sizes).most_common()
+    evidence = first_few([f"{name} ({size:,})" for name, size in largest], _MOST_NAMED)
     about, section = [About(key)] if key == _CROWDED else [About(key, name) for name in sizes], largest[0][0]
     # `found` replaces a warning's severity with the one in the settings, which here covers the info too.
     is_raised = key == _CROWDED or RULE.name in notes.config.severities

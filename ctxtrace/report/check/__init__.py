@@ -1,7 +1,7 @@
 """The report of `check`: each trace's checklist and findings."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich.text import Text
 
@@ -47,7 +47,12 @@ def digest_json(digest: Digest) -> Json:
 
 def checklist_lines(health: Health, steps: Sequence[Step], width: int) -> Iterator[Text]:
     """A line for each row of `checklist`."""
-    for rule, verdict, note in checklist(health, steps):
+    return verdict_lines(checklist(health, steps), width)
+
+
+def verdict_lines(rows: Iterable[tuple[str, Verdict, str]], width: int) -> Iterator[Text]:
+    """A line for each (rule, verdict, note)."""
+    for rule, verdict, note in rows:
         head = Text.assemble(verdict_label(verdict), " " * (8 - len(verdict)), f"{rule:<20} ")
         yield from hanging(head, note, width, "dim")
 

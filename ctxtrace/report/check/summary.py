@@ -11,7 +11,7 @@ from ctxtrace.checks.digest import Digest
 from ctxtrace.checks.health import unmatched, worst
 from ctxtrace.checks.rule import MOST_LISTED, Severity, Verdict
 from ctxtrace.checks.shared_findings import SharedFinding, shared_findings
-from ctxtrace.report.check import closing_line, finding_lines, gap_lines, tally, verdict_label
+from ctxtrace.report.check import closing_line, finding_lines, gap_lines, tally, verdict_lines
 from ctxtrace.report.check.accepted import unmatched_lines
 from ctxtrace.report.style import counted, fit, hanging, spaced, step_reference, wrapped
 from ctxtrace.values.grouping import grouped
@@ -74,9 +74,7 @@ def rule_rows(traces: Sequence[Digest], off: Set[str]) -> Iterator[tuple[str, Ve
 
 def rule_lines(traces: Sequence[Digest], off: Set[str], width: int) -> Iterator[Text]:
     """A line for each of `rule_rows`."""
-    for rule, verdict, note in rule_rows(traces, off):
-        head = Text.assemble(verdict_label(verdict), " " * (8 - len(verdict)), f"{rule:<20} ")
-        yield from hanging(head, note, width, "dim")
+    return verdict_lines(rule_rows(traces, off), width)
 
 
 def shared_lines(shared: SharedFinding, width: int, with_hint: bool = True) -> Iterator[Text]:

@@ -16,7 +16,16 @@ from ctxtrace.report.diff.divergence import parting_json, parting_lines
 from ctxtrace.report.diff.edits import edit_lines, text_lines
 from ctxtrace.report.diff.summary import signed, summary_lines
 from ctxtrace.report.show import SHORT_FINGERPRINT, blank_note
-from ctxtrace.report.style import consecutive_ranges, counted, fit, hanging, plural, source_label, spaced
+from ctxtrace.report.style import (
+    consecutive_ranges,
+    counted,
+    fit,
+    hanging,
+    plural,
+    source_label,
+    spaced,
+    wrapped,
+)
 from ctxtrace.values.grouping import grouped
 from ctxtrace.workflows.gate import Breach, Gate
 
@@ -71,15 +80,15 @@ def opening_lines(gate: Gate, width: int) -> Iterator[Text]:
     before, after = side_names(gate, width // 2)
     if not (gate.diff.changes or gate.breaches):
         text = f"No differences{scope_phrase(gate)} between {before} and {after}."
-        yield from hanging(Text(), text, width, "dim")
+        yield from wrapped(text, width, "dim")
         yield from _aside_lines(gate, width)
         if not (gate.limits.only or gate.diff.looked_past) and _fingerprints_differ(gate.diff):
-            yield from hanging(Text(), _FINGERPRINT_NOTE, width, "dim")
+            yield from wrapped(_FINGERPRINT_NOTE, width, "dim")
         return
     yield from hanging(Text("--- ", "red"), before, width, "bold")
     yield from hanging(Text("+++ ", "green"), after, width, "bold")
     yield from (Text(), *spaced([summary_lines(gate, width), divergence_lines(gate, width)]))
-    yield from hanging(Text(), change_counts(gate), width, "bold")
+    yield from wrapped(change_counts(gate), width, "bold")
     yield from _aside_lines(gate, width)
 
 
@@ -94,9 +103,9 @@ def _aside_lines(gate: Gate, width: int) -> Iterator[Text]:
     yield from parameter_lines(gate, width)
     for step, fault in (found for pair in gate.diff.pairs for found in id_faults(pair.steps)):
         note = f"Call ids are not compared, but in {step.trace.id}@{step.number} {fault}."
-        yield from hanging(Text(), fit(note, 300), width, "yellow")
+        yield from wrapped(fit(note, 300), width, "yellow")
     if note := passed_over_note(gate):
-        yield from hanging(Text(), note, width, "dim")
+        yield from wrapped(note, width, "dim")
 
 
 def passed_over_note(gate: Gate) -> str:

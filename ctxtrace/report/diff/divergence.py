@@ -8,7 +8,7 @@ from rich.text import Text
 from ctxtrace.analysis.diff.divergence import Divergence, Point
 from ctxtrace.analysis.diff.missing import MissingText
 from ctxtrace.model import Block, Json, Source
-from ctxtrace.report.style import counted, fit, hanging
+from ctxtrace.report.style import counted, fit, hanging, wrapped
 
 _FIRST_PHRASES = {
     "context": "the contexts first differ",
@@ -52,7 +52,7 @@ def parting_lines(parting: Divergence, width: int) -> Iterator[Text]:
     if names[0] == names[1]:
         names = ["A", "B"]
     for point in parting.points:
-        yield from hanging(Text(), _heading(point, names), width, "bold")
+        yield from wrapped(_heading(point, names), width, "bold")
         old, new = point.acts
         for sign, colour, act, other in (("-", "red", old, new), ("+", "green", new, old)):
             if act:

@@ -11,6 +11,7 @@ from ctxtrace.model import Source
 from ctxtrace.report.check import verdict_label
 from ctxtrace.report.style import counted, fit, source_label, table
 from ctxtrace.report.tokens.cost import SMALLEST_COST_SHOWN, dollars
+from ctxtrace.values.grouping import grouped
 from ctxtrace.workflows.gate import Gate
 
 
@@ -55,9 +56,7 @@ def summary_of(old: Amounts, new: Amounts) -> Summary:
 
 def verdict_changes(gate: Gate) -> list[VerdictChange]:
     """The checklist's changed verdicts, with those that are alike in several traces merged."""
-    traces: dict[tuple[str, Verdict, Verdict], list[str]] = {}
-    for pair, rule, before, after in gate.changed_verdicts:
-        traces.setdefault((rule, before, after), []).append(pair.ids[1] or "")
+    traces = grouped(((rule, old, new), pair.ids[1] or "") for pair, rule, old, new in gate.changed_verdicts)
     return [VerdictChange(*change, ids) for change, ids in traces.items()]
 
 

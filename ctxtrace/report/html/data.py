@@ -11,7 +11,7 @@ from ctxtrace.analysis.metrics.window import window_for
 from ctxtrace.checks import check
 from ctxtrace.model import Json, Step, Trace
 from ctxtrace.report.events import EVENT_MARKS, origin_lines
-from ctxtrace.report.export import labels_of, time_of
+from ctxtrace.report.export import meta_texts, time_of
 from ctxtrace.report.html.changes import Changes
 from ctxtrace.report.html.contents import Contents
 from ctxtrace.report.html.health import health_data
@@ -35,7 +35,7 @@ def page_data(trace: Trace, opening: Step | None) -> Json:
     return {
         "id": trace.id,
         "facts": _facts(trace, bills),
-        "labels": labels_of(trace),
+        "labels": meta_texts(trace),
         "origin": " ".join(line.plain for line in origin_lines(trace, _ONE_LINE)),
         "colours": {source: colour for source, (colour, _) in SOURCE_LOOKS.items()},
         "event_kinds": {mark: kind.replace("-", " ") for kind, (mark, _) in EVENT_MARKS.items()},

@@ -10,6 +10,7 @@ from ctxtrace.analysis.metrics.cache_misses import Miss, MissCause, misses_in
 from ctxtrace.model import Json, Step
 from ctxtrace.report.style import fit, hanging, plural
 from ctxtrace.report.tokens.cost import dollars
+from ctxtrace.text.listing import first_few
 from ctxtrace.values.grouping import grouped
 
 _MAX_CAUSES = 3
@@ -118,6 +119,5 @@ def _show_whitespace(excerpt: str) -> str:
 
 def _step_list(steps: Sequence[Step]) -> str:
     """A short list of step numbers, such as "steps 2, 3, 5, 8 and 4 more"."""
-    named = ", ".join(str(step.number) for step in steps[:_MAX_STEPS_NAMED])
-    more = f" and {len(steps) - _MAX_STEPS_NAMED:,} more" if len(steps) > _MAX_STEPS_NAMED else ""
-    return f"{plural(len(steps), 'step')} {named}{more}"
+    named = first_few([str(step.number) for step in steps], _MAX_STEPS_NAMED)
+    return f"{plural(len(steps), 'step')} {named}"

@@ -105,9 +105,7 @@ def _new_findings(was: Sequence[Finding], now: Sequence[_F]) -> Iterator[_F]:
 
 def _new_losses(was: Sequence[Finding], now: Sequence[_F]) -> Iterator[_F]:
     """The findings of `now` that report a loss which `was` does not have, or has only at a later step."""
-    by_text: dict[tuple[str, ...], list[Finding]] = {}
-    for old in was:
-        by_text.setdefault(_lost_text(old), []).append(old)
+    by_text = grouped((_lost_text(old), old) for old in was)
     excused = {text: excused_by(findings) for text, findings in by_text.items()}
     for new in now:
         since = excused.get(_lost_text(new), {})
