@@ -204,3 +204,21 @@ def test_cursors_own_variable_is_no_paging_token():
     value = "917b853860886599" + "b2ac757f8290996d"
     assert masked(f"CURSOR_TOKEN={value}", ()) == "CURSOR_TOKEN=[masked:token]"
     assert value in masked(f"cursor_token={value}", ())
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["https://a.test/geo?key=X&city=1", "/geo?a=1&amp;key=X", r"/geo?a=1\u0026key=X", '{"key": "X"}', "{'key': 'X'}",
+     'key = "X"', "const KEY = 'X';", "key: X", "高德Key：X", "get(url, key='X')"],
+)  # fmt: skip
+def test_32_hex_digits_under_a_bare_key_are_masked(form):
+    rng = random.Random(form)
+    for value in [*(draw(rng, HEX, 32) for _ in range(20)), "cafe" + "1234567" * 4]:
+        for spelling in SPELLINGS[: 1 if "高" in form else None]:
+            assert value not in masked(spelling(form.replace("X", value)))
+
+
+@pytest.mark.parametrize("form", ["cache key: X", "public key = X", "cache_key=X", '{"key": "X.png"}', "key X"])
+def test_32_hex_digits_that_name_something_are_kept(form):
+    text = form.replace("X", draw(random.Random(1), HEX, 32))
+    assert masked(text) == text

@@ -28,6 +28,8 @@ _MAX_SEARCHED_AGAIN = 200
 
 _LAST_WORD = lazy_pattern(r"\b[A-Za-z]+ \Z", re.ASCII)
 """The word just before a name: the `API ` of `API key`."""
+_HEX_KEY = lazy_pattern(r"""\\*+["'`]?((?=\d*[a-f])[\da-f]{32})(?![\w.-]\w|\w)""", re.ASCII | re.IGNORECASE)
+"""32 hexadecimal digits, in group 1. Many map and weather services take such a key under the name `key`."""
 _NETRC_LOGIN = lazy_pattern(r"\blogin \S+\s+\Z")
 """What precedes `password` in a .netrc file: `login ann `."""
 _LABEL = lazy_pattern(r"(?:x|[a-z]{3,})(?:[_.-](?:[a-z]{2,}|v\d|sha256))+")
@@ -47,6 +49,9 @@ def assigned_values(text: str) -> Iterator[Hit]:
         position = match.end()
         left = LeftSide(match)
         name = _credential_name(left)
+        if _is_bare_key(left) and (key := _HEX_KEY.match(text, position)):
+            yield *key.span(1), "secret"
+            continue
         if not name or not (assignment := left.assignment()):
             continue
         if _is_credential(name, assignment) and not is_lookalike(assignment):
@@ -54,6 +59,14 @@ def assigned_values(text: str) -> Iterator[Hit]:
             position = assignment.end
         elif assignment.end - assignment.start > _MAX_SEARCHED_AGAIN:
             position = assignment.end
+
+
+def _is_bare_key(left: LeftSide) -> bool:
+    """Whether a value is assigned to plain "key", with no word before it such as "cache" or "public"."""
+    if left.name.lower() != "key" and not left.name.endswith("u0026key"):  # JSON may escape a query's `&`
+        return False
+    word = _LAST_WORD.search(left.before)
+    return bool(left.sign) and (not word or judge_name(f"{word[0]}key".upper()) is not None)
 
 
 def _credential_name(left: LeftSide) -> CredentialName | None:
