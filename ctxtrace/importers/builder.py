@@ -158,6 +158,7 @@ class Thread:
         time: Json = None,
         error: str | None = None,
         options: Options | None = None,
+        incomplete: bool = False,
     ) -> None:
         """Add a call on the context so far. The messages are its reply, and then join the context.
 
@@ -172,6 +173,7 @@ class Thread:
         outcome = Outcome(response, error=self._builder._error(error))
         frame = dict.fromkeys(fields)
         call = Call(0, fingerprint, "request", frame, fields, pieces, Options(), {}, outcome=outcome)
+        call.incomplete = incomplete
         self._builder._append(call, time, options)
 
     def _add(self, part: str, values: Sequence[Json]) -> None:

@@ -18,6 +18,8 @@ class History:
         self.system: Json = None
         self.tools: Sequence[Json] = ()
         self.messages: list[Json] = []
+        self.incomplete = False
+        """Whether the log has left out some of the messages' text. The calls from then on are marked so."""
         self._builder = builder
         self._interrupted = interrupted
         """What the agent sends as the result of a tool call that never finished."""
@@ -88,7 +90,9 @@ class History:
             self._thread_setup, self._in_thread = (self.system, self.tools), 0
         self._thread.add(*self.messages[self._in_thread :])
         reply = [{"role": "assistant", "content": parts}] if parts else []
-        self._thread.add_reply(*reply, usage=usage, time=time, error=error, options=options)
+        self._thread.add_reply(
+            *reply, usage=usage, time=time, error=error, options=options, incomplete=self.incomplete
+        )
         self.messages += reply
         self._in_thread = len(self.messages)
         self._running = [part["id"] for part in parts if part.get("type") == "tool_use"]

@@ -141,6 +141,7 @@ class _Session:
             case "tool.execution_complete":
                 if data.get("success") and "result" not in data:  # as in the transcripts that VS Code writes
                     self._lacks.append(Lack.CONTENT)
+                    history.incomplete = True
                 content = first(data, "result.content error.message") or ""
                 history.add_result(data["toolCallId"], content, failed=data.get("success") is False)
             case "abort" | "session.resume":

@@ -104,6 +104,7 @@ class _Reader:
             }
             options = Options(**msgspec.structs.asdict(declared), agent=lane.lane)
             call = self._call(shape, holders, parameters, options)
+            call.incomplete = step.incomplete
             if parameters.get(PREVIOUS_REPLY) == schema.PREVIOUS:
                 call.frame[PREVIOUS_REPLY] = schema.reply_id(lane.lane, number - 1)
             if reply := values_of(*_flat(holders["reply"])):

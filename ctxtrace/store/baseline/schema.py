@@ -51,6 +51,7 @@ class StepEntry(_Strict):
     shape: Shape | None = None
     declared: dict[str, Json] | None = None
     parameters: dict[str, Json] | None = None
+    incomplete: bool = False
 
     def __post_init__(self) -> None:
         if unknown := self.reply.keys() - REPLY_FIELDS:

@@ -100,6 +100,8 @@ class _Writer:
             parameters = server.parameters(step, name, number)
             current = {"shape": step.call.shape, "declared": _declared(step), "parameters": parameters}
             entry = {key: to_notation(value) for key, value in current.items() if value != in_force[key]}
+            if step.call.incomplete:
+                entry["incomplete"] = True
             entry["context"] = {}
             for (key, field), pieces in numbered[step].items():
                 entry.setdefault(key, {})[field] = self.pool.field_entry(pieces, before.get((key, field)))

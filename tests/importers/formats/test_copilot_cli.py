@@ -92,3 +92,9 @@ def test_what_the_log_lacks_is_named():
     assert lacks(event("tool.execution_complete", toolCallId="a", success=True)) == ("content",)
     assert "truncation" in lacks(event("session.truncation", tokensRemovedDuringTruncation=9))[0]
     assert not lacks(event("session.truncation", tokensRemovedDuringTruncation=0))
+
+
+def test_only_the_calls_after_a_missing_result_are_incomplete():
+    missing = event("tool.execution_complete", toolCallId="a", success=True)
+    trace = session(user("Go"), reply(calls="a"), missing, reply("Ok"))
+    assert [step.call.incomplete for step in trace.steps] == [False, True]

@@ -126,3 +126,8 @@ def test_a_sample_without_events_is_rebuilt(sample):
     del sample["events"]
     trace = opened(sample)
     assert (trace.run.origin.exact, shown(trace.steps[1])) == (False, SHOWN[1:])
+
+
+def test_only_the_calls_that_hold_a_missing_attachment_are_incomplete(log, sample):
+    sample["events_data"]["messages"][3]["content"] = "attachment://gone"
+    assert [step.call.incomplete for step in opened(log).steps][:2] == [False, True]

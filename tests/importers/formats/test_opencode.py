@@ -114,3 +114,4 @@ def test_a_part_of_an_unknown_type_is_reported():
 def test_a_sanitised_export_cannot_pass():
     trace = opened(session(user(text("[redacted:text:1]")), reply(), title="[redacted:session-title:ses_1]"))
     assert ctxtrace.check(trace).verdicts["goal-visible"] == "unknown"
+    assert trace.steps[0].call.incomplete

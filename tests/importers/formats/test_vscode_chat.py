@@ -73,3 +73,8 @@ def test_an_error_belongs_to_the_last_round():
 
 def test_results_that_the_log_lacks_are_not_taken_for_empty():
     assert "content" in chat(request("A", round_of(calls="a"), round_of("Done"))).run.origin.lacks
+
+
+def test_only_the_calls_after_a_missing_result_are_incomplete():
+    trace = chat(request("A", round_of(calls="a"), round_of(calls="b"), round_of("Done"), results="a"))
+    assert [step.call.incomplete for step in trace.steps] == [False, False, True]

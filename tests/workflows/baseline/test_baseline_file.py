@@ -13,8 +13,11 @@ from support import ROOT, assistant, recorded, replayed, system, tool_turn, user
 import ctxtrace
 from ctxtrace import dump_context
 from ctxtrace.importers.files import runs_if_log
+from ctxtrace.model import Lack, Origin
 from ctxtrace.pieces.rebuild import request_of
 from ctxtrace.store.baseline.notation import file_text, from_notation, to_notation
+from ctxtrace.store.baseline.read import read_baseline
+from ctxtrace.traces.build import build_trace
 from ctxtrace.workflows.baseline import as_baseline
 from ctxtrace.workflows.baseline.write import baseline_text
 
@@ -287,3 +290,12 @@ def test_an_image_beside_an_ollama_prompt_is_described():
 def test_equal_contexts_for_different_models_keep_their_models(messages):
     trace = recorded(*({"model": model, "messages": messages} for model in ("small", "large")))
     assert ctxtrace.diff(trace, as_baseline([trace]), exact=True).parameters == []
+
+
+def test_a_log_that_lacks_some_text_is_judged_at_the_same_steps_as_its_baseline():
+    trace = unnamed(agent("Refund?", rules="You work for {company}."))
+    trace.run.origin = Origin("otel", False, (Lack.CONTENT,))
+    trace.steps[1].call.incomplete = True
+    (saved,) = map(build_trace, read_baseline(baseline_text([trace]), "baseline.json"))
+    assert [step.call.incomplete for step in saved.steps] == [False, True, False]
+    assert ctxtrace.check(saved).verdicts["placeholder"] == "warn"

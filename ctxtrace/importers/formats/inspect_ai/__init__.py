@@ -58,9 +58,9 @@ def _run(record: Json, evaluation: Json, log: Log) -> Run:
     for event, agent in _model_events(sample.events, None, log):
         with log.tolerating():
             _add_call(event, sample, pool, builder, Options(agent=event.get("role") or agent, meta=meta))
-    lacks = () if sample.is_complete else (Lack.CONTENT,)
+    lacks = (Lack.CONTENT,) if sample.dead_references else ()
     # Inspect logs its own form of the messages, which it converts for each provider.
-    builder.run.origin = Origin(FORMAT, sample.is_complete, lacks, keeps_ids=False)
+    builder.run.origin = Origin(FORMAT, not lacks, lacks, keeps_ids=False)
     return builder.run
 
 
@@ -90,6 +90,7 @@ def _model_events(events: list[Json], agent: Json, log: Log) -> list[tuple[Json,
 
 def _add_call(event: Json, sample: Sample, pool: Pool, builder: RunBuilder, options: Options) -> None:
     config, output = event.get("config") or {}, event.get("output")
+    dead_before = sample.dead_references
     ranges = sample.ranges_of(event)
     body = {"model": event["model"], "messages": [] if ranges else sample.messages(event["input"])}
     body |= {key: config[key] for key in _PARAMETERS if config.get(key) is not None}
@@ -98,13 +99,16 @@ def _add_call(event: Json, sample: Sample, pool: Pool, builder: RunBuilder, opti
     if schema := config.get("response_schema"):
         described = {"name": schema["name"], "schema": schema["json_schema"]}
         body["response_format"] = {"type": "json_schema", "json_schema": described}
+    incomplete = sample.dead_references > dead_before
     error = error_text(event.get("error") or first(output, "error"))
     response = None
     if not (error or event.get("pending")):
         reply = sample.messages([choice["message"] for choice in listed(first(output, "choices"))[:1]])
         response = response_of(reply, _usage(first(output, "usage"))) | {"model": first(output, "model")}
-    time = event.get("timestamp")
-    builder.add_call(body, response, time=time, error=error, options=options, pooled=pool.ranges(ranges))
+    time, pooled = event.get("timestamp"), pool.ranges(ranges)
+    builder.add_call(
+        body, response, time=time, error=error, options=options, incomplete=incomplete, pooled=pooled
+    )
 
 
 def _usage(counts: Json) -> Usage | None:

@@ -1,5 +1,7 @@
 """Reads the messages and tools of an Inspect sample, which keeps long texts and repeated messages apart."""
 
+from bisect import bisect_left
+
 from ctxtrace.importers.fields import first, listed, non_empty
 from ctxtrace.model import Json
 from ctxtrace.values.text import as_json
@@ -14,10 +16,17 @@ class Sample:
 
     def __init__(self, record: Json) -> None:
         self.events: list[Json] = listed(first(record, "events transcript.events"))
-        self.is_complete = True
-        """Whether every reference so far has led to its text or its messages."""
+        self.dead_references = 0
+        """How many references so far have led to no text or no messages."""
         self._attachments = first(record, "attachments transcript.content") or {}
-        self.pool = self.messages(listed(first(record, "events_data.messages message_pool")))
+        self.pool: list[Json] = []
+        self._damaged: list[int] = []
+        """The places in the pool of the messages that lack an attachment."""
+        for message in listed(first(record, "events_data.messages message_pool")):
+            before = self.dead_references
+            self.pool += self.messages([message])
+            if self.dead_references > before:
+                self._damaged.append(len(self.pool) - 1)
 
     def messages(self, logged: list[Json]) -> list[Json]:
         """Inspect's messages in the Chat Completions format, with their attachments in place."""
@@ -26,8 +35,9 @@ class Sample:
     def ranges_of(self, event: Json) -> list[Json]:
         """The ranges of the pool that a model event names instead of holding its messages. Empty if none."""
         ranges = event.get("input_refs") or []
-        if any(end > len(self.pool) for _, end in ranges):
-            self.is_complete = False
+        for start, end in ranges:
+            if end > len(self.pool) or bisect_left(self._damaged, start) < bisect_left(self._damaged, end):
+                self.dead_references += 1
         return ranges
 
     def tools_of(self, event: Json) -> list[Json]:
@@ -46,7 +56,7 @@ class Sample:
             return value
         key = value.partition("://")[2]
         if key not in self._attachments:
-            self.is_complete = False
+            self.dead_references += 1
         return self._attachments.get(key, value)
 
 

@@ -74,7 +74,8 @@ class _Session:
         """The logged messages that are in the context."""
         self._next_clearing = float("inf")
         """When the next of their tool results is cleared."""
-        if str(info.get("title")).startswith("[redacted:"):  # from `opencode export --sanitize`
+        self._is_redacted = str(info.get("title")).startswith("[redacted:")  # by `opencode export --sanitize`
+        if self._is_redacted:
             add_lacks(builder.run, Lack.CONTENT)
 
     def read(self, messages: list[Json], log: Log) -> None:
@@ -151,6 +152,7 @@ class _Session:
             time=first(info, "time.created"),
             error=error,
             options=Options(agent=lane, model=info.get("modelID"), meta=self._meta),
+            incomplete=self._is_redacted,
         )
 
     def _restart(self, messages: list[Json], time: float) -> None:

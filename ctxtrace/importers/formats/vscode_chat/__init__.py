@@ -114,6 +114,7 @@ class _Chat:
         unanswered = {call["id"] for call in calls} - self._results.keys()
         if unanswered and not is_last:  # the next round was shown results that the log lacks
             add_lacks(self._builder.run, Lack.CONTENT)
+            self._history.incomplete = True
         for call in calls:
             result = self._results.get(call["id"])
             self._history.add_result(call["id"], content.result_content(result) if result else "")
