@@ -8,7 +8,8 @@ from ctxtrace.patterns import lazy_pattern
 
 _RELAYING_TOOL = lazy_pattern(
     r"""\b(?:bash|sh|shell|terminal|powershell|cmd|command|exec|repl|i?python\d?|jupyter|interpreter|stdin
-        | script|cat|e?grep|rg|diff|patch|editor|(?:run|execute|eval)\ (?:code|cell|tests?|js|javascript)
+        | script|console|cat|e?grep|rg|diff|patch|editor
+        | (?:run|execute|eval)\ (?:code|cell|tests?|js|javascript)
         | code\ execution|(?:search|read|get|view)\ (?:code|source)|code(?:base)?\ search
         | (?:read|view|open|get|show|edit)\ (?:\w+\ )?files?|file\ (?:read|view)\w*)\b
     | ^(?:read|view|open|edit)$ | 执行(?:命令|代码|脚本) | 运行(?:命令|代码|脚本) | 读取?文件""",

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import islice
 
+from ctxtrace.analysis.metrics.room import known_keeper
 from ctxtrace.analysis.metrics.window import window_at
 from ctxtrace.analysis.tool_results import body_of, has_results, is_relayed
 from ctxtrace.checks.per_block import faults_by_key
@@ -106,7 +107,7 @@ def _judge_pasted(lane: Sequence[Step], notes: RuleResults) -> None:
             notes.found(
                 step,
                 _PASTED,
-                Severity.WARNING,
+                Severity.INFO if known_keeper(step) else Severity.WARNING,
                 [About(_PASTED)],
                 message=f"Data that was pasted into a user message takes {size}.",
                 evidence=excerpt(block.text, 100),
@@ -152,9 +153,10 @@ RULE = Rule(
     "bloated-result",
     "Does one tool result take too much room?",
     f"""\
-A warning when one result takes over {SHARE.default:.0%} of the window, and when a data file (a table, a log,
-JSON or XML) that was pasted into a user's message does. Info when a result is over
-{JSON_TOKENS.default:,} tokens of raw JSON, with its heaviest fields. Each tool is reported once.
+A warning when one result takes over {SHARE.default:.0%} of the window, and when a data file (a table, a
+log, JSON or XML) that was pasted into a user's message does. Info when a result is over
+{JSON_TOKENS.default:,} tokens of raw JSON, with its heaviest fields, and for a paste into an agent that
+compacts by itself. Each tool is reported once.
 
 A result is sent again at every later step, and most of an API's fields are of no use to the model.
 

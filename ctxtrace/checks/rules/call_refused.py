@@ -18,7 +18,8 @@ _SUBJECT_LENGTH = 80
 def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
     for lane in lanes_of(traces):
         accepted: Step | None = None
-        described: set[str] = set()
+        described: set[tuple[str, Severity]] = set()
+        next_answered = _next_answered(lane)
         for step in lane:
             if acceptance_of(step) is Acceptance.ACCEPTED:
                 notes.passed(step)
@@ -28,11 +29,35 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
                     notes.unknown(step, "The call failed, and the reason was not stored.")
             elif not notes.has_other_error(step):
                 key = without_ids(step.answer.error or "")
-                if key in described:
-                    notes.found(step, key, Severity.WARNING, [], message="", evidence="", hint="")
+                severity = Severity.INFO if _was_taken_later(step, next_answered[step]) else Severity.WARNING
+                if (key, severity) in described:
+                    notes.found(step, key, severity, [], message="", evidence="", hint="")
                 else:
-                    described.add(key)
-                    _report(step, key, accepted, notes)
+                    described.add((key, severity))
+                    _report(step, key, severity, accepted, notes)
+
+
+def _next_answered(lane: Sequence[Step]) -> dict[Step, Step | None]:
+    """For each step, the first later one that the model answered."""
+    found: dict[Step, Step | None] = {}
+    answered = None
+    for step in reversed(lane):
+        found[step] = answered
+        if was_answered(step):
+            answered = step
+    return found
+
+
+def _was_taken_later(step: Step, later: Step | None) -> bool:
+    """Whether a later request only added messages to a refused one and was answered, so it was not at fault.
+
+    A request that ends on the assistant or on a call may be mended by just that.
+    """
+    if not later or (later.model, later.call.frame) != (step.model, step.call.frame):
+        return False
+    sent, taken = ([piece.value for piece in each.call.pieces] for each in (step, later))
+    ends_on_request = bool(step.blocks) and step.blocks[-1].role == "user"
+    return ends_on_request and taken[: len(sent)] == sent
 
 
 def _cause_is_hidden(step: Step) -> bool:
@@ -41,7 +66,7 @@ def _cause_is_hidden(step: Step) -> bool:
     return bool(outcome and not outcome.status and STUB.fullmatch(step.answer.error or ""))
 
 
-def _report(step: Step, key: str, accepted: Step | None, notes: RuleResults) -> None:
+def _report(step: Step, key: str, severity: Severity, accepted: Step | None, notes: RuleResults) -> None:
     """Report a refusal. `accepted` is the lane's last step that the provider took."""
     lines = [f"The provider: {excerpt(step.answer.error or '', 300)}"]
     blocks: list[Block] = []
@@ -63,7 +88,7 @@ def _report(step: Step, key: str, accepted: Step | None, notes: RuleResults) -> 
     notes.found(
         step,
         key,
-        Severity.WARNING,
+        severity,
         [About("refused", excerpt(key, _SUBJECT_LENGTH))],
         message="The provider refused the request.",
         evidence="\n".join(lines),
@@ -133,8 +158,9 @@ A refusal is a 400, 413 or 422, or an error of a type such as `invalid_request_e
 exception. Its cause often stays in the history, so that every later request is refused too.
 
 Rate limits, overloads, time-outs, a bad key or model name, an empty account and a request that is later
-taken unchanged are not reported. `near-limit` reports a refusal for length. A gateway may count messages in
-its own way, so that the index points at a neighbour. A test that provokes a refusal is a false alarm.""",
+taken unchanged are not reported, and one that is taken with more messages after it is info. `near-limit`
+reports a refusal for length. A gateway may count messages in its own way, so that the index points at a
+neighbour. A test that provokes a refusal is a false alarm.""",
     _judge,
     Severity.WARNING,
     needs_text=False,

@@ -21,18 +21,21 @@ IN_A_ROW = Threshold("in_a_row", 3, "How many attempts that fail in a row are a 
 
 _TRIFLE = 0.04
 """The share under which failures crowd nothing out: a row's of the conversation, a pile's of the context."""
+_LONG_ROW = 2
+"""A row that is so many times `IN_A_ROW` is too long, even if it ends well."""
 
 QUESTION = "Are failed calls piling up?"
 EXPLANATION = f"""\
-A warning when {IN_A_ROW.default} attempts in a row failed, or when {FAILURES.default} or more failed attempts
-and their errors hold {SHARE.default:.0%} of the conversation's tokens. Below that, {FAILURES.default} or more
-are info. So is a pile that is under {_TRIFLE:.0%} of the whole context, or in a history that a coding agent
-or the server clears by itself. A row of different errors is info in such a history, if
-the next call succeeds, or if it comes from several tools and is under {_TRIFLE:.0%} of the conversation. A
-failed build, test or other command tells the agent what to mend next, so commands give a warning only for
-one error that comes again and again in a row. The calls of one reply are one attempt. A row of look-ups that
-found nothing ends when the user speaks.
-A call failed if the request format flags it, or if its result opens as an error does.
+A warning when {IN_A_ROW.default} attempts in a row failed, or when {FAILURES.default} or more failed
+attempts and their errors hold {SHARE.default:.0%} of the conversation's tokens. Below that,
+{FAILURES.default} or more are info. So is a pile that is under {_TRIFLE:.0%} of the whole context, or in
+a history that a coding agent or the server clears by itself. A row of different errors is info in such a
+history, if the next call succeeds, or if it comes from several tools and is under {_TRIFLE:.0%} of the
+conversation. A failed build, test or other command tells the agent what to mend next, so commands give a
+warning only for one error that comes again and again in a row. Any row is info if the same tool works
+later, unless it is {_LONG_ROW * IN_A_ROW.default} or more long. The calls of one reply are one attempt. A
+row of look-ups that found nothing ends when the user speaks. A call failed if the request format flags
+it, or if its result opens as an error does.
 
 Failed attempts crowd out the task, and a model tends to repeat what it sees.
 
@@ -135,7 +138,7 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
     failed, recurs = cache(_failed), cache(_recurs)
     trifle = min(_TRIFLE, notes.limit(SHARE))
     for lane in lanes_of(traces):
-        got_past = cache(partial(_got_past, lane))
+        got_past, works_again = cache(partial(_got_past, lane)), cache(partial(_works_again, lane))
         piles: dict[Step, _Pile] = {}
         noisy: dict[Step, _Pile] = {}
         for step, pile in tallies(lane, lambda: _Pile(failed), _Pile.add):
@@ -154,7 +157,8 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
                 is_stuck = (is_costly or _is_one_tool(streak)) and not (
                     known_keeper(step) or got_past(streak)
                 )
-                is_bad_row = recurs(streak) or is_stuck
+                is_long = len(streak) >= _LONG_ROW * notes.limit(IN_A_ROW)
+                is_bad_row = (is_stuck or recurs(streak)) and (is_long or not works_again(streak))
             if is_bad_row or (is_large and step in piles and not known_keeper(step)):
                 noisy[step] = replace(pile)
         # A lane that gets a warning gets no info for its milder steps.
@@ -181,10 +185,21 @@ def _is_one_tool(streak: tuple[Block, ...]) -> bool:
 
 def _got_past(lane: Sequence[Step], streak: tuple[Block, ...]) -> bool:
     """Whether the next result after some failures in a row is a success, so that the agent found its way."""
+    return next((not _failed(result) for result in _results_after(lane, streak[-1])), False)
+
+
+def _works_again(lane: Sequence[Step], streak: tuple[Block, ...]) -> bool:
+    """Whether the tool that failed last succeeds later, so that the model was at fault and not the tool."""
+    later = _results_after(lane, streak[-1])
+    return any(tool_of(result) == tool_of(streak[-1]) and _failed(result) is False for result in later)
+
+
+def _results_after(lane: Sequence[Step], last: Block) -> list[Block]:
+    """The results that a lane gets after this one."""
     arrived = (block for step in lane for block in step.appended or step.entered)
     results = [block.as_given for block in arrived if block.source is Source.TOOL_RESULTS]
-    later = results[results.index(streak[-1]) :] if streak[-1] in results else []
-    return next((not _failed(result) for result in later if result is not streak[-1]), False)
+    later = results[results.index(last) :] if last in results else []
+    return [result for result in later if result is not last]
 
 
 def _report(step: Step, pile: _Pile, severity: Severity, notes: RuleResults) -> None:

@@ -21,8 +21,9 @@ or a request, or stands alone where passages or history should be. Those of one 
 
 The model never gets the value. It answers without it, invents one, or repeats the braces to the user.
 
-Code, URL patterns, quoted wording, format examples, documents and tool results do not count. A slot that the
-model is meant to fill, with nothing near it to say so, is a false alarm: put it in backticks."""
+Code, stack traces, URL patterns, quoted wording, format examples, the layout of fields that the prompt
+describes, documents and tool results do not count. A slot that the model is meant to fill, with nothing
+near it to say so, is a false alarm: put it in backticks."""
 
 _NAME = r"[^\W\d]\w{1,60}+(?:\.\w{1,40}+){0,4}"
 """A variable's name of two characters or more, such as `user_name` or `company.name`."""
@@ -45,7 +46,7 @@ _IN_PATH = lazy_pattern(r"/[!-~]*\Z|\0[!-~]{0,80}?/|\0\.[a-z]{2,4}\b")
 _CODE_LINE = lazy_pattern(
     r"""\w\([^()]*["'] | \bf["'] | \w\ [+:]?=\ | => | [;{]\s*$ | \ --?[a-z] | </?(?:div|span|p|h\d|li|a|td)\b
     | ^\s*(?:\$|import|from\ \S+\ import|export|const|let|echo|return(?=\ [^ ]+$))\ | \\[a-z]{3}
-    | ^\#\d+\ """,
+    | ^\#\d+\  | \#\d+\ \0""",
     re.VERBOSE,
 )
 """A sign that a line is code, such as `print(f"`, `x = `, a final `;`, `import` or a stack's `#5`."""
@@ -86,9 +87,10 @@ _SHELL_VARIABLE = lazy_pattern(
 """A well-known shell variable, such as `${HOME}` or `${BUILD_DIR}`."""
 _ASKS_ABOUT_TEXT = lazy_pattern(
     r"(?i)\b(?:why|how (?:do|can|to)|translate|rewrite|proofread|fix|bug|shows?|says?|prints?|code|prompt)\b"
+    r"|stack trace|traceback|uncaught|exception:|error:|报错"
     r"|为什么|為什麼|翻译|翻譯|改写|显示|代码|提示词"
 )
-"""Words of a user who asks about a template, as in "Why does my email say Dear {first_name}?"."""
+"""Words of a user who shows a text or an error, as in "Why does my email say Dear {first_name}?"."""
 _INPUT_NAMES = ("question", "query", "input", "context", "text")
 """The usual names of the slot through which a template takes its input."""
 _PROMPTS = (Source.SYSTEM, Source.PROFILE, Source.MEMORY)
@@ -105,11 +107,16 @@ _MOST_SLOTS = 1000
 
 
 def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
-    unfilled = cache(_unfilled)
+    unfilled, described_fields = cache(_unfilled), cache(_described_fields)
 
     def inspect(block: Block, _: Step) -> Iterator[tuple[Hashable, dict[str, str]]]:
-        if "{" in block.text and _is_prompt(block) and (slots := unfilled(block.text)):
-            yield block.role == "user", slots  # one finding for user messages, and one for the rest
+        if "{" in block.text and _is_prompt(block):
+            fields = described_fields((block.whole or block).text)
+            slots = {
+                slot: at for slot, at in unfilled(block.text).items() if slot.strip("${} ") not in fields
+            }
+            if slots:
+                yield block.role == "user", slots  # one finding for user messages, and one for the rest
 
     for lane in lanes_of(traces):
         notes.passed(*lane)
@@ -146,6 +153,12 @@ def _is_prompt(block: Block) -> bool:
         slot_alone = rf"(?:^|[:：>】\n])\s*\$?{_SLOT.pattern}\s*(?:</|-*\s*$)"  # such as "Context: {context}"
         return len(text) < _LONGEST_FILLED_IN and bool(re.search(slot_alone, text))
     return block.source in _PROMPTS
+
+
+def _described_fields(prompt: str) -> set[str]:
+    """The names that a prompt lists in backticks before it shows their layout, as DSPy's prompts do."""
+    layout = _LAYOUT.search(prompt)
+    return set(re.findall(r"`(\w+)`", prompt[: layout.start()])) if layout else set()
 
 
 def _has_input_slot(text: str) -> bool:

@@ -28,12 +28,13 @@ It is only info if the model wrote the value itself, or if it probably guards no
 
 - It is weak (`hunter22`), is cut short, says that it is for tests, or has a name that calls it a test's,
   public, encrypted or an id (`folder_token`).
-- It stands in a test's code, is a JWT in a test's report, or is a token that `localhost` has just given out
-  or that a web page gives to every visitor.
+- It stands in a test's code, is a JWT in a test's report, or is a token that `localhost` or a login tool has
+  just given out, or that a web page gives to every visitor.
 - It is a Firebase web key, or the password of a database on this machine or in a container beside it.
 - It is only called a token, as many ids are, and is not in a short message from the user.
-- It has no known shape, a file or a command's output shows it, and its name does not say that it opens a
-  service. `SHOP_API_KEY` and `DB_PASSWORD` say so, but not `token`, `password` or `JWT_SECRET`.
+- It is the plain `key` of a link or a record in a result, a passage or a long paste.
+- It has no known shape, a file, a command's output or a long paste shows it, and its name does not say that
+  it opens a service. `SHOP_API_KEY` and `DB_PASSWORD` say so, but not `token`, `password` or `JWT_SECRET`.
 
 Placeholders, values from manuals and example files, signed links, matches of your `redact` patterns and a
 request's own credentials do not count."""
@@ -46,8 +47,8 @@ _SIGNED_LINK = lazy_pattern(r"[?&](?:token|jwt|X-(?:Amz|Goog)-[\w-]+)=\Z")
 """Text that ends where a signed link has its token, such as "report.pdf?token="."""
 _SIGNATURE = lazy_pattern(r"(?i)[^\s\"']{0,300}?&(?:amp;)?[\w-]{0,20}(?:signature|sig)=")
 """The rest of a link that goes on to its signature. What stands before that only names the signer."""
-_IN_QUERY = lazy_pattern(r"https://[^\s\"']*[?&]key=\Z")
-"""Text that ends where a link has a plain `key`, which mostly says what the link is to."""
+_PLAIN_KEY = lazy_pattern(r"""(?i)(?:[?&;"']|u0026)key[\\"' ]*[=:][\\"' ]*\Z""")
+"""Text that ends where a link or a record has a plain `key`, which mostly says which thing is meant."""
 _LINK_VALUE = lazy_pattern(r"[?&;](?![\w-]*(?:key|token|auth))[\w-]+=\Z")
 """Text that ends where a link carries some data, which may be signed as a JWT: "open?data="."""
 _ONCE_MISTAKEN = lazy_pattern(r"(?:\bPASS: |--(?:[\w-]+-)?pass: ?)\Z")
@@ -109,6 +110,8 @@ _OWN_KEY = lazy_pattern(r"JWT|SESSION|COOKIE|CRYPT|SIGNING|HMAC|NEXTAUTH|\b(?:AP
 """The name of a key that an application makes for itself."""
 _LOGIN = lazy_pattern(r"(?i)masked:|auth|cookie|token|\$| -[ub] ")
 """A sign that a call sends a credential, or a variable that may hold one."""
+_LOGS_IN = lazy_pattern(r"(?i)(?:log|sign)_?in$")
+"""The name of a tool that starts a session, such as `shop_login`."""
 _HTML = lazy_pattern(r"(?i)<(?:!doctype html|html|head)\b")
 _NAME_REACH = 60
 """How many characters before a mask its name may start."""
@@ -223,11 +226,11 @@ def _is_credential(kind: str, before: str, block: Block) -> bool:
 
 
 def _is_models_own(label: str, block: Block) -> bool:
-    """Whether the model wrote this, or a tool shows back what the model has just written to a file."""
+    """Whether the model wrote this, or a tool shows back what the model has just given it."""
     if block.role.startswith("assistant") or block.source is Source.TOOL_CALLS:
         return True
     name, _, mask = label.rpartition("=")
-    return bool(block.call and path_of(block) and name in block.call.text and mask in block.call.text)
+    return bool(block.call and name in block.call.text and mask in block.call.text)
 
 
 def _is_harmless_place(kind: str, before: str, block: Block) -> bool:
@@ -237,9 +240,9 @@ def _is_harmless_place(kind: str, before: str, block: Block) -> bool:
         return True
     if kind == "token" and _ID_TOKEN.search(line):
         return True
-    if kind == "secret" and block.source is Source.TOOL_RESULTS and _IN_QUERY.search(line):
+    if kind == "secret" and _PLAIN_KEY.search(line) and _is_passed_on(block):
         return True
-    if kind in ("jwt", "token") and block.call and _asks_only_this_machine(block.call):
+    if kind in ("jwt", "token") and block.call and _opens_own_session(block.call):
         return True
     if kind == "jwt" and _TEST_REPORT.search(block.text):
         return True
@@ -266,10 +269,21 @@ def _is_public_or_local(mark: re.Match[str], before: str) -> bool:
     return bool(_DATABASE.search(name) and _LOCAL_SETTING.search(around))
 
 
-def _asks_only_this_machine(call: Block) -> bool:
-    """Whether every URL in a call is a local one, so that a token in its result is a development server's."""
+def _opens_own_session(call: Block) -> bool:
+    """Whether a token in a call's result is one that the model logged in for, or a development server's."""
     hosts = re.findall(r"https?://([\w.-]+)", call.text)
-    return bool(hosts) and set(hosts) <= {"localhost", "127.0.0.1", "0.0.0.0"}
+    is_local = bool(hosts) and set(hosts) <= {"localhost", "127.0.0.1", "0.0.0.0"}
+    return is_local or bool(_LOGS_IN.search(call.name))
+
+
+def _is_pasted(block: Block) -> bool:
+    """Whether a user's message is so long that it must hold a file, a log or a page."""
+    return block.is_request and len((block.whole or block).text) > _LONGEST_HANDOVER
+
+
+def _is_passed_on(block: Block) -> bool:
+    """Whether a block holds data from elsewhere, and not the words of the application or the user."""
+    return block.source in (Source.TOOL_RESULTS, Source.RETRIEVAL) or _is_pasted(block)
 
 
 def _is_stray(kind: str, before: str, block: Block, step: Step) -> bool:
@@ -286,7 +300,7 @@ def _is_stray(kind: str, before: str, block: Block, step: Step) -> bool:
     if kind == "token" and not (is_for_service or is_handed_over or _FOR_A_LOGIN.search(name)):
         return True
     if block.source is not Source.TOOL_RESULTS:
-        return False
+        return _is_pasted(block) and not is_for_service
     is_report = block.call and '"subagent_type"' in block.call.text  # a subagent quotes what it read
     return not is_for_service and bool(is_report or is_relayed(block.as_given, step))
 

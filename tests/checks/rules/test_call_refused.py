@@ -148,3 +148,9 @@ def test_it_points_at_an_order_of_roles_that_some_hosts_refuse(name):
 def test_a_model_that_the_account_may_not_use_is_not_the_contexts_fault():
     assert not is_refusal("The 'large-2' model is not supported when using this plan.", 400, None)
     assert is_refusal("The request is not supported when it ends so.", 400, None)
+
+
+@pytest.mark.parametrize(("later", "severity"), [(LATE, "info"), ([chat.say("user", "Open?")], "warning")])
+def test_a_request_that_is_taken_with_more_after_it_was_not_at_fault(later, severity):
+    calls = (chat.request(ASKED), refusal("Provider returned error")), (chat.request(later), TAKEN)
+    assert [finding.severity for finding in findings(RULE, *calls)] == [severity]

@@ -112,3 +112,9 @@ def test_every_providers_own_tools_are_treated_alike(context):
     assert findings(recorded(context, window=100_000), "bloated-result") == []
     (found,) = findings(recorded(context, window=4000), "bloated-result")
     assert "provider's tool" in found.hint
+
+
+def test_a_paste_into_an_agent_that_compacts_is_info():
+    trace = recorded([user("7,lamp,30\n" * 400)], window=4000, meta={"agent": "codex"})
+    assert ctxtrace.check(trace).verdicts["bloated-result"] == "pass"
+    assert len(findings(trace, "bloated-result")) == 1

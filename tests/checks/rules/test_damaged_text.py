@@ -8,6 +8,7 @@ from formats import FORMATS
 from support import assistant, command, recorded, replayed, system, tool_turn, user
 
 from ctxtrace.checks import check, check_together
+from ctxtrace.model import Origin
 
 HALF = "Lovely goats \ud83d"
 REFUSAL = {"error": {"type": "invalid_request_error", "message": "Bad request"}}
@@ -175,3 +176,17 @@ def test_old_reasoning_matters_once_it_piles_up(replies, severity):
     for number in range(replies):
         turns += [assistant(f"<think>{THOUGHT}</think>{number}"), user(f"And for room {number}?")]
     assert [found.severity for found in findings(turns)] == [severity]
+
+
+def test_one_wrong_encoding_in_several_tools_is_one_finding():
+    garbled = CHINESE.encode("gbk").decode(errors="replace")
+    (found,) = findings(result(garbled, "track") + tool_turn("status", {}, garbled))
+    assert len(found.identities) == 2
+
+
+def test_a_rebuilt_log_does_not_show_that_reasoning_was_sent_back():
+    trace = recorded([user("How many?"), assistant(f"<think>{THOUGHT}</think>\nNine."), user("Why?")])
+    trace.run.origin = Origin("pi", exact=False)
+    assert [found.severity for found in check_together([trace], rules=["serialization"])[0].findings] == [
+        "info"
+    ]

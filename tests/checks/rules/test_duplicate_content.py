@@ -2,6 +2,7 @@ import pytest
 from support import assistant, recorded, system, tool_turn, user
 
 import ctxtrace
+from ctxtrace.model import Origin
 
 PROMPT = "You are the booking desk of a ferry line. Quote fares in euros, and confirm the date first."
 HEADED = f"# Role\n{PROMPT}\n\n# Tone\nBe warm and brief.\n"
@@ -93,3 +94,10 @@ def test_a_passage_that_a_later_turn_retrieves_again_is_info(more):
 @pytest.mark.parametrize(("second", "severity"), [(TEXT[30:], "info"), (TEXT, "warning")])
 def test_a_small_overlap_in_a_large_context_is_info_but_an_exact_copy_is_not(second, severity):
     assert found(retrieved(TEXT, second, " ".join(map(str, range(2000))))) == [(severity, 1, 1)]
+
+
+@pytest.mark.parametrize(("exact", "verdict"), [(True, "warn"), (False, "pass")])
+def test_a_rebuilt_log_may_have_noted_an_exchange_twice(exact, verdict):
+    trace = recorded([ASKED, ANSWER, ASKED, ANSWER, NEXT])
+    trace.run.origin = Origin("pi", exact)
+    assert ctxtrace.check(trace).verdicts["duplicate-content"] == verdict

@@ -170,9 +170,10 @@ def test_a_run_of_nothing_but_refusals_passes():
 
 
 @pytest.mark.parametrize(
-    ("errors", "severity"), [(("no id", "bad date", "no seat"), "info"), (("no seat",) * 3, "warning")]
+    ("errors", "severity"),
+    [(("no id", "bad date", "no seat"), "info"), (("no seat",) * 3, "info"), (("no seat",) * 6, "warning")],
 )
-def test_different_errors_that_end_in_success_are_info(errors, severity):
+def test_a_short_row_of_errors_that_ends_in_success_is_info(errors, severity):
     results = [*(f"Error: {error}" for error in errors), "A seat by the window is booked. " * 200]
     ((found, *_),) = judged("Rows 1 to 30 have seats. " * 200, *results, steps=2)
     assert found == severity
@@ -211,3 +212,9 @@ def test_an_interrupted_tool_has_not_failed():
     notice = "This tool, or an earlier one, was interrupted."
     assert was_cancelled(Block(Source.TOOL_RESULTS, "sh", notice))
     assert not was_cancelled(Block(Source.TOOL_RESULTS, "sh", "Error: the download was interrupted"))
+
+
+def test_a_tool_that_never_works_again_is_a_warning_even_if_another_does():
+    turns = [turn for n in range(3) for turn in tool_turn("search", {"n": n}, "Error: no API key")]
+    turns += tool_turn("fetch", {}, "A seat by the window is booked. " * 200)
+    assert ctxtrace.check(recorded([user("Book it."), *turns])).verdicts["failure-noise"] == "warn"

@@ -27,7 +27,15 @@ UNFILLED = [
     "Use the following format:\n\nThought: a plan\n\nBegin!\n\nQuestion: {input}",
     "Customer tier: {{ customer['tier'] }}",
 ]
+FIELDS = (
+    "Your input fields are:\n1. `question` (str):\nYour output fields are:\n1. `answer` (int):\n"
+    "All interactions will be structured in the following way, with the appropriate values filled in.\n\n"
+)
+UNFILLED.append(FIELDS + "Your objective is: work for {company}.")
 MEANT = [
+    FIELDS + "[[ ## answer ## ]]\n{answer}        # note: the value you produce must be a single int value",
+    FIELDS + "<question>\n{question}\n</question>\n\n<answer>\n{answer}\n</answer>",
+    "The last crash was: #0 App->run() #1 {main} thrown in index.php on line 3",
     'Reply as {"name": "{name}", "tags": {}}.',
     "Call GET /users/{user_id}/orders for the list.",
     "Files are at https://{region}.shop.test/a and {project}/src.",

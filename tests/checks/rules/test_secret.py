@@ -245,3 +245,22 @@ GOOGLE = "AIza" + VALUE + "Qs8Jd2Fy6Bw"
 def test_what_is_public_local_or_an_id_is_no_warning(tool, arguments, text, severity):
     found = findings([user("Look."), *tool_turn(tool, arguments, text)])
     assert [each.severity for each in found] == [severity] * bool(severity)
+
+
+HEX_KEY = "9f2c11ab04d7e8356b1a0c9d4e7f2a68"
+
+
+@pytest.mark.parametrize(
+    ("messages", "severity"),
+    [
+        ([system(f"Call https://maps.test/geo?key={HEX_KEY} for places."), user("Where?")], "warning"),
+        ([user("List."), *tool_turn("list", {}, json.dumps({"key": HEX_KEY}))], "info"),
+        ([user("Log in."), *tool_turn("shop_login", {}, json.dumps({"access_token": VALUE}))], "info"),
+        ([user("Go."), *tool_turn("run", {"cmd": f"curl -vH 'X-Api-Key: {VALUE}'"}, f"> X-Api-Key: {VALUE}")], "info"),
+        ([user("A line of the log.\n" * 80 + f"jwt-secret: {VALUE}")], "info"),
+        ([user("A line of the log.\n" * 80 + f"SHOP_API_KEY={VALUE}")], "warning"),
+    ],
+    ids=["a prompt's key", "a record's key", "a login", "an echo", "a paste", "a service's key in a paste"],
+)  # fmt: skip
+def test_a_value_of_no_known_shape_is_judged_by_where_it_came_from(messages, severity):
+    assert {found.severity for found in findings(messages)} == {severity}

@@ -148,3 +148,16 @@ def test_a_shell_called_through_a_function_tag_may_print_a_repr():
     )
     trace = recorded([user("Fix it."), call, user("OBSERVATION:\nOrderedDict([('units', 'K')])")])
     assert ctxtrace.check(trace).verdicts["serialization"] == "pass"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "severity"), [({"command": "gh api"}, "info"), ({"path": "a"}, "warning")]
+)
+def test_base64_that_the_models_own_command_printed_is_info(arguments, severity):
+    found = of_result(json.dumps({"content": BLOB, "encoding": "base64"}), "exec", **arguments)
+    assert [each.severity for each in found] == [severity]
+
+
+def test_json_in_a_field_that_wastes_little_is_info():
+    page = json.dumps({"text": ("The depot opens at nine and closes at five. " * 4 + "\n") * 30})
+    assert [each.severity for each in of_result(json.dumps({"result": page}))] == ["info"]

@@ -138,3 +138,22 @@ def test_waiting_is_seen_in_output_that_is_wrapped_in_json():
 def test_looking_again_after_each_sleep_is_polling():
     rounds = ((tool_turn("sh", {"command": "sleep 60"}, "Awake."), fetch("3 tasks left.")) for _ in range(4))
     assert spans(*(turn for pair in rounds for turn in pair)) == []
+
+
+@pytest.mark.parametrize(
+    ("result", "times", "severity"),
+    [
+        ("Nine.", 3, "info"),
+        ("Nine.", 4, "info"),
+        ("Nine.", 5, "warning"),
+        ("Error: no such page", 3, "warning"),
+    ],
+)
+def test_a_short_loop_of_sound_calls_that_ends_by_itself_is_info(result, times, severity):
+    (found,) = loops(*growing([*(fetch(result) for _ in range(times)), fetch("Found it.", page=2)]))
+    assert found.severity == severity
+
+
+def test_a_timer_that_wakes_the_agent_starts_a_new_turn():
+    tick = user("<system-reminder>It is time to look again.</system-reminder>")
+    assert spans(*([*fetch(), assistant("Nothing new."), tick] for _ in range(4))) == []

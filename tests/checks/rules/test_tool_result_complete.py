@@ -19,6 +19,7 @@ HITS = "".join(f"src/depot.py:{line}:    weigh(parcel)\n" for line in (12, 40, 7
 CHECKS = "".join(
     f"{name}\tpass\t{len(name)}s\tsee log\t\n" for name in ("lint", "types", "unit", "docs", "build")
 )
+HUNK = "--- a/x\n+++ b/x\n@@ -1,4 +1,4 @@\n one\n-two\n+second\n three\n four"
 
 
 def sized(length, ending):
@@ -43,6 +44,23 @@ RESULTS = [
     (sized(1023, "\x1b[2Kdone\x1b[?25h"), None),
     (HITS + "src/dep", "warning"),
     (HITS + "3 matches", None),
+    ("     8→    pass\n     9→    return\n    10", "warning"),
+    ("     8→# the parcels are weighed\n     9→# and then each parc", "warning"),
+    ("Found 3 files\nsrc/a.py\nsrc/b.py", "warning"),
+    ("Found 2 files\nsrc/a.py\nsrc/b.py\n", None),
+    ("Found 9 files\nAll of them are up to date", None),
+    (HUNK, None),
+    (HUNK[:-20], "warning"),
+    (HUNK.replace("4 +1,4", "6 +1,6"), None),
+    (HUNK[:-20] + "\nDone", None),
+    ("modified: a.py\nmodified: b.py\nmodifie", "warning"),
+    ("ok   depot/van\nok   depot/lorry\nok   ", "warning"),
+    ("4 depot/van\n4 depot/lorry\n4 depot", None),
+    ("$ make\n$ make test\n$ ", None),
+    ("Moved src/depot to src/depots, see src/de", "warning"),
+    (PROSE[: PROSE.index(" hour", 300) + 2], "warning"),
+    ("These are the ports that the ferry serves. They are " + "Dover, Calais, Oban, Mull, " * 3, None),
+    ("以下是渡轮停靠的港口。" + "大连、烟台、威海、青岛、" * 4, None),
     ("     8\t    pass\n     9\t    return\n    10", None),
     ("Updated the list to [{'id': 1, 'done': True}, {'id': 2, ", "warning"),
     ((LOG + "10:00 depot=leeds")[-1000:], "warning"),
@@ -362,3 +380,41 @@ def test_whole_lines_and_short_fields_leave_strings_whole(command, result, is_cu
 )
 def test_a_ragged_end_may_be_the_texts_own(tool, arguments, result):
     assert findings(tool_turn(tool, arguments, result)) == []
+
+
+@pytest.mark.parametrize(
+    ("command", "result", "severity"),
+    [
+        ("python peek.py", ROWS[:90], "info"),
+        ("cd web && node -e 'peek()'", PROSE[:333], "info"),
+        ("python peek.py", ROWS[:1000], "warning"),
+        ("python -m pytest", ROWS[:90], "warning"),
+    ],
+    ids=range(4),
+)
+def test_a_script_may_print_an_excerpt_but_not_at_a_round_length(command, result, severity):
+    assert findings(tool_turn("run", {"command": command}, result)) == [(severity, 1)]
+
+
+def test_a_message_that_stops_where_it_once_went_on_is_cut():
+    message = "The list has been saved to your account, and you can go on with the next task"
+    assert findings(tool_turn("save", {}, message) + tool_turn("save", {}, message[:-10])) == [("warning", 1)]
+
+
+def test_an_error_may_quote_broken_json():
+    error = f'Error: "rows" must be an array. Received:\n{json.dumps({"rows": ROWS[:90]}, indent=2)}'
+    assert findings(tool_turn("save", {}, error)) == []
+
+
+def test_a_file_that_ends_on_a_comment_inside_a_block_is_cut():
+    code = "func weigh() {\n\tlog(`}` + name)\n\tif late {\n\t// Then charge for it"
+    assert findings(tool_turn("read", {"path": "a.go"}, code)) == [("warning", 1)]
+    assert findings(tool_turn("read", {"path": "a.go"}, 'var brace = "{"\n\t// Then charge for it')) == []
+
+
+def test_results_that_lost_their_start_are_not_said_to_stop_short():
+    texts = [sized(777, f"    ship = {way}") for way in ("air", "boat", "lorry")]
+    trace = recorded([user("Go."), *(turn for text in texts for turn in tool_turn("run", {}, text))])
+    (found,) = (found for found in ctxtrace.check(trace).findings if found.rule == "tool-result-complete")
+    assert "is cut to 777 characters" in found.message
+    assert found.evidence.startswith(" ".join(texts[0].split())[:30]) and found.evidence.endswith("air")

@@ -218,7 +218,9 @@ def test_32_hex_digits_under_a_bare_key_are_masked(form):
             assert value not in masked(spelling(form.replace("X", value)))
 
 
-@pytest.mark.parametrize("form", ["cache key: X", "public key = X", "cache_key=X", '{"key": "X.png"}', "key X"])
+@pytest.mark.parametrize(
+    "form", ["cache key: X", "public key = X", "cache_key=X", '{"key": "X.png"}', "key X"]
+)
 def test_32_hex_digits_that_name_something_are_kept(form):
     text = form.replace("X", draw(random.Random(1), HEX, 32))
     assert masked(text) == text

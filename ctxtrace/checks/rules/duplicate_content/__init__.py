@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from ctxtrace.analysis.metrics.room import known_keeper
 from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, Threshold, excerpt, lanes_of
 from ctxtrace.checks.rules.duplicate_content.copies import Copies, Exchanges, Passages, Prompt, ngrams_in
 from ctxtrace.checks.rules.duplicate_content.doubled import (
@@ -24,12 +25,13 @@ _TRIFLE = 0.05
 
 QUESTION = "Is anything in the context twice?"
 EXPLANATION = f"""\
-A warning when the system prompt that opens the context stands in it again, when a request and its reply are
-repeated, or when two passages of one retrieval share {OVERLAP.default:.0%} of the shorter one's wording. So
-is a user's message that arrives twice in a row at one step, and a run of {SMALLEST_RUN} tokens or more of
-which the system prompt gains a copy, or holds {AT_ONCE} at once. A passage that a later retrieval brings
-again is info, and so is a repeated tool result of {RESULT.default} tokens or more, and an overlap that is
-under {_TRIFLE:.0%} of the context.
+A warning when the system prompt that opens the context stands in it again, when a request and its reply
+are repeated, or when two passages of one retrieval share {OVERLAP.default:.0%} of the shorter one's
+wording. So is a user's message that arrives twice in a row at one step, and a run of {SMALLEST_RUN}
+tokens or more of which the system prompt gains a copy, or holds {AT_ONCE} at once. A passage that a later
+retrieval brings again is info, and so is a repeated tool result of {RESULT.default} tokens or more, and
+an overlap that is under {_TRIFLE:.0%} of the context. So is a repeated exchange in a coding agent's own
+log, which may have noted a turn twice.
 
 A copy is paid for on every call, and gives what it says undue weight. It usually means that two layers of the
 application each add the same thing.
@@ -136,7 +138,9 @@ def _report_all(
     if exchanges.first:
         count = exchanges.count
         what = "A request and its reply" if count == 1 else f"{count} requests and their replies"
-        report("messages", exchanges.first, f"{what} are repeated, at {exchanges.tokens:,} tokens.")
+        message = f"{what} are repeated, at {exchanges.tokens:,} tokens."
+        is_agents_log = not step.trace.run.origin.exact and known_keeper(step) is not None
+        report("messages", exchanges.first, message, is_info=is_agents_log)
     elif outputs.first:
         what = "A tool result repeats" if outputs.count == 1 else f"{outputs.count} tool results repeat"
         report(

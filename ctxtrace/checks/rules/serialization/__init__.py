@@ -43,7 +43,8 @@ or {BASE64.default:,} or more characters of base64 sent as text. Also a warning 
 The model gets none of the data, or pays several times over for a form that it reads less well. Where it
 reads as well and costs as little, it is info: plain lists and rows such as `[(1, 'Ada')]`, and compact or
 short JSON in a field of other JSON. So is a wrong encoding in under {REPLACED_SHARE:.0%} of a file, a page or
-a command's output, and so is the reasoning of a single reply that is under half of the context.
+a command's output, and base64 that a command printed. Reasoning is info if it is a single reply's and under
+half of the context, or if the log was rebuilt and so does not show what was sent back.
 
 Fenced code, and the output of a tool that runs a program or shows a file, count only for surrogates, a
 wrong encoding and a font's codes, and a binary file does not. Such a tool is known by its name and arguments,
@@ -69,7 +70,8 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
         if fault := mangled(block, step, notes.limit(ESCAPES), notes.limit(BASE64)):
             yield (block.kind, fault.is_mild), fault
         for fault in damaged(block, step):
-            yield (block.kind, fault.kind, fault.is_mild), fault
+            # One wrong encoding shows in every tool that passes the text on.
+            yield (None if fault.kind is Kind.MOJIBAKE else block.kind, fault.kind, fault.is_mild), fault
 
     for lane in lanes_of(traces):
         notes.passed(*lane)
@@ -112,13 +114,14 @@ def _judge_reasoning(lane: Sequence[Step], notes: RuleResults) -> None:
     """Reports the steps that are shown earlier replies' reasoning, with what it costs at the last of them."""
     found = [(step, old[0], len(old), sum(each.tokens for each in old)) for step, old in old_thoughts(lane)]
     piles_up = any(replies > 1 or 2 * tokens >= step.total for step, _, replies, tokens in found)
+    is_known_sent = lane[0].trace.run.origin.exact
     for step, first, _, tokens in found:
         last, _, _, most = found[-1]
         growth = f", and {most:,} by step {last.number}" if most > tokens else ""
         notes.found(
             step,
             "reasoning",
-            Severity.WARNING if piles_up else Severity.INFO,
+            Severity.WARNING if piles_up and is_known_sent else Severity.INFO,
             [About("old reasoning")],
             message=f"Earlier replies are sent back with their reasoning as text: {tokens:,} tokens{growth}.",
             evidence=excerpt(first.text, 100),

@@ -8,7 +8,7 @@ import re
 from enum import StrEnum
 from typing import NamedTuple
 
-from ctxtrace.analysis.tool_results import body_of, is_relayed, path_of
+from ctxtrace.analysis.tool_results import body_of, is_relayed, path_of, runs_program
 from ctxtrace.model import Block, Json, Source, Step
 from ctxtrace.patterns import lazy_pattern
 from ctxtrace.values.walk import leaves, parsed
@@ -127,7 +127,8 @@ def _in_relayed(block: Block, text: str, min_escapes: int, min_base64: int) -> M
         # An escape that the program printed has a second backslash.
         return _as_repr(text) or _escapes(text, text.replace("\\\\", "  "), min_escapes)
     if _BINARY_FILE.search(path_of(block)) or re.search('"encoding": ?"base64"', text[:500] + text[-500:]):
-        return _base64(text, min_base64)
+        fault = _base64(text, min_base64)
+        return fault and fault._replace(is_mild=runs_program(block))  # the model chose the command
     return Mangled(Kind.OBJECT, text) if text == "[object Object]" else None
 
 
@@ -199,8 +200,10 @@ def _in_fields(text: str, data: Json) -> Mangled | None:
                 if not fault.mended:
                     return fault
                 # One level of escaped quotes costs next to nothing. More levels or many line breaks do.
-                is_mild = text.count("\\n") + text.count("\\\\") < _FEW_ESCAPES
-                return fault._replace(mended=re.sub(r'\\n *|\\+(?=")', "", text), is_mild=is_mild)
+                mended = re.sub(r'\\n *|\\+(?=")', "", text)
+                is_cheap = len(text) - len(mended) < _ESCAPED_SHARE * len(text)
+                is_mild = is_cheap or text.count("\\n") + text.count("\\\\") < _FEW_ESCAPES
+                return fault._replace(mended=mended, is_mild=is_mild)
     return None
 
 

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
+from ctxtrace.analysis.tool_failures import is_failure
 from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, Threshold, excerpt, lanes_of
 from ctxtrace.checks.rules.tool_loop.calls import Exchange, Exchanges
 from ctxtrace.model import Block, Step, Trace
@@ -11,21 +13,23 @@ from ctxtrace.patterns import lazy_pattern
 REPEATS = Threshold("repeats", 3, "How many times the same call must get the same result.")
 LONGEST_CYCLE = 4
 """The most calls in a cycle."""
+_GRACE = 1
+"""How many more repeats a model may make, if the calls succeed and it then moves on by itself."""
 
 QUESTION = "Is the agent repeating itself?"
 EXPLANATION = f"""\
-A warning when the same tool, with the same arguments, gets the same result {REPEATS.default} times with no
-user turn between, alone or in a cycle of up to {LONGEST_CYCLE} calls. Spacing is set aside, as are request
-ids, and the ids and times in a result. Calls written as text, such as `Action:` lines or a code block, count
-too.
+A warning when the same tool, with the same arguments, gets the same result {REPEATS.default} times in one
+turn, alone or in a cycle of up to {LONGEST_CYCLE} calls. Spacing is set aside, as are request ids, and
+the ids and times in a result. Calls written as text, such as `Action:` lines or a code block, count too.
+It is info if the calls succeed, and the model moves on by itself after at most one more repeat.
 
 The model learns nothing from a repeat, pays for the whole context again, and grows likelier to repeat once
 more.
 
-Polling that makes progress or sleeps between looks, waiting on something reported as still running, and
-running a check again after an edit are not loops. Calls that were blanked, as with `[redacted]`, are
-`unknown`. A tool that does new work each time and always answers alike, such as a key press that returns
-"ok", is a false alarm."""
+Polling that makes progress, sleeps between looks or is woken by a timer, waiting on something reported as
+still running, and running a check again after an edit are not loops. Calls that were blanked, as with
+`[redacted]`, are `unknown`. A tool that does new work each time and always answers alike, such as a key press
+that returns "ok", is a false alarm."""
 
 _BUSY = "running|pending|queued|processing|in[ _-]?progress|starting|building|waiting"
 _WAITING = lazy_pattern(
@@ -55,6 +59,14 @@ _LONGEST_STUB = 200
 """Characters. A result of this length is not a stub."""
 _STATUS_CHARS = 300
 """How much of each end of a result is searched for `_WAITING`."""
+
+
+class _Sighting(NamedTuple):
+    """A step at which a cycle of calls has been made so many times."""
+
+    step: Step
+    cycle: list[Exchange]
+    times: int
 
 
 class _LoopFinder(Exchanges):
@@ -94,7 +106,7 @@ class _LoopFinder(Exchanges):
 def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
     for lane in lanes_of(traces):
         finder = _LoopFinder(notes.limit(REPEATS))
-        reported: set[frozenset[int]] = set()
+        sightings: dict[frozenset[int], list[_Sighting]] = {}
         for step in lane:
             if (blocks := _continuation(step)) is None:
                 blocks, finder = step.blocks, _LoopFinder(notes.limit(REPEATS))
@@ -106,9 +118,18 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
             for key, (cycle, times, goes_on) in by_calls.items():
                 if any(map(_is_blanked, cycle)):
                     notes.unknown(step, "Calls or results were blanked, so different ones look alike.")
-                elif (goes_on or key not in reported) and not _is_excused(cycle):
-                    reported.add(key)
-                    _report(step, key, cycle, times, notes)
+                elif (goes_on or key not in sightings) and not _is_excused(cycle):
+                    sightings.setdefault(key, []).append(_Sighting(step, cycle, times))
+        for key, seen in sightings.items():
+            is_stuck = any(_is_stuck(each, lane, notes.limit(REPEATS)) for each in seen)
+            for each in seen:
+                _report(each, key, Severity.WARNING if is_stuck else Severity.INFO, notes)
+
+
+def _is_stuck(seen: _Sighting, lane: Sequence[Step], repeats: int) -> bool:
+    """Whether a loop is more than a slip: it goes on for long, repeats a failure, or ends the lane."""
+    has_failure = any(is_failure(each.results[0].as_given) for each in seen.cycle)
+    return seen.times > repeats + _GRACE or has_failure or seen.step is lane[-1]
 
 
 def _continuation(step: Step) -> Sequence[Block] | None:
@@ -147,13 +168,14 @@ def _is_excused(cycle: list[Exchange]) -> bool:
     )
 
 
-def _report(step: Step, key: frozenset[int], cycle: list[Exchange], times: int, notes: RuleResults) -> None:
+def _report(seen: _Sighting, key: frozenset[int], severity: Severity, notes: RuleResults) -> None:
+    step, cycle, times = seen
     first = cycle[0]
     among = f", in a cycle of {' → '.join(each.tool for each in cycle)}" if len(cycle) > 1 else ""
     notes.found(
         step,
         key,
-        Severity.WARNING,
+        severity,
         [About("loop", each.tool) for each in cycle],
         section=first.tool,
         message=f"The same {first.tool} call got the same result {times} times{among}.",

@@ -82,7 +82,7 @@ class Exchanges:
 
     def __init__(self) -> None:
         self.exchanges: list[Exchange | None] = []
-        """In order. None stands for a user's turn."""
+        """In order. None stands for the start of a turn."""
         self._possible_call: Block | None = None
         """The latest call or reply, which a result that names no call would answer."""
         self._open: Exchange | None = None
@@ -101,7 +101,7 @@ class Exchanges:
             self._open = None
             if block.source is Source.TOOL_CALLS:
                 self._possible_call = block
-            elif block.is_request:
+            elif block.is_request or self._wakes_agent(block):
                 self.exchanges.append(None)
                 self._possible_call = None
             elif block.source is Source.HISTORY and (block.opens or not self._possible_call):
@@ -112,6 +112,11 @@ class Exchanges:
     def _start(self, call: Block) -> None:
         self._open, self._possible_call = Exchange(call), None
         self.exchanges.append(self._open)
+
+    def _wakes_agent(self, block: Block) -> bool:
+        """Whether a harness's own message, such as a timer's, starts a turn after the model has answered."""
+        has_answered = self._possible_call and self._possible_call.source is Source.HISTORY
+        return bool(has_answered and block.role == "user" and block.source is Source.OTHER)
 
     def _is_unmarked_result(self, block: Block) -> bool:
         """Whether a user message answers a call written as text, like "<returncode>" after a code block."""

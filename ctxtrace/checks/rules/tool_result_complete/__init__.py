@@ -1,7 +1,8 @@
 """The rule `tool-result-complete`: a tool result was cut off or empty, or was cleared while still needed.
 
 `truncation.py` recognises a cut in structured text, `listings.py` one in a file's lines, and `endings.py` one
-in plain text, with the help of `elsewhere.py`. `notices.py` tells whether the model knew of it.
+in plain text, with the help of `elsewhere.py`. `promises.py` compares a result with its own count, and
+`notices.py` tells whether the model knew of a cut.
 """
 
 import re
@@ -22,6 +23,7 @@ from ctxtrace.checks.rules.tool_result_complete.endings import (
 from ctxtrace.checks.rules.tool_result_complete.listings import (
     shows_file,
     stops_in_line_number,
+    stops_in_shared_start,
     stops_inside_block,
 )
 from ctxtrace.checks.rules.tool_result_complete.notices import (
@@ -29,8 +31,10 @@ from ctxtrace.checks.rules.tool_result_complete.notices import (
     asks_for_lines,
     asks_for_part_of_lines,
     notice_in,
+    runs_script,
     without_field_slices,
 )
+from ctxtrace.checks.rules.tool_result_complete.promises import broken_promise
 from ctxtrace.checks.rules.tool_result_complete.truncation import (
     broken_form,
     is_cut_json,
@@ -47,14 +51,16 @@ EXPLANATION = """\
 A warning when a result first appears cut off with no notice, and one of these shows it:
 
 - JSON, XML, HTML, a Python value, a table row, a code block, a call in code or a sentence stops halfway.
-- It ends in half a word that the run's other results and calls spell out.
+- It ends in half a word or a line that the run's other results and calls spell out.
+- It has fewer items or lines than it announces, as in "Found 9 files" or the head of a diff's hunk.
 - A source file stops inside a block before any limit of the call, or a listing stops in a line's number.
-- It stops short at the same length as the tool's other results.
+- It has the same greatest length as others from its tool, whichever end it has lost.
 - It has two weaker signs, such as a round length, an open quote or bracket, and an end unlike that of the
   tool's other results.
 
 Also a warning when a result was cleared to a stub and the model then made the same call and got the same
-result. A cut that says so, and an empty result, are info.
+result. A cut that says so, and an empty result, are info. So is a cut in the output of a script, such as
+`python fix.py`, unless its length is round or is the tool's limit: scripts print excerpts on purpose.
 
 A model takes a cut list for the whole list. Clearing old results is sound, unless the model still needed
 them.
@@ -77,7 +83,7 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
         around = surroundings([result for _, result in arrivals])
         for step, result in arrivals:
             sign = _sign_of_cut(step, result, habits[result.name], around[result], result in capped)
-            _judge_result(step, result, sign, notes)
+            _judge_result(step, result, sign, result in capped, notes)
         _judge_clearing(lane, notes)
 
 
@@ -112,7 +118,7 @@ def _capped(results: Sequence[Block], min_count: int) -> list[Block]:
     return peers if is_shared and 2 * sum(stops_short(result.text) for result in peers) > len(peers) else []
 
 
-def _judge_result(step: Step, result: Block, sign: str | None, notes: RuleResults) -> None:
+def _judge_result(step: Step, result: Block, sign: str | None, is_capped: bool, notes: RuleResults) -> None:
     """Report a result that is empty, is cut and says so, or has this `sign` of a cut and no notice."""
     text = result.text
     if text.strip() in _EMPTY:
@@ -127,9 +133,13 @@ def _judge_result(step: Step, result: Block, sign: str | None, notes: RuleResult
         evidence = excerpt(quote)
         hint = "Make sure that the model has a way to get the rest."
     elif sign:
-        severity, problem = Severity.WARNING, f"{sign}, with no notice to the model"
+        may_be_excerpt = runs_script(_call_text(step, result)) and not (is_capped or round_length(text))
+        severity = Severity.INFO if may_be_excerpt else Severity.WARNING
+        problem = f"{sign}, with no notice to the model"
         kind, quote = "cut", text.rstrip()[-80:]
         evidence = excerpt(text, 80, end=True)
+        if is_capped:  # a tool may keep the end of an output and drop its start
+            evidence = f"{excerpt(text, 80)}\n{evidence}"
         hint = "Cut at a whole item, and say how much was left out and how to get it."
     else:
         return
@@ -157,20 +167,24 @@ def _sign_of_cut(
     # An error may quote any part of a file, and a file's author may have left a code block open.
     pairs_fences = not is_failure(result) and (not shows_file(result) or bool(round_length(text)))
     sign, usual_ending = broken_form(text, pairs_fences), habit.broken_by(text)
+    sign = sign or broken_promise(text)
+    if sign and is_failure(result) and text.rstrip().endswith("}"):
+        sign = None  # a whole error, which quotes the broken value that it is about
     if sign and asks_for_lines(result.name, call) and not _breaks_a_line(text, call):
         sign = None
     if sign and is_cut_json(text.strip()):
         call = without_field_slices(call)
     if usual_ending and is_failure(result):  # an error message has a form of its own
         usual_ending = ""
-    if not sign and (round_length(text) or not asks_for_part_of_lines(call)):
+    cuts_lines = asks_for_part_of_lines(call)
+    if not sign and (round_length(text) or not cuts_lines):
         sign = plain_cut(text, family_of(step.model).vocabulary, usual_ending, elsewhere)
-    if not sign and stops_in_line_number(text):
+    if not sign and (stops_in_line_number(text) or (stops_in_shared_start(text) and not cuts_lines)):
         sign = "stops in the middle of a line"
     if not sign and stops_inside_block(result):
         sign = "stops inside a block, before the end of its file"
     if not sign and is_capped:
-        sign = f"stops short at {len(text):,} characters as others from this tool do"
+        sign = f"is cut to {len(text):,} characters as others from this tool are"
     return None if not sign or asks_for_length(call, len(text)) or was_declined(result) else sign
 
 

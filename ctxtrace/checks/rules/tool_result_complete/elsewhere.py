@@ -19,7 +19,10 @@ _MOST_READ = 60
 """How many occurrences of some words are read."""
 _LONG_PHRASE, _PHRASE, _SHORT_PHRASE = 24, 16, 12
 """The characters at the end of a line that are looked up. The longest that occurs again says most."""
+_PASSAGE, _PASSAGE_SPACES = 60, 4
+"""The characters that are too many to come twice by chance, if they have so many spaces and are no path."""
 _SHORTEST_PHRASE = 10
+_SHORTEST_PATH, _LONGEST_PATH = 6, 100
 _FEWEST_SEQUELS = 2
 """How often a line's end must go on elsewhere for that to be its habit."""
 _SEQUEL_CHARS = 5
@@ -32,8 +35,11 @@ _LAST_HUMP = lazy_pattern(r"(?:[A-Z]?[a-z]+|[A-Z]+)\Z")
 """The last part of a name such as `newSess`."""
 _FILE_NAME = lazy_pattern(r"/[\w-]{1,80}+\.[a-z]{1,3}\Z")
 """A path at the end of a text. Its extension may be the start of another, as `.ts` is of `.tsx`."""
+_LAST_PATH = lazy_pattern(r"(?<![\w.-])[\w.-]*+/[\w./-]*+(?<=[A-Za-z])\Z")
 _REST_OF_WORD = lazy_pattern(r"(?!(?:e?s|e?d|ing|ly|x)\b)[A-Za-z]")
 """Letters that finish a word, other than an ending that a whole word can take."""
+_OPEN_END = lazy_pattern(r"[A-Za-z] ?\Z")
+_MORE_WORDS = lazy_pattern(r" ?[A-Za-z]")
 _END_OF_LINE = lazy_pattern(r"""[ \t]*(?:\Z|[\r\n]|\\[rn])|["'`]""")
 """The end of a line, also as JSON spells it, or of a quotation."""
 
@@ -78,6 +84,22 @@ class Elsewhere:
         sequels = self._sequels(line[-_PHRASE:])
         return len(sequels) >= _FEWEST_SEQUELS and not any(map(_END_OF_LINE.match, sequels))
 
+    def finishes_passage(self, text: str) -> bool:
+        """Whether the last dozen or so words stand elsewhere, and always go on there in the same line."""
+        passage = text[-_PASSAGE:]
+        if len(text) < _PASSAGE or passage.count(" ") < _PASSAGE_SPACES or not _OPEN_END.search(passage):
+            return False
+        sequels = self._sequels(passage)
+        return bool(sequels) and all(map(_MORE_WORDS.match, sequels))
+
+    def finishes_path(self, line: str) -> bool:
+        """Whether a line ends in a path that always goes on elsewhere, as `src/par` does in `src/parcel`."""
+        path = _LAST_PATH.search(line[-_LONGEST_PATH:])
+        if not path or _FILE_NAME.search(line):
+            return False
+        sequels = self._sequels(path[0], shortest=_SHORTEST_PATH)
+        return len(sequels) >= _FEWEST_SEQUELS and all(sequel[0].isalpha() for sequel in sequels)
+
     def _is_half_a_word(self, name: str) -> bool:
         """Whether the last part of a name is no word, here or in the dictionary, but the start of one."""
         hump = _LAST_HUMP.findall(name)[0]
@@ -95,11 +117,11 @@ class Elsewhere:
         matches = re.compile(pattern).finditer(self._texts, max(0, self._end - _BEFORE), self._end + _AFTER)
         return (match for match in matches if match.end() != self._end)
 
-    def _sequels(self, phrase: str) -> list[str]:
+    def _sequels(self, phrase: str, shortest: int = _SHORTEST_PHRASE) -> list[str]:
         """What follows a phrase at other places, from the latest back. Empty if it is too short to tell."""
         sequels: list[str] = []
         start, stop = max(0, self._end - _BEFORE), self._end + _AFTER
-        while len(phrase) >= _SHORTEST_PHRASE and len(sequels) < _MOST_READ:
+        while len(phrase) >= shortest and len(sequels) < _MOST_READ:
             if (at := self._texts.rfind(phrase, start, stop)) < 0:
                 break
             end = at + len(phrase)

@@ -13,8 +13,12 @@ from ctxtrace.patterns import lazy_pattern
 from ctxtrace.tokens.count import count
 
 _SENTENCE_END = lazy_pattern(r"[a-z][.!?] [A-Z]|[。！？]")
-_DANGLING = lazy_pattern(r"(?:[a-z,] (?:the|an?|of|and|or|to|with|that)|[a-z],|[，、]) ?$")
-"""An ending that no sentence has: a comma, or a word such as "the" or "and"."""
+_DANGLING = lazy_pattern(r"[a-z,] (?:the|an?|of|and|or|to|with|that) ?$")
+"""An ending that no sentence has, such as "the" or "and". A list may rightly end in a comma."""
+_LONE_LETTER = lazy_pattern(r"(?: [A-Za-z][a-z]{1,15},?){3} [b-df-hj-mprt]\Z")
+"""Prose that ends in the first letter of a word, and not in one that is a word or a usual variable."""
+_SOURCE_LINE = lazy_pattern(r" +\d+[→\t]|(?:\S+\.\w+[:-])?\d+[:-]\s")
+"""A whole line of a file, as a viewer or grep prints it. Such a line does not end in half a word."""
 _STOPS = tuple("\n.!?。！？…”」』）")
 _ROUND = lazy_pattern(r"[12]?500|\d\d?000+")
 """A length that is likely to be a limit, such as 500, 2500 or 8000."""
@@ -30,12 +34,12 @@ _PARAGRAPH_BYTES = 200
 """The length from which a line of words needs a full stop, even if no earlier sentence shows one."""
 _CHARS_PER_SYMBOL = 40
 """Prose has at most one symbol of code, such as `{` or `=`, in so many characters."""
-_GAP_AT_END = lazy_pattern(r"(?:[^\s\d→:|>$#%-] |\n[ \t]+|\w=)\Z")
+_GAP_AT_END = lazy_pattern(r"(?:[^\s\d→:|>$#%,-] |\n[ \t]+|\w=)\Z")
 """An end before the next word or value: a space, an indent or `name=`, but not a prompt such as `$ `."""
 _STRAY_INDENT = lazy_pattern(r"\n([ \t]+)[})\]];?\r?\n\1\Z")
 """A closing bracket on a line of its own and then its indent again, as an editor leaves at a file's end."""
-_SPACE_AT_END = lazy_pattern(r"[^\s$>#%:*.!?] \Z")
-"""A space after a line's last word, but not after a prompt, a label or a sentence."""
+_SPACE_AT_END = lazy_pattern(r"[^\s$>#%:*.!?,] \Z")
+"""A space after a line's last word, but not after a prompt, a label, a sentence or a listed item."""
 _TERMINAL_CODE = lazy_pattern(r"\x1b\[[\d;?]*[A-Za-z]|\[\??\d[\d;]*[A-Za-z]")
 """A code for a terminal, with or without the escape character that some harnesses strip."""
 _NOT_CODE = lazy_pattern(r"""^[+-]?\s*(?://|[#*]|--|@@)| // | # |\"\"\"|'"|"'|`""")
@@ -88,11 +92,17 @@ def plain_cut(text: str, vocabulary: str, usual_ending: str, elsewhere: Elsewher
     is_listing, line = _is_listing(text), _last_line(text)
     if "\ufffd" in line or elsewhere.ends_a_line(line):  # binary data ends anyhow
         return None
-    if len(text) >= _SHORTEST_COMPARED and elsewhere.surely_finishes_word(line):
+    if len(text) >= _SHORTEST_COMPARED and (
+        elsewhere.surely_finishes_word(line) or _LONE_LETTER.search(line)
+    ):
         return "stops in the middle of a word"
+    if elsewhere.finishes_passage(text) or elsewhere.finishes_path(line):
+        return "stops in the middle of a line"
     if _is_mid_code(line):
         return "stops in the middle of a value"
     broken = _broken_tokens(line, elsewhere)
+    if is_listing and "a word" in broken and _SOURCE_LINE.match(text[-_TAIL_CHARS:].rpartition("\n")[2]):
+        return "stops in the middle of a word"
     if size := round_length(text, vocabulary):
         unit = broken[0] if broken else _unfinished_line(text)
         if unit and not (is_listing and unit == "a sentence"):  # a file's heading or item has no full stop

@@ -11,6 +11,11 @@ LINE_NUMBER = lazy_pattern(r"[ \t]*+(?:[^\s:]{1,300}?[:-])?\d++[-:→\t]")
 _LINES_COMPARED = 3
 _TAIL_CHARS = 3000
 """How much of a text's end is read for its last lines."""
+_FEWEST_ALIKE = 2
+"""How many earlier lines must start with the last one."""
+_BEFORE_MORE = lazy_pattern(r"[A-Za-z](?:/| *)\Z")
+"""The end of a word, a folder or a column, but not of a prompt such as `$ `."""
+_STRING_OR_COMMENT = lazy_pattern(r""""(?:[^"\\\n]|\\.)*+"?|'[^'\n]*+'|//.*""")
 _VIEWER = lazy_pattern(r"(?i)(?:read|view|open)[ _-]?(?:file)?")
 _BRACED_FILE = lazy_pattern(
     r"\.(?:[ch]|cc|[ch]pp|cs|go|rs|java|kt|swift|scala|dart|php|[cm]?[jt]sx?|json|s?css|proto|tf)\Z"
@@ -32,8 +37,21 @@ def stops_in_line_number(text: str) -> bool:
         return False
     previous = re.match(r"\s*(\d{1,9})", numbered[-1])
     if previous and last.strip() == str(int(previous[1]) + 1):
-        return False  # a file's empty last line, whose tab was stripped
+        return numbered[-1].startswith("→", previous.end())  # a tab may be stripped from an empty last line
     return any(re.sub(r"\d", "0", line).startswith(re.sub(r"\d", "0", last)) for line in numbered)
+
+
+def stops_in_shared_start(text: str) -> bool:
+    """Whether the last line is only the start of several before it, as in a list of paths or of test results.
+
+    It must stop inside a word or before the next, since `du` ends on the folder of the paths before it.
+    """
+    *lines, last = text[-_TAIL_CHARS:].split("\n")
+    if len(last.strip()) < 2 or not _BEFORE_MORE.search(last[-10:]):
+        return False
+    rests = [line[len(last) :] for line in lines if line.startswith(last)]
+    goes_on = str.strip if last.endswith(" ") else lambda rest: rest[:1].isalnum()
+    return len(rests) >= _FEWEST_ALIKE and all(map(goes_on, rests))
 
 
 def shows_file(result: Block) -> bool:
@@ -60,8 +78,18 @@ def stops_inside_block(result: Block) -> bool:
         if code.strip() and not code.strip().isdigit():
             # A statement at the top level may end on an indented line.
             is_top_level = code.rstrip()[-1] in ";)" and result.text.count("{") <= result.text.count("}")
-            return bool(number or not is_numbered) and bool(_INSIDE_BLOCK.match(code)) and not is_top_level
+            is_inside = bool(_INSIDE_BLOCK.match(code)) and not is_top_level
+            is_inside = is_inside or (code[0] in " \t" and _leaves_block_open(result.text))
+            return bool(number or not is_numbered) and is_inside
     return False
+
+
+def _leaves_block_open(code: str) -> bool:
+    """Whether a brace is still open at the end of some code, which may start in the middle of its file."""
+    depth = 0
+    for brace in re.findall("[{}]", _STRING_OR_COMMENT.sub("", code)):
+        depth = depth + 1 if brace == "{" else max(0, depth - 1)
+    return depth > 0
 
 
 def _may_have_met_limit(call: Block, path: str, lines: int) -> bool:

@@ -54,6 +54,12 @@ _ASKED_FOR_PART_OF_LINES = lazy_pattern(
     r"\b(?:(?:grep|rg) (?:-\w+ ){0,3}-[a-zA-Z]*o|cut -|substr\(|fold -|(?:head|tail) (?:-c|--bytes))"
 )
 """A command that prints only part of each line, such as `cut -c1-80` or `grep -o`."""
+_SCRIPT = lazy_pattern(
+    r"""(?:["'/;&|(]\ ?|\\n|\b(?:run|npx|sudo|\d+)\ |\\)
+    (?:python[\d.]*|py|node|tsx|ts-node|deno|bun|ruby|perl|php|Rscript)(?:\.exe)?\ (?!-m\ )""",
+    re.VERBOSE,
+)
+"""A command that runs a script, such as `python fix.py` or `node -e`, but not `python -m pytest`."""
 _FIELD_SLICE = lazy_pattern(r"\w: \(?\.[^\s,{}:]{0,80}\[\d*:\d+\]")
 
 
@@ -93,6 +99,11 @@ def asks_for_lines(tool: str, call: str) -> bool:
 def asks_for_part_of_lines(call: str) -> bool:
     """Whether the text of a call has a command that may stop in the middle of a line."""
     return bool(_ASKED_FOR_PART_OF_LINES.search(call))
+
+
+def runs_script(call: str) -> bool:
+    """Whether the text of a call runs a script. Those often print only the start of a value, on purpose."""
+    return bool(_SCRIPT.search(call))
 
 
 def without_field_slices(call: str) -> str:
