@@ -4,7 +4,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from http import HTTPStatus
 
-from ctxtrace.model import Billing, Block, Call, Json, JsonPath, Outcome, Parameters, Reply, Source
+from ctxtrace.model import Billing, Block, Call, Json, JsonPath, Outcome, Parameters, Reply, Run, Source
 from ctxtrace.patterns import lazy_pattern
 from ctxtrace.providers import PROVIDERS, blocks, failures, keys, refusals, shapes
 from ctxtrace.providers.formats import (
@@ -157,6 +157,15 @@ def model_of(call: Call) -> str | None:
         if name and isinstance(name, str):
             return name
     return None
+
+
+def main_model(run: Run) -> str | None:
+    """The model that most of the run's calls went to; None if no call names one."""
+    uses: dict[str, int] = {}
+    for call in run.calls:
+        if model := call.declared("model") or model_of(call):
+            uses[model] = uses.get(model, 0) + 1
+    return max(uses, key=uses.__getitem__, default=None)
 
 
 def read_parameters(call: Call) -> Parameters:

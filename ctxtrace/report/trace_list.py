@@ -8,8 +8,8 @@ from rich.text import Text
 
 from ctxtrace.model import Json, Origin, Run
 from ctxtrace.pieces.privacy.masking import masked
+from ctxtrace.providers.read import main_model
 from ctxtrace.report.style import cells_in, fit, local_time, on_one_line, table, utc_time
-from ctxtrace.traces.declarations import main_model
 from ctxtrace.traces.first_request import first_request
 from ctxtrace.traces.privacy import masked_id, masked_name
 from ctxtrace.values.text import text_of

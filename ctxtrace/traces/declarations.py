@@ -4,21 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ctxtrace.model import Call, Json, Options, Run, Step
+from ctxtrace.model import Call, Json, Options, Step
 from ctxtrace.names import plain_name
 from ctxtrace.pieces.rebuild import fields_of
-from ctxtrace.providers.read import model_of
 from ctxtrace.sections.named_parts import CONSTRAINT_PARTS, GOAL_PARTS
 from ctxtrace.traces.peers import Peers
 from ctxtrace.values.text import text_of
 
 _DECLARATIONS = ("goal", "constraints", "task", "model", "window")
-
-
-def main_model(run: Run) -> str | None:
-    """The model that most of the run's calls went to; None if no call names one."""
-    models = Counter(filter(None, (call.declared("model") or model_of(call) for call in run.calls)))
-    return max(models, key=models.__getitem__, default=None)
 
 
 def add_declarations(lanes: Sequence[Sequence[Step]]) -> None:

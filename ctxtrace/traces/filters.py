@@ -9,7 +9,7 @@ from datetime import date
 from ctxtrace.errors import CtxtraceError, suggestion
 from ctxtrace.model import Json, Run
 from ctxtrace.pieces.privacy.masking import masked
-from ctxtrace.traces.declarations import main_model
+from ctxtrace.providers.read import main_model
 from ctxtrace.values.text import as_json
 
 _KEYS_LISTED = 20

@@ -10,10 +10,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, starmap
 from operator import attrgetter
 
-from ctxtrace.model import Source, Step, shared_start
+from ctxtrace.model import TURNS, Source, Step, shared_start
 from ctxtrace.traces.chains import link_chains, steps_in
 from ctxtrace.traces.resume import join_chains
 from ctxtrace.traces.same_agent import Team
@@ -23,11 +23,24 @@ _KEY = attrgetter("key")
 
 def split_into_lanes(steps: Sequence[Step]) -> list[list[Step]]:
     """The steps grouped into lanes, in the order that the lanes start. Calls `link_steps` on each lane."""
-    team = Team()
-    lanes = [steps_in(chain) for chain in join_chains(link_chains(steps, team), team)]
+    if steps and all(starmap(_plainly_continues, pairwise(steps))):  # as in most traces
+        lanes = [list(steps)]
+    else:
+        team = Team()
+        lanes = [steps_in(chain) for chain in join_chains(link_chains(steps, team), team)]
     for lane in lanes:
         link_steps(lane)
     return lanes
+
+
+def _plainly_continues(before: Step, step: Step) -> bool:
+    """Whether the same agent and model get all of the earlier context again, then a reply and more turns."""
+    if (step.model, step.call.declared("agent")) != (before.model, before.call.declared("agent")):
+        return False
+    if not before.blocks or shared_start(before.blocks, step.blocks) < len(before.blocks):
+        return False
+    added = step.blocks[len(before.blocks) :]
+    return bool(added) and added[0].role == "assistant" and all(block.source in TURNS for block in added)
 
 
 def name_lanes(lanes: list[list[Step]]) -> None:
