@@ -11,6 +11,7 @@ from ctxtrace.analysis.tracking.left_out import has_full_summary
 from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, Threshold, excerpt, lanes_of
 from ctxtrace.checks.subjects import statement_subject
 from ctxtrace.model import CONVERSATION, DATA, SETUP, Block, Source, Step, Trace
+from ctxtrace.traces.contradiction import OVERSTATED, is_overstated
 from ctxtrace.traces.same_agent import may_be_another_agent
 
 DEPTH = Threshold("depth", 2000, "The tokens that lie on each side of a buried goal.")
@@ -240,6 +241,9 @@ class _GoalJudge:
         """Report a goal that is only mentioned deep in the middle. Inferred goals share one finding."""
         notes, locator, declared = self.notes, tracker.locator, tracker.record.declared
         if depths := self.goals.layout.burial(locator, notes.limit(DEPTH), notes.limit(MIDDLE)):
+            if declared and is_overstated(step):
+                notes.unknown(step, OVERSTATED)
+                return
             notes.found(
                 step,
                 ("buried", tracker if declared else None),
