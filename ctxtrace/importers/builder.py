@@ -1,14 +1,13 @@
 """Builds a run from what a format reads in a log, with each distinct piece held once."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from hashlib import sha256
-from typing import NamedTuple
 
 from ctxtrace import settings
+from ctxtrace.importers.pool import Pool, Ranges
 from ctxtrace.model import Call, Json, Lack, Options, Origin, Outcome, Piece, Prefix, Run, Source, Usage
 from ctxtrace.pieces.cut import Cutter
-from ctxtrace.pieces.fingerprint import fingerprint
 from ctxtrace.pieces.privacy import EncodedPiece, PrivacyFilter
 from ctxtrace.pieces.privacy.masking import masked
 from ctxtrace.providers.blocks import listed
@@ -17,21 +16,6 @@ from ctxtrace.values.encode import decode, encode
 
 _LATEST_TIME = 1e11
 """In seconds since 1970: about the year 5100. A larger number must be in a finer unit."""
-
-
-class Pool(NamedTuple):
-    """Stored messages, and the digest of each for a fingerprint."""
-
-    pieces: list[Piece]
-    digests: list[bytes]
-
-    def ranges(self, ranges: Iterable[Sequence[int]]) -> "Pool":
-        """The messages in these ranges, each given as its start and its end."""
-        chosen = Pool([], [])
-        for start, end in ranges:
-            chosen.pieces.extend(self.pieces[start:end])
-            chosen.digests.extend(self.digests[start:end])
-        return chosen
 
 
 class RunBuilder:
@@ -54,8 +38,7 @@ class RunBuilder:
 
     def pool_of(self, messages: Sequence[Json]) -> Pool:
         """Store the messages that many calls share, so that no call has to encode and hash them again."""
-        stored = [self._store("messages", message) for message in messages]
-        return Pool([piece for piece, _ in stored], [digest for _, digest in stored])
+        return Pool([self._store("messages", message) for message in messages])
 
     def add_call(
         self,
@@ -67,11 +50,11 @@ class RunBuilder:
         error: str | None = None,
         options: Options | None = None,
         incomplete: bool = False,
-        pooled: Pool | None = None,
+        pooled: tuple[Pool, Ranges] | None = None,
     ) -> None:
         """Add a call that the log holds with its own context, in any shape that `dump_context` takes.
 
-        The `pooled` messages are added to those of the body, which must then be a request with `messages`.
+        With `pooled`, the body must be a request with empty `messages`, and gets those ranges of the pool.
         """
         cut = self._cutter.cut_parts(body)
         pieces = tuple(map(self._piece, cut.pieces))
@@ -80,9 +63,8 @@ class RunBuilder:
             0, cut.fingerprint, cut.shape, frame, cut.fields, pieces, Options(), {}, incomplete=incomplete
         )
         if pooled:
-            call.pieces = (*pieces, *pooled.pieces)
-            call.fields["messages"] = (cut.fields["messages"] or 0) + len(pooled.pieces)
-            call.fingerprint = fingerprint([piece.digest for piece in cut.pieces] + pooled.digests)
+            pool, ranges = pooled
+            pool.fill(call, [piece.digest for piece in cut.pieces], ranges, str(options and options.agent))
         if response is not None or status or error:
             reply, partial = response if isinstance(response, Folded) else (response, False)
             piece, _ = self._store("", reply)

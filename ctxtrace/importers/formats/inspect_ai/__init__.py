@@ -6,11 +6,12 @@ A `.json` log is one document, `{"eval": {...}, "samples": [...]}`. A `.eval` lo
 
 from collections.abc import Iterator
 
-from ctxtrace.importers.builder import Pool, RunBuilder, response_of
+from ctxtrace.importers.builder import RunBuilder, response_of
 from ctxtrace.importers.conversation import Conversation, Turn, is_by_model
 from ctxtrace.importers.fields import count, error_text, first, listed, non_empty
 from ctxtrace.importers.formats.inspect_ai.sample import Sample
 from ctxtrace.importers.log import Log
+from ctxtrace.importers.pool import Pool
 from ctxtrace.model import Json, Lack, Options, Origin, Run, Usage
 
 FORMAT = "inspect"
@@ -105,7 +106,7 @@ def _add_call(event: Json, sample: Sample, pool: Pool, builder: RunBuilder, opti
     if not (error or event.get("pending")):
         reply = sample.messages([choice["message"] for choice in listed(first(output, "choices"))[:1]])
         response = response_of(reply, _usage(first(output, "usage"))) | {"model": first(output, "model")}
-    time, pooled = event.get("timestamp"), pool.ranges(ranges)
+    time, pooled = event.get("timestamp"), (pool, ranges) if ranges else None
     builder.add_call(
         body, response, time=time, error=error, options=options, incomplete=incomplete, pooled=pooled
     )
