@@ -100,7 +100,7 @@ def _run_batch(work: Callable[[_Job], _Value], batch: list[_Job], weight: int) -
     logger, results = logging.getLogger("ctxtrace"), []
     before = logger.handlers, logger.propagate
     try:
-        with cache_scope():
+        with cache_scope(), settings.fixed(settings.current()):
             for job in batch:
                 warnings = BufferingHandler(capacity=sys.maxsize)
                 warnings.setLevel(logging.WARNING)
