@@ -27,7 +27,7 @@ A rule is a module in `checks/rules/` that defines a `RULE` and is listed in `ch
     RULE = Rule("long-memory", QUESTION, EXPLANATION, _judge, Severity.WARNING, [LONGEST])
 
 A step repeats almost all of the one before, so a rule that reads blocks should not read them all at every
-step. `per_block.py` has two walks that read only what is new.
+step. `per_block.py` and `traces/tally.py` have walks that read only what is new.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence

@@ -21,7 +21,7 @@ _FULL_STOP = lazy_pattern(rb"\.(?:(?!\d)|(?<!\d\.))")
 _SPACED = bytes(code if code > 127 or chr(code).isalnum() or chr(code) in "_." else 32 for code in range(256))
 """A table for `bytes.translate` that turns ASCII punctuation, except "_" and ".", into spaces."""
 _NUMBER_SCORE, _PAIR_SCORE = 3, 0.75
-"""The most that `telling` gives a number, and what it gives a pair of Chinese characters."""
+"""The most that `distinctiveness` gives a number, and what it gives a pair of Chinese characters."""
 
 
 def words_of(text: str) -> list[str]:

@@ -5,7 +5,7 @@ billing   summary, "Thanks!", transfer       Ann's too, however like Bob's the w
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 
 from ctxtrace.traces.chains import Chain, Node
@@ -33,10 +33,7 @@ class Handovers:
         """Whether one agent handed over the step's conversation and the lane's, from two of its lanes."""
         first = self._giver(head)
         second = first and next(filter(None, map(self._giver, (lane[0], *lane[-_STEPS_READ:]))), None)
-        if not (first and second) or (first.agent, first.profile.tools) != (
-            second.agent,
-            second.profile.tools,
-        ):
+        if not (first and second) or _agent_of(first) != _agent_of(second):
             return False
         return self._lane_starts[first] is not self._lane_starts[second]
 
@@ -48,7 +45,7 @@ class Handovers:
             )
             holders = next(filter(None, map(self._holders.get, starts)), [])
             giver = holders[0] if len(holders) == 1 else None
-            is_other = giver and (giver.agent, giver.profile.tools) != (node.agent, node.profile.tools)
+            is_other = giver and _agent_of(giver) != _agent_of(node)
             self._givers[node] = giver if is_other and giver in self._lane_starts else None
         return self._givers[node]
 
@@ -57,7 +54,12 @@ class Handovers:
         """The steps by a hash of their conversation. Empty if there is only one agent."""
         nodes = [node for chain in self._chains for node in chain]
         holders: dict[int, list[Node]] = defaultdict(list)
-        if len({(node.agent, node.profile.tools) for node in nodes}) > 1:
+        if len(set(map(_agent_of, nodes))) > 1:
             for node in nodes:
                 holders[hash(tuple(node.keys))].append(node)
         return holders
+
+
+def _agent_of(node: Node) -> Hashable:
+    """What tells the agents of a team apart: a name, and the tools."""
+    return node.agent, node.profile.tools

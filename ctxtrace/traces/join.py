@@ -43,7 +43,7 @@ def join_parts(written: Iterable[Run]) -> list[Run]:
 
 
 def split_age(id: str) -> tuple[str, str]:
-    """Splits `chat~1` into the id that was recorded, `chat`, and the `~1` that `joined` added, if any."""
+    """Splits `chat~1` into the id that was recorded, `chat`, and the `~1` that `join_parts` added, if any."""
     name, tilde, age = id.rpartition("~")
     return (name, tilde + age) if tilde and age.isdigit() else (id, "")
 

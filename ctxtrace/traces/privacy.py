@@ -194,7 +194,7 @@ class _Filter:
         return shown
 
     def _value(self, value: Json, strip_text: Callable[[Json], Json], part: str = "") -> Json:
-        """A cached `PrivacyFilter.kept`, which notes whether the value changed."""
+        """A cached `PrivacyFilter.filtered`, which notes whether the value changed."""
         if (key := (strip_text, part, id(value))) not in self._values:
             kept = self._privacy.filtered(value, strip_text, part)
             self._changed |= kept is not value

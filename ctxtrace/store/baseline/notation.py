@@ -42,7 +42,7 @@ def to_notation(value: Json, in_json: bool = False) -> Json:
 
 
 def from_notation(value: Json, in_json: bool = False) -> Json:
-    """The inverse of `spelled`. Raises ValueError for notation that `spelled` cannot have written."""
+    """The inverse of `to_notation`. Raises ValueError for notation that it cannot have written."""
     match value:
         case list():
             return [from_notation(item, in_json) for item in value]

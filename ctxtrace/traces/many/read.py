@@ -121,7 +121,7 @@ def ref_of(place: Place, index: dict[str, list[Path]]) -> tuple[str | None, bool
     if any(map(is_stream, place.files)):
         return None, False
     known = {file.resolve() for file in index.get(place.written_id, ())}
-    is_plain = place.id.isprintable() and place.id[:1] not in "-" and not find.is_path(place.id)
+    is_plain = place.id.isprintable() and place.id[:1] not in ("", "-") and not find.is_path(place.id)
     is_taken = place.id != place.written_id and place.id in index
     if is_plain and not is_taken and known == {file.resolve() for file in place.namesakes}:
         return place.id, True
