@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ctxtrace.model import TURNS, Block, Source, Step
 from ctxtrace.sections.summary_wording import LONGEST_PLACEHOLDER
+from ctxtrace.text.listing import first_few
 
 STUB_LENGTH = 200
 """Characters. A result counts as cleared if it shrank to at most this, and to a third of its length."""
@@ -142,6 +143,4 @@ def _amount(blocks: list[Block], step: Step, noun: str) -> str:
 
 def _list_names(names: list[str]) -> str:
     """Up to three distinct names, such as "a, b, c and 2 more"."""
-    distinct = list(dict.fromkeys(names))
-    shown = ", ".join(distinct[:3])
-    return f"{shown} and {len(distinct) - 3} more" if len(distinct) > 3 else shown
+    return first_few(list(dict.fromkeys(names)), 3)

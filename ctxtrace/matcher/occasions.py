@@ -65,7 +65,7 @@ _POINTING = compile_cues(
 _DEFINITE = compile_cues(r"the_(?:\w+_)?\w*[^\Ws]_(?:must|has_to|needs_to|is)", "该.{1,6}必须")
 """A subject that is one known thing: "the ticket must", "该工单必须"."""
 _LASTS = compile_cues(
-    r"not never \w+n't no only stay remain keep each every\w* all any\w*", "[不别勿只每都] 保持 所有"
+    r"not never [a-z]+n't no only stay remain keep each every\w* all any\w*", "[不别勿只每都] 保持 所有"
 )
 """A word that makes a demand last beyond one act."""
 

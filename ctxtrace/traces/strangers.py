@@ -18,7 +18,7 @@ _SHORTEST_QUOTE = 6
 """Characters. A shorter text, such as "yes", stands in another by chance."""
 _LABEL = lazy_pattern(r"\A\s*(?:#+ .*\n|\w{1,12}[:：])")
 """What a template or a transcript puts before a turn: `## Question`, `User:`."""
-_CLOCK = lazy_pattern(r"\d{4}-\d\d-\d\d|\d+:\d\d(?::[\d.]+)?")
+_CLOCK = lazy_pattern(r"\d{4}-\d\d-\d\d|(?<!\d)\d++:\d\d(?::[\d.]+)?")
 """A date or a time: `2026-03-01`, `10:00:07`."""
 
 

@@ -181,9 +181,8 @@ class Inference:
                 inferred = None if constraint in still_there else self._in_prompt.pop(constraint, None)
                 if inferred and self._was_meant_to_last(inferred, step):
                     is_spent = has_new_summary(step) and _may_be_for_its_turn(constraint, block)
-                    yield inferred._replace(
-                        block=block, is_sure=not (is_spent or self._was_switched(constraint, step))
-                    )
+                    is_sure = not (is_spent or self._was_switched(constraint, step))
+                    yield inferred._replace(block=block, is_sure=is_sure)
 
     def _was_switched(self, constraint: str, step: Step) -> bool:
         """Whether a constraint went because the prompt is now that of another mode, role or user."""
@@ -191,7 +190,7 @@ class Inference:
         if _changes_mode(before, step):
             return True
         # Between conversations, a passage that is refilled as a whole is about whoever is served.
-        return step in self._openings and not all(map(_binds, _edit_round(constraint, before, step).old))
+        return step in self._openings and not all(map(_binds, _edit_around(constraint, before, step).old))
 
     def _add_from_prompt(self, step: Step, is_new_task: bool) -> None:
         """Remembers the constraints that entered the standing instructions at this step.
@@ -226,7 +225,7 @@ class Inference:
             return False
         start = bisect_left(lane, inferred.since.number, key=lambda each: each.number)
         next_steps = lane[index + 1 : index + 1 + _STEPS_AHEAD]
-        replacement = _edit_round(inferred.text, lane[index - 1], step).new
+        replacement = _edit_around(inferred.text, lane[index - 1], step).new
         if replacement and any(not set(replacement) <= _prompt_sentences(later) for later in next_steps):
             return False  # This place in the prompt keeps changing, so it is a template's slot.
         match = Constraint(inferred.text).find("\n".join(replacement))
@@ -334,7 +333,7 @@ class _Edit(NamedTuple):
     new: Sequence[str] = ()
 
 
-def _edit_round(constraint: str, before: Step, step: Step) -> _Edit:
+def _edit_around(constraint: str, before: Step, step: Step) -> _Edit:
     """The edit that replaced a constraint in the prompt. Empty if it was simply deleted."""
     return _edits(before, step).get(constraint, _Edit())
 

@@ -119,10 +119,8 @@ def instructions_in(message: Block, context: Sequence[Block], is_opening: bool) 
         elif requests_since and (points_at_something(sentence) or _was_carried_out(sentence, calls)):
             yield sentence, is_pending
         else:
-            yield (
-                sentence,
-                (force is Force.FIRM and is_recent and not may_be_pasted) or sets_the_task or is_pending,
-            )
+            is_firm = force is Force.FIRM and is_recent and not may_be_pasted
+            yield sentence, is_firm or sets_the_task or is_pending
 
 
 def _was_carried_out(sentence: str, calls: Sequence[str]) -> bool:

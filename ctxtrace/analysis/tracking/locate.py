@@ -51,7 +51,7 @@ class Locator:
     prompt: Sequence[Block] = ()
     """The system prompt when the statement was made. It may share the subject without restating it."""
     _matches: dict[int, Match] = field(default_factory=dict)
-    """The results of `within`, by block key."""
+    """The results of `match_in`, by block key."""
     _removed_at: Step | None = None
     """The step that edited the constraint's block or took it out of the system prompt."""
     _altering_edit: Block | None = None

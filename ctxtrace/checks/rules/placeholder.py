@@ -13,6 +13,7 @@ from ctxtrace.checks.per_block import faults_by_key
 from ctxtrace.checks.rule import MOST_LISTED, About, Rule, RuleResults, Severity, excerpt, lanes_of
 from ctxtrace.model import Block, Source, Step, Trace
 from ctxtrace.patterns import lazy_pattern
+from ctxtrace.text.listing import first_few
 
 QUESTION = "Was a template variable left unfilled?"
 EXPLANATION = """\
@@ -123,8 +124,7 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
         for key, group in faults_by_key(lane, inspect).items():
             block, first_slots = group.first
             names = list(dict.fromkeys(name for slots in group.faults.values() for name in slots))
-            more = f" and {len(names) - MOST_LISTED} more" if len(names) > MOST_LISTED else ""
-            listed = ", ".join(names[:MOST_LISTED]) + more
+            listed = first_few(names, MOST_LISTED)
             name, words = next(iter(first_slots.items()))
             for step in group.steps:
                 arrived = (slot for _, slots in group.arrivals.get(step, ()) for slot in slots)

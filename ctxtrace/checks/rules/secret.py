@@ -17,6 +17,7 @@ from ctxtrace.model import Block, Source, Step, Trace
 from ctxtrace.patterns import lazy_pattern
 from ctxtrace.pieces.privacy.masking import CREDENTIAL_FIELD, MARKER, REDACTED
 from ctxtrace.pieces.privacy.secrets.grades import FOR_TESTS, SAMPLE, SHAPELESS_KINDS, WEAK
+from ctxtrace.text.listing import first_few
 
 QUESTION = "Was the model shown a credential?"
 EXPLANATION = """\
@@ -51,7 +52,7 @@ _PLAIN_KEY = lazy_pattern(r"""(?i)(?:[?&;"']|u0026)key[\\"' ]*[=:][\\"' ]*\Z""")
 """Text that ends where a link or a record has a plain `key`, which mostly says which thing is meant."""
 _LINK_VALUE = lazy_pattern(r"[?&;](?![\w-]*(?:key|token|auth))[\w-]+=\Z")
 """Text that ends where a link carries some data, which may be signed as a JWT: "open?data="."""
-_ONCE_MISTAKEN = lazy_pattern(r"(?:\bPASS: |--(?:[\w-]+-)?pass: ?)\Z")
+_ONCE_MISTAKEN = lazy_pattern(r"(?:\bPASS: |--(?:[\w-]{1,60}-)?pass: ?)\Z")
 """Text that ends where an older trace has a mask for a test's name or a colour: "--- PASS: ", "--pass: "."""
 _TEST_CODE = lazy_pattern(
     r"""(?: (?<![^\s/\\])(?:tests?|specs?|e2e|__tests__|__mocks__|testdata|fixtures)[/\\][\w/\\.-]*
@@ -155,7 +156,6 @@ def _report(block: Block, severity: Severity, groups: dict[str, Group[str]], not
     """Report the credentials that a block was the first to show, at each step that holds one of them."""
     count, listed = len(groups), list(groups)[:MOST_LISTED]
     amount = "a credential" if count == 1 else f"{count:,} credentials"
-    more = f" and {count - MOST_LISTED:,} more" if count > MOST_LISTED else ""
     if severity is Severity.WARNING:
         message = f"The model was shown {amount} in {_place(block)}."
         hint = "Only the trace is masked. Rotate what is real, and filter it out before the call."
@@ -171,7 +171,7 @@ def _report(block: Block, severity: Severity, groups: dict[str, Group[str]], not
             severity,
             arrivals.get(step, ()),
             message=message,
-            evidence=", ".join(listed) + more,
+            evidence=first_few(list(groups), MOST_LISTED),
             hint=hint,
             blocks=[block],
             quotes=[groups[label].first[1] for label in listed],

@@ -163,11 +163,10 @@ class Constraint:
     def _has_other_instruction(self, text: str) -> bool:
         """Whether the text has an instruction that restates no sibling, and so might restate this one."""
         everywhere, counts = _terms_among(self.siblings)
-        holders = (
-            [self.text]
-            if self.text in self.siblings
-            else (each for each in self.siblings if self.text in each)
-        )
+        if self.text in self.siblings:
+            holders = [self.text]
+        else:
+            holders = [each for each in self.siblings if self.text in each]
         own = Counter(term for each in holders for term in terms_in(each))
         only_here = {term for term, count in own.items() if count == counts[term]}
         for passage in _index_of(text, self.siblings).near(terms_in(self.text)):
@@ -200,9 +199,8 @@ class Constraint:
         """The clauses of the text that have a word of the constraint, a related one, or a figure."""
         own_terms = terms_in(self.text)
         may_be_kept_in_part = self.text in text  # its own sentence is a sibling too, and each part counts
-        for passage in (
-            passages(text) if may_be_kept_in_part else _index_of(text, self.siblings).near(own_terms)
-        ):
+        searched = passages(text) if may_be_kept_in_part else _index_of(text, self.siblings).near(own_terms)
+        for passage in searched:
             is_sibling = passage.sentence in self.siblings and self.text not in passage.sentence
             if is_sibling and not own_terms <= passage.terms:
                 continue

@@ -12,12 +12,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import count, pairwise
 
+from ctxtrace.caching import trace_cache
 from ctxtrace.importers.formats import dumps
 from ctxtrace.model import CONVERSATION, SETUP, Origin, Source, Step, Trace
 from ctxtrace.traces.declarations import text_length
 from ctxtrace.traces.lanes import lane_kind
 from ctxtrace.traces.same_agent import AgentMatch, AgentProfiles, match_agents
 from ctxtrace.traces.strangers import conversation_of
+from ctxtrace.values.grouping import grouped
 
 Lanes = dict[str, list[Step]]
 """The steps of each lane, by the lane's name."""
@@ -27,11 +29,9 @@ _OPENING_LENGTH = 20
 
 def stable_lanes(trace: Trace) -> Lanes:
     """The lanes to write for a trace, in order. Another tool's log keeps the lanes and order that it has."""
-    lanes: Lanes = {}
     if trace.run.origin.format not in (Origin().format, dumps.FORMAT):
-        for step in trace.steps:
-            lanes.setdefault(step.lane, []).append(step)
-        return lanes
+        return grouped((step.lane, step) for step in trace.steps)
+    lanes: Lanes = {}
     merged = _merge_single_calls(sorted(_conversations(trace), key=text_order))
     unnamed = [lane for lane in merged if not _agent_name(lane)]
     main = max(unnamed, key=lambda lane: (len(lane), text_length(lane[-1])), default=None)
@@ -137,11 +137,15 @@ def _depth_on_server(step: Step) -> int:
 
     Lanes are sorted by this, because such history must come earlier in the file than a step that uses it.
     """
-    if _depth_on_server not in step.trace.cache:
-        depths = step.trace.cache[_depth_on_server] = {}
-        by_id: dict[str | None, int] = {}
-        for each in step.trace.steps:
-            held = each.parameters.previous_reply or each.parameters.conversation
-            depths[each] = by_id.get(held, 0) + 1 if held else 0
-            by_id[each.answer.id] = by_id[each.parameters.conversation] = depths[each]
-    return int(step.trace.cache[_depth_on_server][step])
+    return _depths_on_server(step.trace)[step]
+
+
+@trace_cache
+def _depths_on_server(trace: Trace) -> dict[Step, int]:
+    depths: dict[Step, int] = {}
+    by_id: dict[str | None, int] = {}
+    for step in trace.steps:
+        held = step.parameters.previous_reply or step.parameters.conversation
+        depths[step] = by_id.get(held, 0) + 1 if held else 0
+        by_id[step.answer.id] = by_id[step.parameters.conversation] = depths[step]
+    return depths

@@ -43,6 +43,7 @@ from ctxtrace.checks.rules.tool_result_complete.truncation import (
 from ctxtrace.checks.subjects import tool_of
 from ctxtrace.model import Block, Source, Step, Trace
 from ctxtrace.tokens.families import family_of
+from ctxtrace.values.grouping import grouped
 
 SAME_LENGTH = Threshold("same_length", 3, "How many results of one tool, stopping at one length, show a cut.")
 
@@ -75,9 +76,7 @@ _EMPTY = ("", "[]", "{}", "null", "None", '""')
 def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
     for lane in lanes_of(traces):
         arrivals = list(_arrivals(lane, notes))
-        by_tool: dict[str, list[Block]] = {}
-        for _, result in arrivals:
-            by_tool.setdefault(result.name, []).append(result)
+        by_tool = grouped((result.name, result) for _, result in arrivals)
         capped = {result for own in by_tool.values() for result in _capped(own, notes.limit(SAME_LENGTH))}
         habits = {tool: Habit(result.text for result in own) for tool, own in by_tool.items()}
         around = surroundings([result for _, result in arrivals])

@@ -50,8 +50,11 @@ def stops_in_shared_start(text: str) -> bool:
     if len(last.strip()) < 2 or not _BEFORE_MORE.search(last[-10:]):
         return False
     rests = [line[len(last) :] for line in lines if line.startswith(last)]
-    goes_on = str.strip if last.endswith(" ") else lambda rest: rest[:1].isalnum()
-    return len(rests) >= _FEWEST_ALIKE and all(map(goes_on, rests))
+    if len(rests) < _FEWEST_ALIKE:
+        return False
+    if last.endswith(" "):
+        return all(rest.strip() for rest in rests)
+    return all(rest[:1].isalnum() for rest in rests)
 
 
 def shows_file(result: Block) -> bool:

@@ -1,4 +1,4 @@
-"""OpenCode's sessions, as `opencode export` writes them and as `store` reads them from its database.
+"""OpenCode's sessions, as `opencode export` writes them and as `containers` reads them from its database.
 
 A session is a list of messages, each with `info` and `parts`. A reply's parts from `step-start` on are one
 call, and a `tool` part holds both the call and its result. The list keeps what the model no longer sees:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from ctxtrace.importers.amend import add_lacks
 from ctxtrace.importers.builder import RunBuilder
 from ctxtrace.importers.fields import count, error_text, first, listed, parsed, texts_in
-from ctxtrace.importers.formats.vscode_chat import content as content
+from ctxtrace.importers.formats.vscode_chat import content
 from ctxtrace.importers.formats.vscode_chat.patches import WHOLE, chats_in
 from ctxtrace.importers.history import History, reply_parts
 from ctxtrace.importers.log import Log
