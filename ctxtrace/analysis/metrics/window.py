@@ -39,6 +39,11 @@ def window_at(step: Step) -> int | None:
     return window.tokens if window else None
 
 
+def why_no_window(step: Step) -> str:
+    """Why a rule cannot judge a step for which `window_at` is None."""
+    return f"the window of {step.model or 'the model'} is not known; pass window="
+
+
 def window_for(step: Step) -> Window | None:
     """A step's window: as declared, else from the settings, else as its trace and the listings show."""
     if step.declared.window:

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from itertools import islice
 
 from ctxtrace.analysis.metrics.room import known_keeper
-from ctxtrace.analysis.metrics.window import window_at
+from ctxtrace.analysis.metrics.window import why_no_window, window_at
 from ctxtrace.analysis.tool_results import body_of, has_results, is_relayed
 from ctxtrace.checks.per_block import faults_by_key
 from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, Threshold, excerpt, lanes_of, title_of
@@ -62,7 +62,7 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
             if window_at(step):
                 notes.passed(step)
             else:
-                notes.unknown(step, f"the window of {step.model or 'the model'} is not known; pass window=")
+                notes.unknown(step, why_no_window(step))
         _judge_pasted(lane, notes)
         groups = faults_by_key(lane, inspect)
         for key, group in groups.items():

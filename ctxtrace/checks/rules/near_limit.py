@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ctxtrace.analysis.metrics.cuts import cuts_in
 from ctxtrace.analysis.metrics.room import known_keeper, reliefs_in
-from ctxtrace.analysis.metrics.window import WARN_AT, Window, steps_left, window_for
+from ctxtrace.analysis.metrics.window import WARN_AT, Window, steps_left, why_no_window, window_for
 from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, Threshold, excerpt, lanes_of
 from ctxtrace.model import TEXTLESS, Step, Trace
 from ctxtrace.providers.refusals import is_too_long
@@ -44,7 +44,7 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
                 message = f"The provider refused the input of about {step.total:,} tokens as too long."
                 _report(step, Severity.ERROR, message, notes)
             elif not window:
-                notes.unknown(step, f"the window of {step.model or 'the model'} is not known; pass window=")
+                notes.unknown(step, why_no_window(step))
             elif step.total >= notes.limit(FULL) * window.tokens:
                 nearly_full[step] = window
             elif step.answer.usage or not (step.withheld or step.trace.run.origin.lacks):
@@ -157,10 +157,10 @@ RULE = Rule(
     f"""\
 A warning from {WARN_AT:.0%} of the window, with the steps left at the present growth, where nothing makes
 room. It is info where something does: a compaction or a trim brings the run back under or holds it level, the
-request asks the server to compact, clear or truncate, or the log is Claude Code's or Codex's. An error when
-the provider refused the call as too long, or when the input and the requested output clearly exceed the
-window and nothing shows that the call was accepted. The window is `window=`, else the log's own figure, else
-the model's; without one the verdict is `unknown`.
+request asks the server to compact, clear or truncate, or the run is a coding agent's that compacts by
+itself. An error when the provider refused the call as too long, or when the input and the requested output
+clearly exceed the window and nothing shows that the call was accepted. The window is `window=`, else the
+log's own figure, else the model's; without one the verdict is `unknown`.
 
 It is also a warning, with or without a window, when the server cut the prompt and gave no error. The
 reported input, cache included, is then under {CUT_BELOW:.0%} of what was sent and {FEWEST_CUT} tokens

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from ctxtrace.analysis.metrics.room import known_keeper
-from ctxtrace.analysis.metrics.window import STEPS_AVERAGED, WARN_AT, steps_left, window_at
+from ctxtrace.analysis.metrics.window import STEPS_AVERAGED, WARN_AT, steps_left, why_no_window, window_at
 from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, Threshold, lanes_of
 from ctxtrace.model import Source, Step, Trace
 
@@ -27,7 +27,7 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
             if len(recent) <= RISES:
                 continue
             if (window := window_at(step)) is None:
-                notes.unknown(step, f"the window of {step.model or 'the model'} is not known; pass window=")
+                notes.unknown(step, why_no_window(step))
                 continue
             notes.passed(step)
             left = steps_left(step, window)

@@ -10,7 +10,7 @@ from rapidfuzz.distance import Prefix
 
 from ctxtrace.analysis.events import Kind, events_at
 from ctxtrace.analysis.metrics.cache import SHORTEST_CACHED, Break, reuse_at
-from ctxtrace.analysis.metrics.cache_lifetime import HOUR, lifetime_after
+from ctxtrace.analysis.metrics.cache_lifetime import HOUR, is_claude, lifetime_after
 from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, Threshold, lanes_of, place_of, title_of
 from ctxtrace.checks.rules.cache_break.causes import Cause, needless_cause
 from ctxtrace.checks.subjects import origin_of
@@ -93,7 +93,7 @@ def _is_cache_off(lane: Sequence[Step]) -> bool:
     """Whether every call was billed by Claude, which caches only on request, and none used the cache."""
     for step in lane:
         usage = step.answer.usage
-        if not usage or usage.cached or usage.cache_written or "claude" not in (step.model or "").lower():
+        if not usage or usage.cached or usage.cache_written or not is_claude(step):
             return False
     return True
 

@@ -82,19 +82,19 @@ class _Tally(Copyable):
         self.turn_of[block.key] = self._turn
 
 
-def _judge(traces: Sequence[Trace], results: RuleResults) -> None:
+def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
     """Reports the repeats at every step of every lane."""
     for lane in lanes_of(traces):
-        asked_again, passages = set[int](), Passages(results.limit(OVERLAP))
-        start = partial(_Tally, asked_again, results.limit(RESULT))
+        asked_again, passages = set[int](), Passages(notes.limit(OVERLAP))
+        start = partial(_Tally, asked_again, notes.limit(RESULT))
         doubled, repeats = doubled_messages(lane), repeats_in_prompt(lane)
-        results.passed(*lane)
+        notes.passed(*lane)
         for step, tally in tallies(lane, start, _Tally.add, partial(len, asked_again)):
             tally.exchanges.finish(step)
             passages.advance(step)
             if step.withheld:
-                results.unknown(step, "part of the context cannot be read")
-            _report_all(step, tally, passages, doubled.get(step), repeats.get(step), results)
+                notes.unknown(step, "part of the context cannot be read")
+            _report_all(step, tally, passages, doubled.get(step), repeats.get(step), notes)
 
 
 def _report_all(
@@ -103,7 +103,7 @@ def _report_all(
     passages: Passages,
     doubled: Block | None,
     repeat: Repeat | None,
-    results: RuleResults,
+    notes: RuleResults,
 ) -> None:
     """Reports each kind of repeat at a step. Repeated results are left out if exchanges are repeated too."""
 
@@ -112,7 +112,7 @@ def _report_all(
     ) -> None:
         """Reports one finding about the block `copy`. The default evidence is an excerpt of it."""
         subjects = tally.tools if kind == "results" else [""]
-        results.found(
+        notes.found(
             step,
             kind,
             Severity.INFO if is_info else Severity.WARNING,

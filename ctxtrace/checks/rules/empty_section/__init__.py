@@ -124,7 +124,7 @@ def _slots_in(prompt: _Prompt) -> Iterator[Slot]:
 
 
 def _has_text(block: Block) -> bool:
-    return not re.fullmatch(rf"\s*(?:{NOTHING}\s*)?", block.text)
+    return not _is_nothing(block.text)
 
 
 def _empty_parts(step: Step) -> Iterator[Slot]:
