@@ -85,7 +85,7 @@ def status_in(body: Json) -> int | None:
 
 def is_refusal(error: str, status: int | None, body: Json) -> bool:
     """Whether a failure is a client error about the request. `status` is the HTTP status, if it is known."""
-    details = _details_in(body)
+    details = details_in(body)
     labels = [str(details.get(key) or "") for key in _LABEL_KEYS]
     words = " ".join([error, *labels])
     if _NOT_THE_REQUEST.search(words):
@@ -119,12 +119,13 @@ def as_codes(error: str) -> str | None:
 
 def message_named(error: str, body: Json) -> tuple[str, int] | None:
     """The field and the index of the message that a refusal names. None if it names none."""
-    if found := _INDEX.search(f"{error} {_details_in(body).get('param')}"):
+    if found := _INDEX.search(f"{error} {details_in(body).get('param')}"):
         return found[1] or "messages", int(found[2] or found[3])
     return None
 
 
-def _details_in(body: Json) -> dict[str, Json]:
+def details_in(body: Json) -> dict[str, Json]:
+    """The object in an error's body that holds its code and its message. Empty if there is none."""
     match body:
         case {"error": dict(details)} | {"Error": dict(details)} | dict(details):
             return details

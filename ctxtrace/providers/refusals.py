@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from ctxtrace.model import Json, Reply
 from ctxtrace.patterns import lazy_pattern
-from ctxtrace.providers.failures import as_codes
+from ctxtrace.providers.failures import as_codes, details_in
 from ctxtrace.values.encode import decode
 
 CODES = ("context_length_exceeded", "model_context_window_exceeded", "exceed_context_size_error")
@@ -73,11 +73,8 @@ def without_words(error: str) -> str | None:
 
 def code_in(body: Json) -> str | None:
     """The code that a provider gives to an error, or else its type. None if the body has neither."""
-    match body:
-        case {"error": dict(details)} | {"Error": dict(details)} | dict(details):
-            codes = (details.get(key) for key in ("code", "Code", "status", "type", "__type"))
-            return next((code for code in codes if code and isinstance(code, str)), None)
-    return None
+    codes = map(details_in(body).get, ("code", "Code", "status", "type", "__type"))
+    return next((code for code in codes if code and isinstance(code, str)), None)
 
 
 def body_for(error: BaseException) -> Json:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-from ctxtrace.model import Json
+from ctxtrace.model import Call, Json
 from ctxtrace.patterns import lazy_pattern
 from ctxtrace.providers import PROVIDERS
 from ctxtrace.providers.deltas import MALFORMED, StreamReader, joined_up
@@ -111,3 +111,10 @@ def folded_stream(response: Json) -> Folded | None:
     if isinstance(response, str) and _STREAM_TEXT.match(response):
         return fold_bytes(response.encode("utf-8", "backslashreplace"))
     return fold_events(response) if isinstance(response, list) else None
+
+
+def reply_body(call: Call) -> Json:
+    """The body of a call's reply, folded if it was stored as a stream. None if there is no reply."""
+    response = call.outcome.response if call.outcome else None
+    folded = folded_stream(response)
+    return folded.body if folded else response

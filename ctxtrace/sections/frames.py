@@ -11,13 +11,12 @@ prompt has no other passages, a weaker mark will do: a vague label or tag, one i
 """
 
 import re
-from bisect import bisect_right
 from collections.abc import Iterator
 
 from ctxtrace.model import Source
 from ctxtrace.patterns import lazy_pattern
 from ctxtrace.sections.heading_filter import INSTRUCTIONS_START, is_personal
-from ctxtrace.sections.headings import FINAL_INSTRUCTION, Fences, Heading
+from ctxtrace.sections.headings import FINAL_INSTRUCTION, Fences, Heading, first_from
 from ctxtrace.sections.template_wording import announces_passages, is_cue, speaks_of_answering
 
 NAME = "context"
@@ -106,20 +105,15 @@ def _between_lines(headings: list[Heading], text: str, role: str) -> Iterator[He
             done = max(done, last.end) if last.closed and last.source is not Source.SYSTEM else done
         if line.start() < done or (line[1] != '"""' and line.start() in fences):
             continue
-        end = _first_after(sure_ends.get(line[1], []), line.end())
+        end = first_from(sure_ends.get(line[1], []), line.end() + 1)
         has_heading = last and last.source is Source.RETRIEVAL and not text[last.end : line.start()].strip()
         if not end and has_heading:  # the lines may stand between the passages
             continue
-        if end := end or _first_after(ends[line[1]], line.end()):
+        if end := end or first_from(ends[line[1]], line.end() + 1):
             yield Heading(line.start(), end, "frame", NAME, Source.RETRIEVAL, certain=True, closed=True)
             done = end
         elif len(line[1]) >= _PROGRAMS_LINE:
             yield Heading(line.start(), line.end(), "frame", NAME, Source.RETRIEVAL, certain=True)
-
-
-def _first_after(positions: list[int], start: int) -> int | None:
-    index = bisect_right(positions, start)
-    return positions[index] if index < len(positions) else None
 
 
 def _lead_of(text: str, position: int) -> str:

@@ -176,7 +176,7 @@ def _closings(text: str) -> dict[str, list[int]]:
     return closings
 
 
-def _first_from(positions: list[int], start: int) -> int | None:
+def first_from(positions: list[int], start: int) -> int | None:
     """The first of the sorted positions that is not before `start`, or None."""
     index = bisect_left(positions, start)
     return positions[index] if index < len(positions) else None
@@ -221,9 +221,9 @@ def _closed_if_delimited(text: str, heading: Heading, closings: dict[str, list[i
 
     They may stand between "Here is the context:" and "The above is the context", or two equal dividers.
     """
-    end = _first_from(closings.get("", []), heading.end) if heading.style == "introduction" else None
+    end = first_from(closings.get("", []), heading.end) if heading.style == "introduction" else None
     if not end and (divider := _DIVIDER.match(text, heading.end)):
-        end = _first_from(closings.get(divider[1], []), divider.end())
+        end = first_from(closings.get(divider[1], []), divider.end())
     return heading._replace(end=end, closed=True, certain=True) if end else heading
 
 
@@ -234,7 +234,7 @@ def _element(tag: re.Match[str], closings: dict[str, list[int]], role: str) -> H
     from the <documents></documents> tags", or one whose closing tag belongs to a later element.
     """
     text, name = tag.string, tag["xml"]
-    if not (end := _first_from(closings.get(name, []), tag.end())):
+    if not (end := first_from(closings.get(name, []), tag.end())):
         return None
     is_from_framework = role == "user" and FRAMEWORK_TAGS.fullmatch(name)
     source, certain = (Source.OTHER, True) if is_from_framework else meaning_of(name.replace("-", " "))

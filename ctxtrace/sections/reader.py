@@ -23,7 +23,7 @@ from ctxtrace.providers.read import (
     read_tool,
     read_turn,
 )
-from ctxtrace.providers.streams import folded_stream
+from ctxtrace.providers.streams import reply_body
 from ctxtrace.sections import named_parts
 from ctxtrace.sections.deferred_tools import DeferredTools
 from ctxtrace.sections.held_history import HeldHistory, Setup
@@ -107,9 +107,7 @@ class ContextReader:
     def _read_reply(self, call: Call, parameters: Parameters) -> tuple[Reply, Json]:
         """A call's reply and its body. Tool calls written as text are cut out, as in the next context."""
         reply = read_reply(call.outcome)
-        body = call.outcome.response if call.outcome else None
-        if folded := folded_stream(body):
-            body = folded.body
+        body = reply_body(call)
         uncut, reply.blocks = reply.blocks, []
         for block in uncut:
             reply.blocks += self._cut(block) if _has_text_calls(block) else [_set_key(block)]

@@ -18,7 +18,7 @@ from ctxtrace.providers import PROVIDERS
 from ctxtrace.providers.formats import gemini_interactions, ollama
 from ctxtrace.providers.provider import Layout, Provider
 from ctxtrace.providers.read import FIELDS
-from ctxtrace.providers.streams import folded_stream
+from ctxtrace.providers.streams import reply_body
 from ctxtrace.values.encode import encode
 
 SLOT_OF = {path: field.slot for path, field in FIELDS.items()} | slots.SLOT_OF
@@ -71,10 +71,7 @@ def _layout_of_parts(call: Call) -> Layout | None:
 
 
 def _was_answered_by(provider: Provider, call: Call) -> bool:
-    body = call.outcome.response if call.outcome else None
-    if folded := folded_stream(body):
-        body = folded.body
-    return bool(provider.read_output and provider.read_output(body))
+    return bool(provider.read_output and provider.read_output(reply_body(call)))
 
 
 def _turn_into_request(call: Call, layout: Layout) -> None:

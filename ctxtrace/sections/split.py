@@ -129,12 +129,10 @@ def _cut_at_headings(text: str, headings: list[Heading], role: str, name: str) -
     yield surrounding
     for heading, following in zip_longest(headings, headings[1:]):
         if opener:
-            is_mid_list = opener.source is Source.RETRIEVAL and numbering.continues(
-                opener.start, heading.start
-            )
-            if is_mid_list or not ends_block(
-                heading, opener, text, heading.style in prompt_styles, in_document
-            ):
+            in_passages = opener.source is Source.RETRIEVAL
+            is_mid_list = in_passages and numbering.continues(opener.start, heading.start)
+            in_prompt_style = heading.style in prompt_styles
+            if is_mid_list or not ends_block(heading, opener, text, in_prompt_style, in_document):
                 in_document |= heading.is_markdown and not is_subheading(heading, opener)
                 continue
             if end := unmarked_end(opener, text, heading.start, expects_request=False):

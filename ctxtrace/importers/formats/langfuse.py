@@ -12,6 +12,7 @@ from ctxtrace.importers.formats.otel.spans import Span
 from ctxtrace.importers.formats.otel.tree import runs_from_spans
 from ctxtrace.importers.log import Log
 from ctxtrace.model import Json, Run
+from ctxtrace.values.walk import object_or_empty
 
 FORMAT = "langfuse"
 
@@ -70,7 +71,7 @@ def _span(observation: Json, trace: Json) -> Span:
         or first(parsed(first(observation, "modelParameters model_parameters")), "tools"),
         "session.id": first(trace or observation, "sessionId session_id"),
     }
-    attributes = original if isinstance(original, dict) else {}
+    attributes = object_or_empty(original)
     failed = observation.get("level") == "ERROR"
     return Span(
         str(first(observation, "traceId trace_id") or first(trace, "id") or ""),

@@ -10,6 +10,7 @@ from ctxtrace.importers.builder import RunBuilder, Thread, response_of
 from ctxtrace.importers.fields import non_empty, texts_in, usage_in
 from ctxtrace.importers.log import Log
 from ctxtrace.model import Json, Lack, Options, Run, Source
+from ctxtrace.values.walk import object_or_empty
 
 FORMAT = "mini-swe-agent"
 _TYPED_BY_USER = ("Interrupted by user", "The user added a new task", "Command not executed")
@@ -50,7 +51,7 @@ def _run(record: Json, log: Log) -> Run:
             extra = message.pop("extra", None) or {}
             is_response = message.get("object") == "response"
             response = message if is_response else extra.get("response")
-            response = response if isinstance(response, dict) else {}
+            response = object_or_empty(response)
             time = extra.get("timestamp") or message.pop("timestamp", None) or response.get("created")
             items = message["output"] if is_response else [message]
             if is_response or message.get("role") == "assistant":

@@ -5,6 +5,7 @@ from ctxtrace.providers import blocks
 from ctxtrace.providers.counts import CountNames, figure, label, usage_of
 from ctxtrace.providers.deltas import Fragments, StreamReader, merge, parsed_arguments
 from ctxtrace.providers.provider import HAS_INPUT, Output, Provider, Route
+from ctxtrace.values.walk import object_or_empty
 
 _COUNTS = CountNames(
     "inputTokens", "outputTokens", "cacheReadInputTokens", "cacheWriteInputTokens", includes_cache=False
@@ -58,14 +59,14 @@ def _read_tool(value: Json) -> list[Block] | None:
     return None
 
 
-def _read_output(body: Json) -> Output | None:
+def read_output(body: Json) -> Output | None:
     match body:
         case {"output": {"message": message}}:
-            counts = body["usage"] if isinstance(body.get("usage"), dict) else {}
+            counts = object_or_empty(body.get("usage"))
             writes = blocks.objects_in(counts.get("cacheDetails"))
             for_an_hour = sum(figure(write, "inputTokens") for write in writes if write.get("ttl") == "1h")
             usage = usage_of(counts, _COUNTS, cache_write_1h=for_an_hour)
-            tier = body["serviceTier"].get("type") if isinstance(body.get("serviceTier"), dict) else None
+            tier = object_or_empty(body.get("serviceTier")).get("type")
             return Output(message, usage, Billing(tier=label(tier)), sums_rounds=True)
     return None
 
@@ -128,7 +129,7 @@ PROVIDER = Provider(
         Route("converse converse-stream", r"/model/(.+)/[\w-]+", HAS_INPUT),
     ],
     read_parameters=_read_parameters,
-    read_output=_read_output,
+    read_output=read_output,
     streams=[_ConverseStream],
     read_part=_read_part,
     read_tool=_read_tool,

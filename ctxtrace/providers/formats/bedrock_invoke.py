@@ -71,8 +71,7 @@ def _read_output(body: Json) -> Output | None:
     match body:
         case {"output": dict(), "usage": dict(counts)} if not _NOVA_CACHE_KEYS.keys().isdisjoint(counts):
             renamed = {_NOVA_CACHE_KEYS.get(key, key): value for key, value in counts.items()}
-            read_converse = bedrock.PROVIDER.read_output
-            return read_converse(body | {"usage": renamed | counts}) if read_converse else None
+            return bedrock.read_output(body | {"usage": renamed | counts})
     if not (said := _said(body)):
         return None
     text, holder = said
@@ -110,10 +109,8 @@ class _Stream(StreamReader):
 def _chunk(event: dict[str, Json]) -> tuple[str, dict[str, Json]] | None:
     """Like `_said`, with the shapes that only a stream has."""
     match event:
-        case {
-            "choices": [{"message": {"content": str(text)}, "stop_reason": _} as holder, *_]
-        }:  # Mistral Large
-            return text, holder
+        case {"choices": [{"message": {"content": str(text)}, "stop_reason": _} as holder, *_]}:
+            return text, holder  # Mistral Large
         case {"text": str(text), "is_finished": bool()}:  # Cohere Command
             return text, event
     return _said(event)

@@ -101,7 +101,7 @@ class _Stream(StreamReader):
         messages = self._messages
         if _are_cumulative(messages):
             messages = [{key: value for message in messages for key, value in message.items() if value}]
-        chat = openai_chat.PROVIDER.streams[0]()
+        chat = openai_chat.ChatStream()
         for message in messages:
             with suppress(*MALFORMED):
                 chat.add({"choices": [{"delta": message, "finish_reason": self._finish_reason}]})

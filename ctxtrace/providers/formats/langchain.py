@@ -9,6 +9,7 @@ from ctxtrace.providers.formats import ollama, openai_chat
 from ctxtrace.providers.formats.anthropic import usage as anthropic
 from ctxtrace.providers.formats.openai_responses import usage as openai_responses
 from ctxtrace.providers.provider import Output
+from ctxtrace.values.walk import object_or_empty
 
 _COUNTS = CountNames(
     "input_tokens",
@@ -51,7 +52,7 @@ def read_output(body: Json) -> Output | None:
             message = body | {"type": "ai"}
         case _:
             return None
-    metadata = body["response_metadata"] if isinstance(body.get("response_metadata"), dict) else {}
+    metadata = object_or_empty(body.get("response_metadata"))
     output = _read_metadata(metadata, message) or Output(None, None)
     billing = output.billing or Billing()
     billing.tier = billing.tier or label(metadata.get("service_tier"))
@@ -64,8 +65,8 @@ def read_output(body: Json) -> Output | None:
 def _read_metadata(metadata: dict[str, Json], message: dict[str, Json]) -> Output | None:
     """The usage and the bill, read by the provider's own format, which says more than LangChain's counts."""
     match metadata:
-        case {"prompt_eval_count": _} if ollama.PROVIDER.read_output:
-            return ollama.PROVIDER.read_output(message)
+        case {"prompt_eval_count": _}:
+            return ollama.read_output(message)
         case {"object": "response"}:
             return openai_responses.read_output(metadata | {"output": message.get("content")})
         case {"usage": {"input_tokens": _} as counts}:

@@ -37,10 +37,8 @@ def _read_parameters(call: Call, found: Parameters) -> None:
 
 def _conversation_of(call: Call) -> str | None:
     """The conversation that a call adds to. Its id is in the URL, which is not stored, and in the reply."""
-    first = blocks.objects_in(call.outcome and call.outcome.response)[
-        :1
-    ]  # the body, or a stream's first event
-    for holder in (call.frame, *first):
+    replies = blocks.objects_in(call.outcome and call.outcome.response)  # the body, or a stream's events
+    for holder in (call.frame, *replies[:1]):
         match holder:
             case {"conversation_id": str(name)} | {"data": {"conversation_id": str(name)}}:
                 return name

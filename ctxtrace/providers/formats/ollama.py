@@ -58,7 +58,7 @@ def _read_context(value: Json) -> list[Block]:
     return [Block(Source.RETRIEVAL, "context", text_of(value))]
 
 
-def _read_output(body: Json) -> Output | None:
+def read_output(body: Json) -> Output | None:
     match body:
         case {"done": bool(), "message": dict(given)}:
             message, counts = given | {"role": "assistant"}, body
@@ -101,7 +101,7 @@ PROVIDER = Provider(
         Route("generate", "/api/generate", holding(MODEL, r'"prompt"\s*:\s*"[^"]')),
     ],
     read_parameters=_read_parameters,
-    read_output=_read_output,
+    read_output=read_output,
     streams=[_Stream],
     layouts=[
         Layout(

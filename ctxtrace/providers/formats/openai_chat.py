@@ -9,6 +9,7 @@ from ctxtrace.providers.deltas import StreamReader, merge
 from ctxtrace.providers.formats.anthropic.parts import read_part
 from ctxtrace.providers.formats.anthropic.usage import rounds_in
 from ctxtrace.providers.provider import HAS_MESSAGES, Output, Provider, Route
+from ctxtrace.values.walk import object_or_empty
 
 _COUNTS = CountNames(
     "prompt_tokens",
@@ -112,7 +113,7 @@ def read_output(body: Json) -> Output | None:
             message = None
         case _:
             return None
-    counts = body["usage"] if isinstance(body.get("usage"), dict) else {}
+    counts = object_or_empty(body.get("usage"))
     billing = Billing(
         web_searches=figure(counts, "num_search_queries server_tool_use.web_search_requests"),
         tier=label(body.get("service_tier") or counts.get("service_tier")),
@@ -150,7 +151,7 @@ def chat_usage(counts: Json) -> Usage | None:
     return replace(usage, output=max(usage.output, beyond_input))
 
 
-class _Stream(StreamReader):
+class ChatStream(StreamReader):
     """Chat chunks, each with a delta for one or more choices."""
 
     def __init__(self) -> None:
@@ -253,6 +254,6 @@ PROVIDER = Provider(
     routes=[Route("completions", r"(?:/deployments/([^/]+))?/chat/completions", HAS_MESSAGES)],
     read_parameters=_read_parameters,
     read_output=read_output,
-    streams=[_Stream],
+    streams=[ChatStream],
     read_tool=_read_tool,
 )

@@ -8,7 +8,7 @@ from ctxtrace.model import Call, Json
 from ctxtrace.patterns import lazy_pattern
 from ctxtrace.providers.blocks import objects_in
 from ctxtrace.providers.formats import gemini_interactions
-from ctxtrace.providers.streams import folded_stream
+from ctxtrace.providers.streams import reply_body
 from ctxtrace.providers.writing.anthropic import AnthropicWriter
 from ctxtrace.providers.writing.bedrock import BedrockWriter
 from ctxtrace.providers.writing.chat import ChatWriter, CohereWriter, OllamaWriter
@@ -106,8 +106,7 @@ def _unwritten_format(given: set[str], request: Object) -> str | None:
 
 
 def _by_reply(call: Call) -> type[Writer] | None:
-    body = call.outcome.response if call.outcome else None
-    match folded.body if (folded := folded_stream(body)) else body:
+    match reply_body(call):
         case {"choices": _}:
             return ChatWriter
         case {"type": "message", "stop_reason": _}:

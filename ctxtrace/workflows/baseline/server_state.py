@@ -9,7 +9,7 @@ from ctxtrace.model import Json, Source, Step
 from ctxtrace.providers import blocks, keys
 from ctxtrace.providers.formats.anthropic.edits import edits_in
 from ctxtrace.providers.read import read_output
-from ctxtrace.providers.streams import folded_stream
+from ctxtrace.providers.streams import reply_body
 from ctxtrace.store.baseline.schema import PARTIAL, PREVIOUS, reply_id
 from ctxtrace.workflows.baseline.order import Lanes
 
@@ -81,8 +81,7 @@ class ServerState:
         kept: dict[str, Json] = {"output": []} if step.call.frame.get(keys.CONTEXT_MANAGEMENT) else {}
         if not step.call.outcome:
             return kept
-        folded = folded_stream(step.call.outcome.response)
-        body = folded.body if folded else step.call.outcome.response
+        body = reply_body(step.call)
         kept |= edits_in(body)
         has_summary = any(block.source is Source.SUMMARY for block in step.answer.blocks)
         if has_summary or step in self._cited or not self._needed.isdisjoint(step.answer.blocks):

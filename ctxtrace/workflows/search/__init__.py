@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from ctxtrace import settings
 from ctxtrace.model import Block, Json, Piece, Prefix, Run, Source, Step, Trace
-from ctxtrace.providers.streams import folded_stream
+from ctxtrace.providers.streams import reply_body
 from ctxtrace.traces.build import uncounted_trace
 from ctxtrace.traces.load import runs_named_by, step_at
 from ctxtrace.values.encode import encode
@@ -102,9 +102,7 @@ def _has_clues(run: Run, clues: Sequence[re.Pattern[str]]) -> bool:
     for call in run.calls:
         values.append(call.frame)  # some formats keep their documents here
         if call.outcome:
-            response = call.outcome.response
-            folded = folded_stream(response)  # a word may be split between two chunks
-            values.append(folded.body if folded else response)
+            values.append(reply_body(call))  # folded, since a word may be split between two chunks
     return has_clues(encode(values).decode(), clues)
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from ctxtrace.importers.builder import RunBuilder, Thread
 from ctxtrace.importers.fields import non_empty
-from ctxtrace.importers.formats.codex import items as items
+from ctxtrace.importers.formats.codex import items
 from ctxtrace.importers.log import Log
 from ctxtrace.model import Json, Lack, Options, Run, Source, Usage
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from ctxtrace.importers.builder import seconds
 from ctxtrace.importers.fields import error_text, first, listed, parsed
 from ctxtrace.model import Json
+from ctxtrace.values.walk import object_or_empty
 
 _ENVELOPE_KEYS = """resourceSpans resource_spans batches scopeSpans scope_spans instrumentationLibrarySpans
     spans resourceLogs resource_logs scopeLogs scope_logs logRecords log_records
@@ -104,7 +105,7 @@ def event_from(record: Json) -> dict[str, Json]:
     fields = attributes_in(record)
     body = parsed(_unwrapped(record.get("body")) or fields.get("gen_ai.event.content"))
     name = first(record, "eventName event_name name") or first(fields, "event.name event")
-    return fields | (body if isinstance(body, dict) else {}) | {"event.name": name}
+    return fields | object_or_empty(body) | {"event.name": name}
 
 
 def attributes_in(record: Json) -> dict[str, Json]:

@@ -1,22 +1,12 @@
 """Anthropic Messages, and the text completions of its older models."""
 
-from ctxtrace.model import Block as Block
-from ctxtrace.model import Call, Parameters
-from ctxtrace.model import Json as Json
-from ctxtrace.model import Source as Source
+from ctxtrace.model import Block, Call, Parameters
 from ctxtrace.patterns import lazy_pattern
-from ctxtrace.providers.deltas import Fragments as Fragments
-from ctxtrace.providers.deltas import StreamReader as StreamReader
-from ctxtrace.providers.deltas import append as append
-from ctxtrace.providers.deltas import merge as merge
-from ctxtrace.providers.deltas import parsed_arguments as parsed_arguments
-from ctxtrace.providers.deltas import without_nulls as without_nulls
 from ctxtrace.providers.formats.anthropic.edits import asks_for_room, keeps_earlier_thinking
 from ctxtrace.providers.formats.anthropic.parts import read_part
 from ctxtrace.providers.formats.anthropic.stream import CompletionStream, MessageStream
 from ctxtrace.providers.formats.anthropic.usage import read_output
 from ctxtrace.providers.provider import HAS_MESSAGES, Provider, Route
-from ctxtrace.providers.provider import Output as Output
 
 _SESSION = lazy_pattern(r'_session_[\da-f-]{36}\Z|"session_id": ?"[^"]*"')
 """The part of Claude Code's `user_id` that changes with each session of one person."""

@@ -10,6 +10,7 @@ from ctxtrace.model import Billing, Json, Usage
 from ctxtrace.providers import blocks
 from ctxtrace.providers.counts import CountNames, figure, label, usage_of
 from ctxtrace.providers.provider import Output
+from ctxtrace.values.walk import object_or_empty
 
 FIRST_ROUND = "first_round"
 """The key in a folded stream's usage under which the counts of `message_start` are kept, if they grew."""
@@ -28,7 +29,7 @@ def read_output(body: Json) -> Output | None:
             message = {"role": "assistant", "content": content}
         case _:
             return None
-    counts = body["usage"] if isinstance(body.get("usage"), dict) else {}
+    counts = object_or_empty(body.get("usage"))
     billing = Billing(
         web_searches=figure(counts, "server_tool_use.web_search_requests"),
         tier=label(counts.get("service_tier")),

@@ -1,17 +1,11 @@
 """OpenAI Responses, where calls, results and reasoning are items beside the messages."""
 
-from ctxtrace.model import Block as Block
 from ctxtrace.model import Call, Json, Parameters
-from ctxtrace.model import Source as Source
 from ctxtrace.providers.blocks import objects_in
-from ctxtrace.providers.deltas import StreamReader as StreamReader
-from ctxtrace.providers.deltas import append as append
-from ctxtrace.providers.deltas import joined_up as joined_up
 from ctxtrace.providers.formats.openai_responses.parts import read_part, read_tool
 from ctxtrace.providers.formats.openai_responses.stream import Stream
 from ctxtrace.providers.formats.openai_responses.usage import read_output
 from ctxtrace.providers.provider import HAS_INPUT, Provider, Route
-from ctxtrace.providers.provider import Output as Output
 
 _ECHOED = ("tools", "instructions", "text")
 
