@@ -3,12 +3,14 @@ import re
 from importlib import import_module
 
 import pytest
+from support import recorded, system, user
 
 import ctxtrace
 from ctxtrace.matcher.lexical.provisos import drops_exception
 from ctxtrace.matcher.lexical.reversals import swaps_roles
 from ctxtrace.patterns import lazy_pattern
 from ctxtrace.sections.headings import examples_in
+from ctxtrace.traces.strangers import Owners
 
 
 def test_it_matches_as_a_compiled_pattern_does():
@@ -29,6 +31,14 @@ def test_a_long_sentence_and_a_long_gap_get_through():
     assert not swaps_roles(sentence, f"{sentence}dock")
     assert not drops_exception(sentence, "quay")
     assert not examples_in("\n" * 100_000) and not examples_in("Example\nx" + "\n" * 100_000)
+
+
+def test_a_long_number_in_a_prompt_gets_through_and_only_a_clock_is_ignored():
+    digits = "7" * 100_000
+    prompts = [f"{digits} at 10:00", f"{digits} at 9:41", f"{digits}7 at 10:00"]
+    steps = (recorded([system(prompt), user("Hi")]).steps[0] for prompt in prompts)
+    first, same, other = map(Owners().of, steps)
+    assert first == same != other
 
 
 def test_every_pattern_of_the_package_compiles():
