@@ -13,7 +13,7 @@ from ctxtrace.text.terms import weight
 LONGEST_CONSTRAINT = 300
 """Characters. A longer sentence cannot be followed through a rewording."""
 
-_SOME_CONTENT = 0.4
+SOME_CONTENT = 0.4
 """The least weight of key terms that says anything: one Chinese character, but not one vague verb."""
 
 _OPENING = r"(?:^|: ?)\W*(?:(?:and|but|also|please|just|then|so|you|remember|oh) )*"
@@ -103,7 +103,7 @@ def orders(clause: Clause) -> bool:
     """
     if clause.bounded and (LIMIT.search(clause.text) or _KEEPS_WITHIN.search(clause.text)):
         return not _PAST.search(clause.text)
-    has_content = weight(clause.terms) >= _SOME_CONTENT or clause.quantities
+    has_content = weight(clause.terms) >= SOME_CONTENT or clause.quantities
     return bool(has_content and clause.stance is not Stance.LEAVE and _ORDER.search(clause.text))
 
 

@@ -3,7 +3,7 @@
 from enum import Enum
 
 from ctxtrace.caching import scoped_cache
-from ctxtrace.matcher.intent import states_constraint, takes_back
+from ctxtrace.matcher.intent import SOME_CONTENT, states_constraint, takes_back
 from ctxtrace.patterns import lazy_pattern
 from ctxtrace.text.folding import compile_cues, fold
 from ctxtrace.text.sentences import sentences
@@ -11,8 +11,6 @@ from ctxtrace.text.terms import ONE_WORD, key_terms, weight
 
 _MESSAGE_START = 400
 """How many characters of a message are read to classify it."""
-_SOME_CONTENT = 0.4
-"""The least weight of key terms that says anything: one Chinese character, but not one vague verb."""
 _TASK_CONTENT = 1.5
 """The least weight of key terms that describes a task: about two words. One is enough after "帮我"."""
 
@@ -118,7 +116,7 @@ def move_of(message: str) -> Move:
     start = fold(message[:_MESSAGE_START])
     if not is_request(message):
         return Move.GO_ON if _GO_ON.search(start) else Move.ASSENT
-    said = [each for each in sentences(start) if not states_constraint(each) or _ASKING.match(each)]
+    said = _without_constraints(start)
     work = [_LEAD_IN.sub("", each) for each in said if is_request(each)]
     if not work:
         return Move.CONSTRAINT
@@ -132,6 +130,11 @@ def move_of(message: str) -> Move:
     if questions:
         return Move.QUESTION
     return Move.TROUBLE if _TROUBLE.search(start) else Move.REMARK
+
+
+def _without_constraints(start: str) -> list[str]:
+    """The sentences of a folded message, less those that only state a constraint."""
+    return [each for each in sentences(start) if not states_constraint(each) or _ASKING.match(each)]
 
 
 def _is_question(sentence: str) -> bool:
@@ -148,7 +151,7 @@ def _is_command(sentence: str) -> bool:
 def is_request(message: str) -> bool:
     """Whether a message is more than "go on", "好的", a greeting, thanks or a request for a recap."""
     start = fold(message[:_MESSAGE_START])
-    return not _RECAP.search(start) and weight(key_terms(_FILLER.sub(" ", start))) >= _SOME_CONTENT
+    return not _RECAP.search(start) and weight(key_terms(_FILLER.sub(" ", start))) >= SOME_CONTENT
 
 
 def is_substantive(message: str, *, after: str | None = None) -> bool:
@@ -159,7 +162,7 @@ def is_substantive(message: str, *, after: str | None = None) -> bool:
     ("My sister lives in Osaka").
     """
     start = fold(message[:_MESSAGE_START])
-    work = [each for each in sentences(start) if not states_constraint(each) or _ASKING.match(each)]
+    work = _without_constraints(start)
     is_asking = _ASKING.search(" ".join(work))
     content = weight(key_terms(_FILLER.sub(" ", " ".join(work))))
     if not is_request(message) or content < (ONE_WORD if is_asking else _TASK_CONTENT):

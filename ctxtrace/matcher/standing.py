@@ -273,8 +273,6 @@ def _force_of_chinese(clause: str, sentence: str) -> Force:
     if THRESHOLD.search(sentence):
         return Force.FIRM
     signs = EVERY_TIME, OF_A_KIND, _CHINESE_MANNER
-    return (
-        Force.MANNER
-        if _MANNER_VERB.match(clause) or any(sign.search(clause) for sign in signs)
-        else Force.PLAIN
-    )
+    if _MANNER_VERB.match(clause) or any(sign.search(clause) for sign in signs):
+        return Force.MANNER
+    return Force.PLAIN

@@ -11,6 +11,7 @@ Start with `goals` or `constraints`. Create their classes for a lane, then call 
 - `infer_constraints`: finds the constraints that nobody declared, and notices when they leave.
 - `instructions`: which of the user's sentences stand, judged by their wording and by what happened next.
 - `left_out`: whether one of those still stands, although a full summary left it out.
+- `limits`: a limit on a choice that the user is still making, such as a budget.
 - `user_words`: what the user typed, in a request or into a tool's result.
 - `history`: a `Tracker` turns what its `Locator` finds into a status, and logs that in a `History`.
 - `locate`: a `Locator` finds the block that best matches one statement. `ctxtrace.matcher` compares texts.

@@ -38,6 +38,11 @@ def asks(block: Block) -> bool:
     return block.is_request and not block.opaque and is_request(block.text)
 
 
+def blocks_after(message: Block, context: Sequence[Block]) -> list[Block]:
+    """The blocks that follow the last copy of a message in a context."""
+    return list(takewhile(lambda block: block.key != message.key, reversed(context)))[::-1]
+
+
 def new_requests(step: Step, *, first: bool) -> list[Block]:
     """The requests made since the previous step, or all of them if this step is `first`.
 

@@ -8,7 +8,7 @@ to be obeyed. One that was worked on, after which the user moved on, has probabl
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
-from ctxtrace.analysis.tracking.conversations import asks
+from ctxtrace.analysis.tracking.conversations import asks, blocks_after
 from ctxtrace.analysis.tracking.user_words import user_words
 from ctxtrace.caching import scoped_cache
 from ctxtrace.matcher.occasions import is_about_one_thing, points_at_something
@@ -89,18 +89,15 @@ def instructions_in(message: Block, context: Sequence[Block], is_opening: bool) 
     forces = candidates(typed)
     if not forces:
         return
-    later = list(takewhile(lambda block: block.key != message.key, reversed(context)))[::-1]
+    later = blocks_after(message, context)
     response = list(takewhile(lambda block: not (block.is_request and block.opens), later))
     calls = [
         f"{block.name} {block.text[:_LONGEST_BRIEF]}"
         for block in response
         if block.source is Source.TOOL_CALLS
     ]
-    reply = (
-        ""
-        if calls
-        else " ".join(each.text for each in response if each.kind == (Source.HISTORY, "assistant"))
-    )
+    spoken = (block.text for block in response if block.kind == (Source.HISTORY, "assistant"))
+    reply = "" if calls else " ".join(spoken)
     is_brief = len(reply) <= _LONGEST_ASSENT
     is_acknowledged = bool(reply) and is_brief and bool(_ASSENT.match(fold(reply)))
     is_chat = not any(block.source is Source.TOOL_CALLS for block in context)

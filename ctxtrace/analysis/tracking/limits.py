@@ -7,8 +7,8 @@ user        Thanks. Will it rain?                the choice is over
 """
 
 from collections.abc import Sequence
-from itertools import takewhile
 
+from ctxtrace.analysis.tracking.conversations import blocks_after
 from ctxtrace.analysis.tracking.user_words import user_words
 from ctxtrace.matcher.intent import LONGEST_CONSTRAINT
 from ctxtrace.matcher.lexical.clauses import Clause, clauses
@@ -56,7 +56,7 @@ def open_limits(message: Block, context: Sequence[Block]) -> list[str]:
         return []
     said = sentences(own_words(typed, typed=True))
     limits = [each for each in said if len(each) <= LONGEST_CONSTRAINT and _limits_choice(each, typed)]
-    later = list(takewhile(lambda block: block.key != message.key, reversed(context)))[::-1]
+    later = blocks_after(message, context)
     return limits if limits and _is_still_open(typed, later) else []
 
 

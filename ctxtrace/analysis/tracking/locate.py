@@ -14,6 +14,7 @@ from ctxtrace.matcher.lexical.goal import Goal
 from ctxtrace.matcher.match import Match, State
 from ctxtrace.model import SETUP, Block, Json, Source, Step
 from ctxtrace.text.folding import is_chinese, same_language
+from ctxtrace.values.walk import leaves
 
 IN_REPLY = 0.6
 """The share of a statement's key terms that a reply must hold to restate it, and not just touch on it."""
@@ -225,12 +226,10 @@ class Locator:
             if not self.last_kept_in or block.source is Source.SUMMARY
         ]
         if self.last_kept_in:
-            edit = edit_of(self.last_kept_in, step)
-            texts += (
-                [edit]
-                if edit
-                else [each for each in additions(step) if each[0].source in _INSTRUCTING_SOURCES]
-            )
+            if edit := edit_of(self.last_kept_in, step):
+                texts.append(edit)
+            else:
+                texts += [each for each in additions(step) if each[0].source in _INSTRUCTING_SOURCES]
         for block, text in texts:
             if text.strip() and (block.is_request or block.source in _INSTRUCTING_SOURCES):
                 match = self._find(text, block)
@@ -264,6 +263,4 @@ def _summaries_are_chinese(step: Step) -> set[bool]:
 
 def _text_of(value: Json) -> str:
     """All the scalar values in a JSON value, one a line."""
-    if isinstance(value, dict | list):
-        return "\n".join(map(_text_of, value.values() if isinstance(value, dict) else value))
-    return str(value)
+    return "\n".join(str(leaf) for _, leaf in leaves(value))

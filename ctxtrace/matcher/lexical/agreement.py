@@ -127,9 +127,8 @@ def _may_replace(old: Quantity, new: Quantity) -> bool:
     if new.unit and not old.unit and old.value < _LEAST_BARE_AMOUNT:
         return old.value == -new.value
     if not (old.unit or new.unit):
-        return max(abs(old.value), abs(new.value)) <= _BARE_RATIO * max(
-            1, min(abs(old.value), abs(new.value))
-        )
+        smaller, larger = sorted((abs(old.value), abs(new.value)))
+        return larger <= _BARE_RATIO * max(1, smaller)
     is_money = {old.unit, new.unit} <= set(CURRENCIES)
     is_same_figure = abs(old.value) == abs(new.value) and (is_money or old.value != 1)
     return old.unit == new.unit or is_same_figure or rivals(old, new)
