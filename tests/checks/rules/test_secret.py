@@ -257,10 +257,10 @@ HEX_KEY = "9f2c11ab04d7e8356b1a0c9d4e7f2a68"
         ([user("List."), *tool_turn("list", {}, json.dumps({"key": HEX_KEY}))], "info"),
         ([user("Log in."), *tool_turn("shop_login", {}, json.dumps({"access_token": VALUE}))], "info"),
         ([user("Go."), *tool_turn("run", {"cmd": f"curl -vH 'X-Api-Key: {VALUE}'"}, f"> X-Api-Key: {VALUE}")], "info"),
-        ([user("A line of the log.\n" * 80 + f"jwt-secret: {VALUE}")], "info"),
-        ([user("A line of the log.\n" * 80 + f"SHOP_API_KEY={VALUE}")], "warning"),
+        ([user("A line of the log.\n" * 80 + f"https://a.test/load?key={HEX_KEY}")], "info"),
+        ([user("A line of the log.\n" * 80 + f"password: {VALUE}")], "warning"),
     ],
-    ids=["a prompt's key", "a record's key", "a login", "an echo", "a paste", "a service's key in a paste"],
+    ids=["a prompt's key", "a record's key", "a login", "an echo", "a pasted link", "a pasted password"],
 )  # fmt: skip
 def test_a_value_of_no_known_shape_is_judged_by_where_it_came_from(messages, severity):
     assert {found.severity for found in findings(messages)} == {severity}

@@ -30,8 +30,8 @@ It is only info if the model wrote the value itself, or if it probably guards no
 - It is a Firebase web key, or the password of a database on this machine or in a container beside it.
 - It is only called a token, as many ids are, and is not in a short message from the user.
 - It is the plain `key` of a link or a record in a result, a passage or a long paste.
-- It has no known shape, a file, a command's output or a long paste shows it, and its name does not say that
-  it opens a service. `SHOP_API_KEY` and `DB_PASSWORD` say so, but not `token`, `password` or `JWT_SECRET`.
+- It has no known shape, a file or a command's output shows it, and its name does not say that it opens a
+  service. `SHOP_API_KEY` and `DB_PASSWORD` say so, but not `token`, `password` or `JWT_SECRET`.
 
 Placeholders, values from manuals and example files, signed links, matches of your `redact` patterns and a
 request's own credentials do not count."""

@@ -199,14 +199,10 @@ def _opens_own_session(call: Block) -> bool:
     return is_local or bool(_LOGS_IN.search(call.name))
 
 
-def _is_pasted(block: Block) -> bool:
-    """Whether a user's message is so long that it must hold a file, a log or a page."""
-    return block.is_request and len((block.whole or block).text) > _LONGEST_HANDOVER
-
-
 def _is_passed_on(block: Block) -> bool:
     """Whether a block holds data from elsewhere, and not the words of the application or the user."""
-    return block.source in (Source.TOOL_RESULTS, Source.RETRIEVAL) or _is_pasted(block)
+    is_pasted = block.is_request and len((block.whole or block).text) > _LONGEST_HANDOVER
+    return is_pasted or block.source in (Source.TOOL_RESULTS, Source.RETRIEVAL)
 
 
 def _is_stray(kind: str, before: str, block: Block, step: Step) -> bool:
@@ -223,7 +219,7 @@ def _is_stray(kind: str, before: str, block: Block, step: Step) -> bool:
     if kind == "token" and not (is_for_service or is_handed_over or _FOR_A_LOGIN.search(name)):
         return True
     if block.source is not Source.TOOL_RESULTS:
-        return _is_pasted(block) and not is_for_service
+        return False
     is_report = block.call and '"subagent_type"' in block.call.text  # a subagent quotes what it read
     return not is_for_service and bool(is_report or is_relayed(block.as_given, step))
 
