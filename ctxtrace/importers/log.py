@@ -17,7 +17,7 @@ MAX_DEPTH = 200
 _HEAD_RECORDS = 50
 _SEPARATOR = lazy_pattern(r"[\s,]*")
 """What may stand between two JSON documents."""
-_EXTENSIONS = lazy_pattern(r"(?i)(\.(gz|jsonl?|ndjson|traj|har|ya?ml|log|txt))+$")
+_EXTENSIONS = lazy_pattern(r"(?i)(\.(gz|zst|jsonl?|ndjson|traj|har|ya?ml|log|txt))+$")
 """Matches `.traj.json.gz` in `run-1.traj.json.gz`."""
 WRONG_SHAPE = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError)
 """What a value of an unexpected shape raises in an importer."""

@@ -5,7 +5,6 @@ import gzip
 import io
 import json
 import logging
-import shlex
 import sys
 import zlib
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ctxtrace.errors import CtxtraceError
+from ctxtrace.values.compression import ZSTANDARD_START, zstd
 
 MAX_BYTES = 2 << 30
 """The largest file that is read. The same limit applies to its text, in characters, once it is unzipped."""
@@ -21,8 +21,6 @@ _PROGRESS_EVERY = 4 << 20
 """How many characters are read between two reports of progress."""
 _PEEK = 256
 """How many bytes are looked at to detect the encoding, and how many characters `start_of` reads at once."""
-_ZSTANDARD = b"\x28\xb5\x2f\xfd"
-"""How a `.zst` file starts. Codex can pack its older rollouts so."""
 
 _UNDECODED = "\x1a"
 """Stands for bytes that cannot be decoded. JSON forbids it, so a record that holds it is never accepted."""
@@ -38,11 +36,11 @@ class Lines:
     """An iterator over a file's lines, which notes in `gaps` what it could not read."""
 
     def __init__(self, text: io.TextIOWrapper, name: str, size: int, limit: int) -> None:
-        self.is_gzip = isinstance(text.buffer, gzip.GzipFile)
+        self.is_packed = isinstance(text.buffer, gzip.GzipFile | zstd.ZstdFile)
         self.gaps: list[str] = []
-        """What was lost so far: the first line that could not be decoded, and a gzip stream's missing end."""
+        """What was lost so far: the first line that could not be decoded, and a packed file's missing end."""
         self._name = name
-        self._lines = self._read(text, 0 if self.is_gzip else size, limit)
+        self._lines = self._read(text, 0 if self.is_packed else size, limit)
 
     def __iter__(self) -> Iterator[str]:
         return self._lines
@@ -72,12 +70,13 @@ class Lines:
         except EOFError:
             if not length_read:
                 raise
-            self.gaps.append(f"{self._name}: its gzip stream is cut short.")
+            packing = "gzip" if isinstance(text.buffer, gzip.GzipFile) else "Zstandard"
+            self.gaps.append(f"{self._name}: its {packing} stream is cut short.")
 
 
 @contextmanager
 def lines_at(path: Path | None, any_size: bool = False) -> Iterator[Lines]:
-    """The lines of a file, or of standard input for None. It may be gzip, and UTF-8 or UTF-16.
+    """The lines of a file, or of standard input for None. It may be compressed, and UTF-8 or UTF-16.
 
     Raises `Unreadable` if it is none of these, or if it is larger than `MAX_BYTES` and `any_size` is false.
     """
@@ -122,13 +121,14 @@ def start_of(path: Path, length: int) -> str | None:
 @contextmanager
 def _text_at(path: Path | None) -> Iterator[io.TextIOWrapper]:
     """Opens a file as text, whatever its compression and encoding. Errors in reading become `Unreadable`."""
-    name = str(path or "standard input")
+    name, packing = str(path or "standard input"), "gzip"
     try:
         with open(path or sys.stdin.fileno(), "rb", closefd=bool(path)) as file:
-            if file.peek(4).startswith(_ZSTANDARD):
-                command = f"zstd -d {shlex.quote(name)}" if path else "zstd -dc"
-                raise Unreadable(f"{name} is compressed with Zstandard. Unpack it first, with `{command}`.")
-            data = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+            data: gzip.GzipFile | zstd.ZstdFile | io.BufferedReader = file
+            if file.peek(2).startswith(b"\x1f\x8b"):
+                data = gzip.GzipFile(fileobj=file)
+            elif file.peek(4).startswith(ZSTANDARD_START):  # as Codex packs its older rollouts
+                data, packing = zstd.ZstdFile(file), "Zstandard"
             start = data.peek(_PEEK)[:_PEEK]
             encoding = json.detect_encoding(start)
             first_line = start.decode(encoding, _ERROR_HANDLER).partition("\n")[0]
@@ -137,9 +137,9 @@ def _text_at(path: Path | None) -> Iterator[io.TextIOWrapper]:
                 raise Unreadable(f"{name} is not a ctxtrace trace or a log: {cause}.")
             yield io.TextIOWrapper(data, encoding, _ERROR_HANDLER)
     except EOFError:
-        raise Unreadable(f"{name} is damaged gzip: it ends before its first line.") from None
-    except (gzip.BadGzipFile, zlib.error) as error:
-        raise Unreadable(f"{name} is damaged gzip: {error}.") from None
+        raise Unreadable(f"{name} is damaged {packing}: it ends before its first line.") from None
+    except (gzip.BadGzipFile, zlib.error, zstd.ZstdError) as error:
+        raise Unreadable(f"{name} is damaged {packing}: {error}.") from None
     except OSError as error:
         raise Unreadable(f"{name} cannot be read: {error.strerror}.") from None
 

@@ -4,7 +4,12 @@ import sys
 import zlib
 from io import BytesIO
 
-_ZSTANDARD_START = b"\x28\xb5\x2f\xfd"
+if sys.version_info >= (3, 14):
+    from compression import zstd as zstd
+else:
+    from backports import zstd as zstd
+
+ZSTANDARD_START = b"\x28\xb5\x2f\xfd"
 _ZLIB_STARTS = b"\x1f\x8b", b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda"
 """How gzip starts, and then how HTTP's `deflate` does at each level of compression."""
 _GZIP_OR_DEFLATE = zlib.MAX_WBITS | 32
@@ -16,7 +21,7 @@ def unpacked(data: bytes, limit: int) -> bytes:
 
     Raises `ValueError` if the data is damaged.
     """
-    if data.startswith(_ZSTANDARD_START):
+    if data.startswith(ZSTANDARD_START):
         return without_zstd(data, limit)
     if not data.startswith(_ZLIB_STARTS):
         return data
@@ -28,10 +33,6 @@ def unpacked(data: bytes, limit: int) -> bytes:
 
 def without_zstd(data: bytes, limit: int) -> bytes:
     """The first `limit` bytes that Zstandard frames stand for. Raises `ValueError` if they are damaged."""
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
     try:
         with zstd.ZstdFile(BytesIO(data)) as file:
             return file.read(limit)

@@ -141,7 +141,7 @@ def _trace_file(path: Path) -> TraceFile | None:
         if not status.st_size and stem_in(path):  # a failed first write leaves an empty trace file
             return TraceFile(path, 0, status.st_mtime, [path.stem], has_ended=False)
         with lines_at(path, any_size=True) as lines:
-            headers = [] if lines.is_gzip else headers_in(lines)
+            headers = [] if lines.is_packed else headers_in(lines)
     except FileNotFoundError:
         return None
     except (OSError, Unreadable) as error:

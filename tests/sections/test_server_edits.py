@@ -288,15 +288,6 @@ def test_a_span_with_an_encrypted_summary(fields):
     assert [block.name for block in ctxtrace.load("spans.json").steps[0].withheld] == ["encrypted summary"]
 
 
-def test_a_packed_rollout_is_named_with_the_command_that_unpacks_it(monkeypatch, tmp_path):
-    packed = Path("sessions/rollout-1.jsonl.zst")
-    packed.parent.mkdir()
-    packed.write_bytes(b"\x28\xb5\x2f\xfd\x00\x58")
-    monkeypatch.setenv("CODEX_HOME", str(tmp_path))
-    for words in (("tokens", packed), ("tokens", "sessions"), ("list", "--codex")):
-        assert "Zstandard. Unpack it first, with `zstd -d " in " ".join(command(*words).err.split())
-
-
 def test_a_constraint_that_was_meant_for_one_turn_is_not_lost():
     turns = [user(TASK), system("Never mention prices.") | {"clear_at": "next_user_message"}]
     trace = record([claude(turns, []), claude([*turns, assistant("Yes."), user("Go on.")], [])])

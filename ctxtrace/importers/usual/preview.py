@@ -10,6 +10,7 @@ from ctxtrace.importers.fields import first, listed, parsed, texts_in
 from ctxtrace.importers.unsupported import counts_input_tokens
 from ctxtrace.model import Json
 from ctxtrace.patterns import lazy_pattern
+from ctxtrace.store.opening import start_of
 
 _START_CHARS = (1 << 14, 1 << 17, 1 << 20)
 """How much of a file is read: each length in turn, until the first request has been found."""
@@ -97,9 +98,9 @@ def _project_beside(path: Path) -> str:
 
 
 def _start_of(path: Path, length: int) -> str | None:
-    """A file's first characters, as the agents write them: in UTF-8. None if it is packed or unreadable."""
+    """A file's first characters, as the agents write them: in UTF-8. None if it is unreadable."""
     if path.suffix == ".zst":
-        return None
+        return start_of(path, length)
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             return file.read(length)
