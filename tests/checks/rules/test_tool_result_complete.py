@@ -418,3 +418,11 @@ def test_results_that_lost_their_start_are_not_said_to_stop_short():
     (found,) = (found for found in ctxtrace.check(trace).findings if found.rule == "tool-result-complete")
     assert "is cut to 777 characters" in found.message
     assert found.evidence.startswith(" ".join(texts[0].split())[:30]) and found.evidence.endswith("air")
+
+
+@pytest.mark.parametrize(("tools", "identities"), [("ab", [1, 1]), ("abc", [3])])
+def test_one_limit_for_several_tools_is_one_finding(tools, identities):
+    texts = [sized(777, f"    ship = {way}") for way in ("air", "boat", "lorry")]
+    turns = [turn for tool in tools for text in texts for turn in tool_turn(tool, {}, text)]
+    found = ctxtrace.check(recorded([user("Go."), *turns])).findings
+    assert [len(each.identities) for each in found if each.rule == "tool-result-complete"] == identities

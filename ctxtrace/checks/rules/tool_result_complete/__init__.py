@@ -6,6 +6,7 @@ in plain text, with the help of `elsewhere.py`. `promises.py` compares a result 
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ctxtrace.analysis.events import results_in, stubs_at
@@ -70,6 +71,8 @@ A cut that the call asked for, as with `| head`, and what a user wrote in declin
 Plain text that was cut often cannot be told from whole text. A tool that rightly returns a fragment, with
 nothing in the call to show that, is a false alarm."""
 
+_FEWEST_SHARING = 3
+"""So many tools with one limit show that the application cuts for them all, which is one finding."""
 _EMPTY = ("", "[]", "{}", "null", "None", '""')
 
 
@@ -80,9 +83,10 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
         capped = {result for own in by_tool.values() for result in _capped(own, notes.limit(SAME_LENGTH))}
         habits = {tool: Habit(result.text for result in own) for tool, own in by_tool.items()}
         around = surroundings([result for _, result in arrivals])
+        tools_at = Counter(length for length, _ in {(len(result.text), result.name) for result in capped})
         for step, result in arrivals:
             sign = _sign_of_cut(step, result, habits[result.name], around[result], result in capped)
-            _judge_result(step, result, sign, result in capped, notes)
+            _judge_result(step, result, sign, tools_at[len(result.text)] if result in capped else 0, notes)
         _judge_clearing(lane, notes)
 
 
@@ -117,9 +121,12 @@ def _capped(results: Sequence[Block], min_count: int) -> list[Block]:
     return peers if is_shared and 2 * sum(stops_short(result.text) for result in peers) > len(peers) else []
 
 
-def _judge_result(step: Step, result: Block, sign: str | None, is_capped: bool, notes: RuleResults) -> None:
-    """Report a result that is empty, is cut and says so, or has this `sign` of a cut and no notice."""
-    text = result.text
+def _judge_result(step: Step, result: Block, sign: str | None, capped_tools: int, notes: RuleResults) -> None:
+    """Report a result that is empty, is cut and says so, or has this `sign` of a cut and no notice.
+
+    If the result is as long as its tool allows, `capped_tools` is how many tools have that limit. Else 0.
+    """
+    text, culprit = result.text, result.name
     if text.strip() in _EMPTY:
         if any(block.opaque and block.source is not Source.REASONING for block in step.entered):
             return  # it came as an image or a file
@@ -132,19 +139,23 @@ def _judge_result(step: Step, result: Block, sign: str | None, is_capped: bool, 
         evidence = excerpt(quote)
         hint = "Make sure that the model has a way to get the rest."
     elif sign:
-        may_be_excerpt = runs_script(_call_text(step, result)) and not (is_capped or round_length(text))
+        may_be_excerpt = runs_script(_call_text(step, result)) and not (capped_tools or round_length(text))
         severity = Severity.INFO if may_be_excerpt else Severity.WARNING
         problem = f"{sign}, with no notice to the model"
         kind, quote = "cut", text.rstrip()[-80:]
         evidence = excerpt(text, 80, end=True)
-        if is_capped:  # a tool may keep the end of an output and drop its start
+        if capped_tools:  # a tool may keep the end of an output and drop its start
             evidence = f"{excerpt(text, 80)}\n{evidence}"
+        if capped_tools >= _FEWEST_SHARING:
+            culprit = f"limit of {len(text)}"
+            limit = f"{len(text):,} characters, a limit that {capped_tools} tools share"
+            problem = f"is cut to {limit}, with no notice to the model"
         hint = "Cut at a whole item, and say how much was left out and how to get it."
     else:
         return
     notes.found(
         step,
-        (kind, result.name),
+        (kind, culprit),
         severity,
         [About(kind, tool_of(result))],
         message=f"{title_of(result)} {problem}.",
@@ -175,6 +186,8 @@ def _sign_of_cut(
         call = without_field_slices(call)
     if usual_ending and is_failure(result):  # an error message has a form of its own
         usual_ending = ""
+    if not sign and is_capped:
+        sign = f"is cut to {len(text):,} characters as others from this tool are"
     cuts_lines = asks_for_part_of_lines(call)
     if not sign and (round_length(text) or not cuts_lines):
         sign = plain_cut(text, family_of(step.model).vocabulary, usual_ending, elsewhere)
@@ -182,8 +195,6 @@ def _sign_of_cut(
         sign = "stops in the middle of a line"
     if not sign and stops_inside_block(result):
         sign = "stops inside a block, before the end of its file"
-    if not sign and is_capped:
-        sign = f"is cut to {len(text):,} characters as others from this tool are"
     return None if not sign or asks_for_length(call, len(text)) or was_declined(result) else sign
 
 
