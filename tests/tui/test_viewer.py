@@ -188,3 +188,14 @@ def test_the_filter_searches_contexts_and_replies():
     assert "Where is my toaster?" in listed
     assert "1 of 2 traces match" in found and "kettle" in found
     assert "0 of 2 traces match" in by_health
+
+
+def test_a_trace_found_by_its_text_opens_at_the_hit():
+    turns = [{"role": "user", "content": "Where is my kettle?"}]
+    ctxtrace.dump_context("kettle", turns, response="It is lost.")
+    turns += [{"role": "assistant", "content": "It is lost."}, {"role": "user", "content": "So?"}]
+    ctxtrace.dump_context("kettle", turns, response="You get a full refund.")
+    ctxtrace.dump_context("kettle", [*turns, {"role": "user", "content": "Thanks."}])
+    ctxtrace.dump_context("toaster", "Where is my toaster?")
+    _, opened = screens(TraceList(every_run()), "slash 'full_refund enter", "enter")
+    assert "step 2 of 3" in opened and '"full refund" in step 2: 1 section' in opened

@@ -51,8 +51,10 @@ class Replay(View):
     BINDINGS: ClassVar = bindings.KEYS
     PARTS: ClassVar = {"Lists": [Pager, Picker], "Context": [Sections, ContextPane], "Changes": [ChangesPane]}
 
-    def __init__(self, data: ReplayData, number: int = 1) -> None:
+    def __init__(self, data: ReplayData, number: int = 1, sought: str = "") -> None:
+        """With `sought`, it opens on a search for that text."""
         super().__init__()
+        self._sought = sought
         self._playhead, self._pane = Playhead(data, number), bars.PANES[0]
         self._timeline = Timeline(lambda step: self._go(Place(step.number)))
         self._context_pane = ContextPane(self._fit_curve)
@@ -79,6 +81,8 @@ class Replay(View):
         """Make the timer for playing, and show the first pane."""
         self._play_timer = self.set_interval(_SECONDS_PER_STEP, self._play_next, pause=True)
         self.action_pane(self._pane)
+        if self._sought:
+            self._search.search(self._playhead.step, self._sought)
 
     def on_resize(self) -> None:
         """Hide or show the curve for the new height."""

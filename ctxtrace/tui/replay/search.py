@@ -1,7 +1,7 @@
 """The Search pane: the sections that hold some words, or the history of a sentence (blame)."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from rich.text import Text
@@ -70,6 +70,16 @@ class SearchPane(Picker):
     def _show_results(self, items: list[Item]) -> None:
         self.offer(items)
         self._report_results()
+
+
+def first_found(steps: Sequence[Step], words: Sequence[str]) -> tuple[int, str] | None:
+    """The first step's number at which the words stand together, or else one of them does, and that text."""
+    if not words:
+        return None
+    for text in (" ".join(words), *words):
+        if hit := next(first_hits(steps, pattern_of(text)), None):
+            return hit.step.number, text
+    return None
 
 
 def sentence_of(chosen: object) -> str:

@@ -20,6 +20,7 @@ from ctxtrace.tui.comparison.rows import ComparisonData
 from ctxtrace.tui.comparison.screen import Comparison
 from ctxtrace.tui.replay.data import ReplayData
 from ctxtrace.tui.replay.screen import Replay
+from ctxtrace.tui.replay.search import first_found
 from ctxtrace.tui.screen import View
 from ctxtrace.tui.trace_list.backlog import check_some, needs_every_check, needs_every_run, search_some
 from ctxtrace.tui.trace_list.rows import COLUMNS, HOW_TO_RECORD, NEWEST_FIRST, Order, Table, TraceRow
@@ -176,16 +177,21 @@ class TraceList(View):
         return self._source.unread_files if self._source else 0
 
     def _replay(self, row: TraceRow, number: int | None = None) -> None:
-        """Analyse a row's run in the background, and open its replay at step `number` or at the default."""
-        run, start = row.run, number or row.opening_step
+        """Analyse a row's run in the background, and open its replay at step `number` or at the default.
 
-        def analyse() -> ReplayData:
+        A run that the filter found by its text opens on a search for that text.
+        """
+        run, start = row.run, number or row.opening_step
+        words = row.words_to_find(self._filter_text.casefold().split())
+
+        def analyse() -> tuple[ReplayData, int, str]:
             data = ReplayData(build_trace(run))
             row.set_health(data.health)
-            return data
+            step, sought = first_found(data.trace.steps, words) or (start, "")
+            return data, step, sought
 
-        def show(data: ReplayData) -> None:
-            screen = Replay(data, start)
+        def show(opening: tuple[ReplayData, int, str]) -> None:
+            screen = Replay(*opening)
             self.app.push_screen(screen)
             if row.run is not run:  # it grew while it was being read
                 screen.call_later(screen.update_runs, self._runs)
