@@ -1,6 +1,7 @@
 // Draws one lane's tokens as stacked bars, with marks for its events above and for its findings below.
 
-const PLOT = { left: 44, top: 26, height: 170, widestBar: 160 };
+const PLOT = { left: 44, top: 26, bottom: 42, widestBar: 160 };
+const LEAST_GRID_GAP = 34; // pixels between the lines of the grid
 const HEADROOM = 1.5; // the window is drawn only if it is at most this many times the highest bar
 // What the legend says of the two sources that have tokens but no text.
 const TEXTLESS = {
@@ -12,21 +13,24 @@ let layout = null;
 
 const highest = (numbers) => numbers.reduce((a, b) => Math.max(a, b), 0);
 
-// Draws the cursor and the legend, and the rest only if the lane, the width or the scale has changed.
+// Draws the cursor and the legend, and the rest only if the lane, the size or the scale has changed.
 function drawCurve() {
   const { lane } = view.step;
   const { steps } = lane;
   const width = $("plot").clientWidth;
-  if (layout?.lane !== lane || layout.width !== width || layout.shares !== view.shares) {
+  const height = $("curve").clientHeight - PLOT.top - PLOT.bottom;
+  const isResized = layout?.width !== width || layout.height !== height;
+  if (isResized || layout.lane !== lane || layout.shares !== view.shares) {
     const pitch = Math.min(PLOT.widestBar, (width - PLOT.left - 4) / steps.length);
     const peak = highest(steps.map((step) => step.total));
     const limits = steps.map((step) => (!view.shares && step.window <= HEADROOM * peak ? step.window : 0));
     const top = view.shares ? 1 : Math.max(1, peak, highest(limits));
     const x = (at) => PLOT.left + at * pitch;
-    const y = (level) => PLOT.top + PLOT.height * (1 - level / top);
+    const y = (level) => PLOT.top + height * (1 - level / top);
     layout = {
       lane,
       width,
+      height,
       shares: view.shares,
       steps,
       pitch,
@@ -63,7 +67,8 @@ function roomNote(steps) {
   const which = fullest.other_window
     ? `an assumed window of ${short(fullest.window)} (or ${short(fullest.other_window)})`
     : "the window";
-  return share(fullest) > 0 && `at most ${percent(share(fullest))} of ${which}`;
+  const amount = percent(share(fullest));
+  return share(fullest) > 0 && `${amount === "<1%" ? "under 1%" : `at most ${amount}`} of ${which}`;
 }
 
 // Rounds up to 1, 2 or 5 times a power of ten: 340 gives 500.
@@ -74,7 +79,7 @@ function roundUp(number) {
 
 function grid() {
   const { top, width, y } = layout;
-  const gap = view.shares ? 0.25 : roundUp(Math.max(1, top / 5));
+  const gap = view.shares ? 0.25 : roundUp(Math.max(1, (top * LEAST_GRID_GAP) / layout.height));
   return Array.from({ length: Math.floor(top / gap) + 1 }, (_, at) => [
     shape("path", { class: "grid", d: `M${PLOT.left} ${y(at * gap)}H${width}` }),
     shape(
@@ -162,7 +167,7 @@ function drawCursor() {
   const { at, number } = view.step;
   const [wide, pill] = [Math.max(pitch, 2), 14 + 8 * String(number).length];
   const middle = Math.min(x(at + 0.5), width - pill / 2);
-  const column = { x: x(at + 0.5) - wide / 2, y: PLOT.top - 4, width: wide, height: PLOT.height + 7 };
+  const column = { x: x(at + 0.5) - wide / 2, y: PLOT.top - 4, width: wide, height: layout.height + 7 };
   fill(
     layout.cursor,
     shape("rect", { class: pitch >= 8 ? "cursor" : "cursor thin", ...column, rx: Math.min(4, wide / 4) }),

@@ -417,6 +417,13 @@ def test_it_fits_and_follows_the_colour_scheme(show, bad, width, scheme):
     assert tab.value(is_light) == (scheme == "dark")
 
 
+def test_a_laptops_first_screen_has_a_section(show, bad):
+    tab = show(bad, width=1366, height=650)
+    box = "document.querySelector('{}').getBoundingClientRect()".format
+    assert tab.value(f"{box('#pane summary')}.bottom <= {box('footer')}.top")
+    assert tab.value(f"{box('#curve .pill')}.bottom <= {box('#curve')}.bottom")
+
+
 def test_uncounted_tokens_and_an_assumed_window_are_named(show):
     turns = [
         user("The parcel passed a depot. " * 1000),
