@@ -10,7 +10,7 @@ from rich.text import Text
 
 from ctxtrace.model import Json, Source
 from ctxtrace.report.curve import short_count
-from ctxtrace.report.style import fit, hanging, on_one_line, source_label, table, wrapped
+from ctxtrace.report.style import fit, hanging, on_one_line, percent, source_label, table, wrapped
 from ctxtrace.report.tokens.cost import dollars
 from ctxtrace.store.find import trace_index
 from ctxtrace.traces.filters import label_text
@@ -228,10 +228,7 @@ def _flagged(groups: Sequence[Figures]) -> Iterator[_Measure]:
 
 
 def _percent(share: float | None) -> str:
-    """A share as a whole percentage, or "<1%" if it is above zero and would round to zero."""
-    if share is None:
-        return _NONE
-    return "<1%" if 0 < share <= 0.005 else f"{share:.0%}"
+    return _NONE if share is None else percent(share)
 
 
 def _side_by_side(key: str, names: list[str], topics: _Topics) -> Iterator[Text]:

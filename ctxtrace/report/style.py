@@ -154,6 +154,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {plural(number, noun)}"
 
 
+def percent(share: float) -> str:
+    """A share as a whole percentage, or "<1%" if it is above zero and would round to zero."""
+    return "<1%" if 0 < share <= 0.005 else f"{share:.0%}"
+
+
 def consecutive_ranges(numbers: Iterable[int]) -> list[tuple[int, int]]:
     """The first and last of each stretch of consecutive numbers: 1, 2, 3, 7 gives (1, 3) and (7, 7)."""
     ranges: list[tuple[int, int]] = []

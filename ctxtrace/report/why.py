@@ -126,7 +126,9 @@ def _suspect_lines(suspect: Suspect, width: int) -> Iterator[Text]:
 
 def _quoted(head: Text, text: str, width: int) -> Iterator[Text]:
     room = _MAX_QUOTE_LINES * (width - head.cell_len - 2)
-    return hanging(head, f'"{fit(unescaped_letters(text), room)}"', width)
+    shown = fit(unescaped_letters(text), room)
+    has_own_quotes = shown.startswith('"')  # as a member of a JSON object has
+    return hanging(head, shown if has_own_quotes else f'"{shown}"', width)
 
 
 def _evidence_lines(result: Explanation, width: int) -> Iterator[Text]:

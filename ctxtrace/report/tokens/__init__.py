@@ -14,7 +14,7 @@ from ctxtrace.analysis.metrics.window import WARN_AT, steps_left, window_at, win
 from ctxtrace.model import Json, Source, Step, Trace
 from ctxtrace.report.curve import Curve, sparkline, swatch
 from ctxtrace.report.events import event_lines, event_marks, lane_lines, origin_lines
-from ctxtrace.report.style import counted, hanging, source_label, spaced, table, title_line, wrapped
+from ctxtrace.report.style import counted, hanging, percent, source_label, spaced, table, title_line, wrapped
 from ctxtrace.report.tokens.cache import cache_lines, miss_lines, reuse_json
 from ctxtrace.report.tokens.cost import Bills, carried_lines, cost_json, cost_lines, dollars, run_cost_json
 from ctxtrace.report.tokens.overlap import overlap_json, overlap_lines
@@ -131,7 +131,7 @@ def _lane_paragraphs(
 
 def _window_lines(step: Step, window: int, limit_is_drawn: bool, width: int) -> Iterator[Text]:
     """How full the window is at a step, and how many more steps would fit if nobody makes room."""
-    text = f"{step.total / window:.0%} of {window:,}"
+    text = f"{percent(step.total / window)} of {window:,}"
     keeper = known_keeper(step)
     if not keeper and (left := steps_left(step, window)) is not None:
         text += f"; {counted(left, 'step')} left at this growth"

@@ -17,7 +17,7 @@ from ctxtrace.pieces.rebuild import request_of
 from ctxtrace.report.check.evidence import Place
 from ctxtrace.report.curve import short_count
 from ctxtrace.report.show import blank_note, note_lines, section_heading, title_with_id
-from ctxtrace.report.style import counted
+from ctxtrace.report.style import counted, percent
 from ctxtrace.report.tokens.overlap import overlap_note
 from ctxtrace.tui.replay.data import ReplayData
 from ctxtrace.tui.replay.drops import Drops
@@ -246,9 +246,9 @@ def _request_json(step: Step) -> str:
 def _map_line(outline: Outline, entry: Entry, width: int, colour: bool) -> Text:
     """The map of the context, then how full the window is, or the total tokens if the window is unknown."""
     window, step = window_for(outline.step), outline.step
-    fullness = (
-        f"{step.total / window.tokens:.0%} of {short_count(window.tokens)}" if window else f"{step.total:,}"
-    )
+    fullness = f"{step.total:,}"
+    if window:
+        fullness = f"{percent(step.total / window.tokens)} of {short_count(window.tokens)}"
     notes = " (assumed)" if window and window.alternative else ""
     if step.uncounted:
         notes += f", ~{short_count(sum(step.uncounted.values()))} not counted"
