@@ -5,6 +5,8 @@ from typing import Any
 
 import click
 
+from ctxtrace import settings
+from ctxtrace.cli.output import note
 from ctxtrace.model import Step, Trace
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
@@ -32,6 +34,16 @@ class Command(click.Command):
                 formatter.write_dl([(each.label, each.explanation) for each in arguments])
         super().format_options(ctx, formatter)
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Parses the words. If one like `-15%` is taken for an option, the error says how to give it."""
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            if error.possibilities or not any(isinstance(each, click.Argument) for each in self.params):
+                raise
+            advice = "If an argument starts with a dash, give the options, then --, then the arguments."
+            ctx.fail(f"{error.format_message()}\n{advice}")
+
 
 def argument(name: str, label: str, help: str, **attributes: Any) -> Decorator:
     """A positional argument. `name` is the function's parameter, and `label` what `--help` calls it."""
@@ -41,6 +53,21 @@ def argument(name: str, label: str, help: str, **attributes: Any) -> Decorator:
 def option(name: str, label: str, help: str, **attributes: Any) -> Decorator:
     """An option that takes a value, which `--help` calls `label`."""
     return click.option(name, metavar=label, help=help, show_default=True, **attributes)
+
+
+def number(
+    name: str, label: str, help: str, least: int, most: int | None = None, default: int | None = None
+) -> Decorator:
+    """An option that takes a whole number. Click's own range would tell users of "x>=1"."""
+
+    def within_range(_context: click.Context, _option: click.Parameter, given: int | None) -> int | None:
+        if given is not None and given < least:
+            raise click.BadParameter(f"it must be at least {least}.")
+        if given is not None and most is not None and given > most:
+            raise click.BadParameter(f"it must be at most {most}.")
+        return given
+
+    return option(name, label, help, type=int, default=default, callback=within_range)
 
 
 def choice(name: str, choices: list[str], help: str) -> Decorator:
@@ -75,6 +102,14 @@ plugins = option(
     expose_value=False,
 )
 """`--plugin`. Its modules are imported as the flags are parsed, so a command need only declare it."""
+
+
+def note_newest_only() -> None:
+    """Say that a command with no `REF` left other traces out, lest its result be taken for the folder's."""
+    from ctxtrace.store.find import has_several_traces
+
+    if has_several_traces():
+        note(f"that was only the newest trace. For all of them, give their folder: {settings.current().dir}")
 
 
 def selected_steps(ref: str | None) -> list[tuple[Trace, list[Step]]]:

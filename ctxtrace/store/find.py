@@ -16,10 +16,13 @@ from ctxtrace.store.names import RESENT_FOLDER, stem_for, stem_in
 from ctxtrace.store.opening import Unreadable, lines_at
 from ctxtrace.store.read import NotATrace, read_runs, trace_id_in
 
-HOW_TO_RECORD = "Record one with `with dump_context(): ...`, or try `ctxtrace demo`."
+HOW_TO_RECORD = (
+    "Record one with `ctxtrace run -- python app.py` or `with dump_context(): ...`, or try `ctxtrace demo`."
+)
 
 _ID_AND_AGE = lazy_pattern(r"(?s)^(.*?)(~\d{1,9})?$")
 """`order-42~1` is the id `order-42` and the age `~1`, which means the run before the latest."""
+_TRACE_FILES = "*.[jJ][sS][oO][nN][lL]"
 _MAX_LISTED_IDS = 5
 _FILE_TIME_SLACK = 2
 """In seconds. File times are coarse, so files this close together count as written at once."""
@@ -59,7 +62,7 @@ def files_named(name: str, index: dict[str, list[Path]]) -> tuple[str, list[Path
         advice = suggestion(prefix, index)
         raise CtxtraceError(f"{name!r} is not a file, a folder or the id of a trace in {folder}.{advice}")
     if len(ids) > 1:
-        listed = ", ".join(ids[:_MAX_LISTED_IDS]) + (", ..." if len(ids) > _MAX_LISTED_IDS else "")
+        listed = ", ".join(ids[:_MAX_LISTED_IDS]) + (" and others" if len(ids) > _MAX_LISTED_IDS else "")
         raise CtxtraceError(f"{name!r} begins {len(ids)} trace ids: {listed}. Give more of the id.")
     return ids[0] + ("" if age == "~0" else age), index[ids[0]]
 
@@ -67,6 +70,17 @@ def files_named(name: str, index: dict[str, list[Path]]) -> tuple[str, list[Path
 def is_id(name: str) -> bool:
     """Whether a trace in the trace folder has exactly this id."""
     return name in trace_index(name)
+
+
+def has_several_traces() -> bool:
+    """Whether the trace folder holds more than one trace. It goes by the files' names, and opens none."""
+    stems = set()
+    for path in settings.current().dir.rglob(_TRACE_FILES):
+        if path.parent.name != RESENT_FOLDER:
+            stems.add(stem_in(path) or path.name)
+        if len(stems) > 1:
+            return True
+    return False
 
 
 def recent_runs() -> Iterator[list[Run]]:
@@ -104,7 +118,7 @@ def trace_index(wanted: str | None = None) -> dict[str, list[Path]]:
         return {}
     index: dict[str, list[Path]] = {}
     damaged = []
-    paths: Iterable[Path] = folder.rglob("*.[jJ][sS][oO][nN][lL]")
+    paths: Iterable[Path] = folder.rglob(_TRACE_FILES)
     if wanted is not None:
         stems = None, stem_for(wanted)
         paths = (path for path in paths if stem_in(path) in stems)

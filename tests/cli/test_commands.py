@@ -2,11 +2,13 @@ import json
 import os
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 from support import ROOT, assistant, command, system, tool_turn, user
 
 import ctxtrace
+from ctxtrace.cli import main
 
 HOSTILE = "[/x] [b :smile: \x1b[2J\x9b\u202e\ud83d end"
 
@@ -230,3 +232,48 @@ def test_a_real_chinese_coding_run(corpus):
     assert max(steps[-1]["sources"], key=steps[-1]["sources"].get) == "tools"
     assert command("check", "--fail-on", "warning").status == 0
     assert {change["kind"] for change in as_json("diff", "@6")["changes"]} <= {"added", "edited"}
+
+
+@pytest.mark.parametrize(
+    "words", ["check", "snapshot -o ok.json", "accept --reason known", "whatif --top-k 1"]
+)
+def test_a_verdict_on_the_newest_trace_says_that_there_are_others(order, words):
+    assert "only the newest" not in command(*words.split()).err
+    ctxtrace.dump_context("order-43", "Where is order 43?")
+    assert "only the newest" in command(*words.split()).err
+    assert "only the newest" not in command(*words.split(), "order-43").err
+
+
+def test_a_text_that_starts_with_a_dash_is_told_where_to_go():
+    ctxtrace.dump_context("sale", "Is it -15% today?")
+    refused = command("search", "-15%")
+    assert refused.status == 2 and "then --, then the arguments" in refused.err
+    assert command("search", "--", "-15%").status == 0
+    assert "then --" not in command("search", "--regx", "sale").err
+
+
+def test_a_number_out_of_range_is_refused_in_plain_words():
+    assert "'--keep-turns': it must be at least 1." in command("whatif", "--keep-turns", "0").err
+    assert "'-n': it must be at most 1000." in command("rerun", "-n", "1001").err
+
+
+@pytest.mark.parametrize(
+    ("stream", "ref", "status"), [("stdin", "-", 2), ("stdout", "order", 0), ("stderr", "missing", 2)]
+)
+def test_a_closed_stream_is_an_empty_one(order, monkeypatch, stream, ref, status):
+    monkeypatch.setattr(sys, "argv", ["ctxtrace", "list", ref])
+    monkeypatch.setattr(sys, stream, None)
+    with pytest.raises(SystemExit) as stop:
+        main()
+    getattr(sys, stream).close()
+    assert stop.value.code == status
+
+
+def test_ctrl_c_before_the_command_starts_is_quiet(monkeypatch):
+    monkeypatch.setattr("ctxtrace.cli.commands.app", Mock(side_effect=KeyboardInterrupt))
+    done = command("list")
+    assert (done.status, done.err) == (130, "")
+
+
+def test_a_nearly_empty_window_is_not_called_empty(order):
+    assert "<1% of 128,000" in command("tokens").out

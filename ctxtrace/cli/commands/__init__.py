@@ -10,6 +10,7 @@ from importlib import import_module
 import click
 
 from ctxtrace import settings
+from ctxtrace.cli import INTERRUPTED
 from ctxtrace.cli.output import warnings_as_notes
 from ctxtrace.errors import suggestion
 
@@ -19,8 +20,6 @@ _NAMES = (
     *("check", "accept", "rules", "stats", "whatif", "rerun", "why", "prune"),
 )
 """The commands, in the order in which `--help` lists them."""
-_INTERRUPTED = 130
-"""The exit status that shells give to Ctrl-C. Click's own is 1, which here means findings."""
 
 
 class _Commands(click.Group):
@@ -42,7 +41,7 @@ class _Commands(click.Group):
         try:
             super().invoke(ctx)
         except KeyboardInterrupt:
-            sys.exit(_INTERRUPTED)
+            sys.exit(INTERRUPTED)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -6,6 +6,7 @@ from ctxtrace.cli.arguments import (
     OPTIONAL_REF_HELP,
     Command,
     argument,
+    note_newest_only,
     option,
     plugins,
     selected_steps,
@@ -52,4 +53,6 @@ def command(refs: tuple[str, ...], rule: tuple[str, ...], reason: str, format: s
         out.report(**accept_json(done), incomplete=gaps)
     else:
         out.lines([*accept_lines(done, out.width), *gap_lines(gaps, out.width)])
+    if not refs:
+        note_newest_only()
     exit_gate(False, gaps)

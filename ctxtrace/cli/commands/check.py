@@ -5,7 +5,17 @@ from collections.abc import Sequence
 import click
 
 from ctxtrace import settings
-from ctxtrace.cli.arguments import REF_HELP, Command, argument, choice, flag, gate_format, option, plugins
+from ctxtrace.cli.arguments import (
+    REF_HELP,
+    Command,
+    argument,
+    choice,
+    flag,
+    gate_format,
+    note_newest_only,
+    option,
+    plugins,
+)
 from ctxtrace.cli.filters import filters, none_left, run_filter
 from ctxtrace.cli.output import Output, exit_gate
 from ctxtrace.errors import CtxtraceError
@@ -82,6 +92,8 @@ def command(
             from ctxtrace.report.ci.junit import check_junit
 
             out.document(check_junit(results, failing))
+    if not (refs or where or since or until):
+        note_newest_only()
     exit_gate(any(finding.severity in failing for finding in all_findings(results)), gaps)
 
 

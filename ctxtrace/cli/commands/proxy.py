@@ -2,13 +2,13 @@
 
 import click
 
-from ctxtrace.cli.arguments import Command, option
+from ctxtrace.cli.arguments import Command, number, option
 from ctxtrace.cli.output import note, warnings_as_notes
 
 
 @click.command(cls=Command)
 @option("--upstream", "URL", "The provider, such as https://api.openai.com/v1.", required=True)
-@option("--port", "N", "The port. 0 is any free one.", type=click.IntRange(0, 65535), default=0)
+@number("--port", "N", "The port. 0 is any free one.", least=0, most=65535, default=0)
 def command(upstream: str, port: int) -> None:
     """Record any program that can be given a base address.
 

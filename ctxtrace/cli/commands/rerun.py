@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from ctxtrace.cli.arguments import Command, flag, option, optional_ref, text_or_json
+from ctxtrace.cli.arguments import Command, flag, number, option, optional_ref, text_or_json
 from ctxtrace.cli.output import Output
 from ctxtrace.errors import CtxtraceError
 
@@ -21,7 +21,7 @@ _MOST_SAMPLES = 1000
 )
 @option("--replace", "OLD NEW", "Replace a text wherever it stands. May be repeated.", nargs=2, multiple=True)
 @flag("--edit", "Change the context in $EDITOR.")
-@option("-n", "N", "Replies to each context.", type=click.IntRange(1, _MOST_SAMPLES), default=5)
+@number("-n", "N", "Replies to each context.", least=1, most=_MOST_SAMPLES, default=5)
 @option("--model", "NAME", "Ask another model.")
 @option("--says", "REGEX", "Count the replies that say this, with and without the edit.")
 @option("--calls", "TOOL[:REGEX]", "Count the replies that call this tool, with such arguments.")

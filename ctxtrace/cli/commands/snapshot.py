@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from ctxtrace.cli.arguments import Command, argument
+from ctxtrace.cli.arguments import Command, argument, note_newest_only
 from ctxtrace.cli.output import note
 from ctxtrace.errors import CtxtraceError
 
@@ -27,3 +27,5 @@ def command(output: Path, ref: str | None) -> None:
         note(f"wrote {output}: {counted(len(traces), 'trace')}, {counted(steps, 'step')}.")
     else:
         note(f"{output} has these contexts already, and is left as it is.")
+    if ref is None:
+        note_newest_only()

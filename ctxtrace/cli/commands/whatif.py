@@ -2,22 +2,30 @@
 
 import click
 
-from ctxtrace.cli.arguments import Command, option, optional_ref, plugins, steps_up_to, text_or_json
+from ctxtrace.cli.arguments import (
+    Command,
+    note_newest_only,
+    number,
+    optional_ref,
+    plugins,
+    steps_up_to,
+    text_or_json,
+)
 from ctxtrace.cli.output import Output, exit_gate
 from ctxtrace.errors import CtxtraceError
 
 
 @click.command(cls=Command)
 @optional_ref
-@option(
+@number(
     "--keep-turns",
     "N",
     "Send only the last N turns. A turn is a reply, its request and its results.",
-    type=click.IntRange(min=1),
+    least=1,
 )
-@option("--keep-results", "N", "Clear all tool results but the last N.", type=click.IntRange(min=0))
-@option("--cap-results", "TOKENS", "Cut each tool result to this length.", type=click.IntRange(min=1))
-@option("--top-k", "K", "Keep the best K passages of each list.", type=click.IntRange(min=0))
+@number("--keep-results", "N", "Clear all tool results but the last N.", least=0)
+@number("--cap-results", "TOKENS", "Cut each tool result to this length.", least=1)
+@number("--top-k", "K", "Keep the best K passages of each list.", least=0)
 @text_or_json
 @plugins
 def command(
@@ -46,4 +54,6 @@ def command(
         out.report(**whatif_json(trials, policy))
     else:
         out.lines(whatif_lines(trials, policy, out.width, out.colour))
+    if ref is None:
+        note_newest_only()
     exit_gate(any(trial.new for trial in trials), gaps_in(steps[0].trace for steps in runs))

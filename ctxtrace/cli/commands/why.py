@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from ctxtrace.cli.arguments import Command, flag, option, optional_ref, text_or_json
+from ctxtrace.cli.arguments import Command, flag, number, option, optional_ref, text_or_json
 from ctxtrace.cli.output import Output
 
 
@@ -13,8 +13,8 @@ from ctxtrace.cli.output import Output
 @option("--says", "REGEX", "The behaviour: the reply's text matches this.")
 @option("--calls", "TOOL[:REGEX]", "The behaviour: it calls this tool, with such arguments.")
 @option("--against", "GOOD@N", "Search only what differs from this step, also what is missing.")
-@option("--max-calls", "N", "The most calls to make.", type=click.IntRange(min=1), default=250)
-@option("--model", "M", "Ask this model, and not the recorded one.")
+@number("--max-calls", "N", "The most calls to make.", least=1, default=250)
+@option("--model", "NAME", "Ask this model, and not the recorded one.")
 @option("--base-url", "URL", "The provider's address, as its SDK takes it.")
 @flag("--yes", "Send without asking.")
 @text_or_json
