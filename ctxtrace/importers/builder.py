@@ -6,11 +6,17 @@ from hashlib import sha256
 
 from ctxtrace import settings
 from ctxtrace.importers.pool import Pool, Ranges
+from ctxtrace.importers.usage import (
+    NO_NUMBER,
+    UNREADABLE,
+    has_spoilt_usage,
+)
 from ctxtrace.model import Call, Json, Lack, Options, Origin, Outcome, Piece, Prefix, Run, Source, Usage
 from ctxtrace.pieces.cut import Cutter
 from ctxtrace.pieces.privacy import EncodedPiece, PrivacyFilter
 from ctxtrace.pieces.privacy.masking import masked
 from ctxtrace.providers.blocks import listed
+from ctxtrace.providers.counts import as_count
 from ctxtrace.providers.streams import Folded
 from ctxtrace.values.encode import decode, encode
 
@@ -77,6 +83,11 @@ class RunBuilder:
         label = self._privacy.masked_name(name) if name else Source(source).value
         self.run.message_sources[stored.strip()] = Source(source), label
 
+    def warn(self, problem: str) -> None:
+        """Give the run a warning, unless it has the same one already."""
+        if (warning := f"{self.run.id}: {problem}") not in self.run.problems:
+            self.run.problems.append(warning)
+
     def sort_by_time(self) -> None:
         """Put the run's calls in order of time. Calls with equal times keep their order."""
         self.run.calls.sort(key=lambda call: call.time)
@@ -101,6 +112,8 @@ class RunBuilder:
         call.time = seconds(time) or (self.run.calls[-1].time if self.run.calls else 0)
         call.options = _checked(options or Options(), self._privacy)
         self.run.calls.append(call)
+        if call.outcome and has_spoilt_usage(call.outcome):
+            self.warn("a call's usage holds a count that is no number, so its tokens are estimated.")
 
 
 class Thread:
@@ -176,6 +189,8 @@ def response_of(messages: Sequence[Json], usage: Usage | dict[str, Json] | None 
         return {"type": "message", "content": parts, "usage": usage}
     if usage is None:
         return {"output": list(messages), "usage": None}
+    if usage is UNREADABLE:
+        return {"output": list(messages), "usage": {"input_tokens": NO_NUMBER}}
     cache = {"cached_tokens": usage.cached, "cache_write_tokens": usage.cache_written}
     if "cache_write_1h" in usage.special:
         cache["cache_write_1h_tokens"] = usage.special["cache_write_1h"]
@@ -205,6 +220,6 @@ def _checked(options: Options, privacy: PrivacyFilter) -> Options:
         privacy.masked_name(name) if isinstance(name, str) and name else None
         for name in (options.task, options.agent, options.model)
     )
-    window = options.window if isinstance(options.window, int) and options.window > 0 else None
+    window = as_count(options.window) or None
     meta = masked(options.meta, privacy.redact) if options.meta and isinstance(options.meta, dict) else None
     return Options(task=task, agent=agent, model=model, window=window, meta=meta)

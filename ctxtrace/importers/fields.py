@@ -3,9 +3,8 @@
 import json
 from contextlib import suppress
 
-from ctxtrace.model import Json, Run, Usage
+from ctxtrace.model import Json
 from ctxtrace.patterns import lazy_pattern
-from ctxtrace.providers.formats.openai_chat import chat_usage
 
 REDACTION_MARKERS = (
     "__REDACTED__",
@@ -14,10 +13,6 @@ REDACTION_MARKERS = (
     "<truncated due to size exceeding limit>",
 )
 """What loggers write in place of content."""
-_WRITTEN_TOKENS = "input_token_details.cache_creation cache_creation_input_tokens"
-_BY_LIFETIME = "input_token_details.ephemeral_{0}_input_tokens cache_creation.ephemeral_{0}_input_tokens"
-_CACHED_TOKENS = """prompt_tokens_details.cached_tokens input_tokens_details.cached_tokens
-    input_token_details.cache_read cache_read_input_tokens"""
 _QUERY_STRING = lazy_pattern(r"(?<=[\w/])\?[\w%.-]+=[^\s'\"]*")
 """Matches `?key=abc&alt=sse` in `https://host/v1/models?key=abc&alt=sse`."""
 
@@ -62,44 +57,14 @@ def non_empty(**fields: Json) -> dict[str, Json]:
 
 
 def count(record: Json, names: str) -> int:
-    """`first` as an integer, which may be logged as a string. 0 if it is absent, negative or no number."""
+    """`first` as an integer, which may be logged as a string. 0 if it is absent, negative or no number.
+
+    It is for a status, an index or a time. `usage.py` reads counts of tokens.
+    """
     try:
         return max(0, int(float(first(record, names))))
     except (TypeError, ValueError, OverflowError):
         return 0
-
-
-def usage_in_parts(counts: Json, names: str, run: Run) -> Usage | None:
-    """The usage in counts that give the input in three parts. None if they count no input.
-
-    `names` are the fields of the uncached input, the cache's reads, its writes, and the output. If one holds
-    no number, the sum would be wrong, so the result is None and the run gets a warning.
-    """
-    figures = [first(counts, name) or 0 for name in names.split()]
-    try:
-        fresh, cached, written, output = (max(0, int(float(figure))) for figure in figures)
-    except (TypeError, ValueError, OverflowError):
-        problem = f"{run.id}: a call's usage holds a count that is no number, so its tokens are estimated."
-        if problem not in run.problems:
-            run.problems.append(problem)
-        return None
-    total = fresh + cached + written
-    return Usage(total, cached, written, output) if total else None
-
-
-def usage_in(counts: Json) -> Usage | None:
-    """The usage in OpenAI's, Anthropic's or LangChain's token counts. None if they count no input."""
-    cached = count(counts, _CACHED_TOKENS)
-    # LangChain gives Anthropic's writes either in total or by lifetime.
-    for_an_hour = count(counts, _BY_LIFETIME.format("1h"))
-    written = count(counts, _WRITTEN_TOKENS) or for_an_hour + count(counts, _BY_LIFETIME.format("5m"))
-    # Anthropic's `input_tokens` leaves out the tokens that were read from the cache or written to it.
-    beside_input = count(counts, "cache_read_input_tokens") + count(counts, "cache_creation_input_tokens")
-    total = count(counts, "prompt_tokens promptTokens") or count(counts, "input_tokens") + beside_input
-    output = count(counts, "completion_tokens completionTokens output_tokens")
-    if in_chat_format := chat_usage(counts):  # where thinking may be in the total alone
-        output = in_chat_format.output
-    return Usage(total, cached, written, output, non_empty(cache_write_1h=for_an_hour)) if total else None
 
 
 def error_text(error: Json) -> str | None:

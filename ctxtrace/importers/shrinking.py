@@ -2,6 +2,9 @@
 
 from ctxtrace.importers.amend import add_lacks
 from ctxtrace.importers.builder import RunBuilder, Thread
+from ctxtrace.importers.usage import (
+    UNREADABLE,
+)
 from ctxtrace.model import Json, Options, Usage
 
 _STEEP_FALL = 0.8
@@ -44,7 +47,7 @@ class ShrinkingHistory:
 
     def add_reply(self, message: Json, usage: Usage | None, time: Json, options: Options) -> None:
         """Add a call on the context so far. Its reply then joins the context."""
-        if usage:
+        if usage and usage is not UNREADABLE:
             if self._unseen is None or usage.input <= self._unseen:  # a lower bill disproves the estimate
                 self._unseen = max(0, usage.input - self._bytes / _BYTES_PER_TOKEN)
             self._fit_to(usage.input, self._unseen, options.model)

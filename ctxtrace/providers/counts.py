@@ -20,14 +20,33 @@ class CountNames(NamedTuple):
     """The input figure includes the tokens that were read from the cache or written to it."""
 
 
+def as_count(value: Json) -> int | None:
+    """A count, which may be written as `"12"` or `12.0`. 0 if it is empty or negative, None if no number."""
+    try:
+        number = float(value or 0)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return max(0, int(number)) if abs(number) < _MOST_TOKENS else None
+
+
+def is_null(counts: Json, name: str) -> bool:
+    """Whether a count is there, with null as its value."""
+    return isinstance(counts, dict) and name in counts and counts[name] is None
+
+
 def figure(counts: Json, paths: str) -> int:
-    """The first of these figures that is not zero. 0 if there is none."""
+    """The first of these figures that is not zero. 0 if there is none, or it is no number."""
+    return _figure_or_none(counts, paths) or 0
+
+
+def _figure_or_none(counts: Json, paths: str) -> int | None:
+    """Like `figure`, but None if it is no number."""
     for keys in _keys_of(paths):
         value = counts
         for key in keys:
             value = value.get(key) if isinstance(value, dict) else None
-        if value and isinstance(value, int | float) and 0 < value < _MOST_TOKENS:
-            return int(value)
+        if value and (number := as_count(value)) != 0:
+            return number
     return 0
 
 
@@ -39,14 +58,19 @@ def _keys_of(paths: str) -> list[list[str]]:
 def usage_of(counts: Json, names: CountNames, **special: int) -> Usage | None:
     """The usage in a reply's counts. None if they count no input: a host that does not count sends zeros.
 
+    Also None if a count is no number, since 0 in its place would make the total or the bill wrong.
     `special` gives the tokens that have a price of their own, as `Usage.special` describes.
     """
-    cached, written = figure(counts, names.cached), figure(counts, names.written)
-    prompt = figure(counts, names.input) + (0 if names.includes_cache else cached + written)
+    prompt, output = _figure_or_none(counts, names.input), _figure_or_none(counts, names.output)
+    cached, written = _figure_or_none(counts, names.cached), _figure_or_none(counts, names.written)
+    if prompt is None or output is None or cached is None or written is None:
+        return None
+    if not (names.includes_cache or is_null(counts, names.input)):
+        prompt += cached + written
     if not prompt:
         return None
     priced_apart = {kind: tokens for kind, tokens in special.items() if tokens > 0}
-    return Usage(prompt, cached, written, figure(counts, names.output), priced_apart)
+    return Usage(prompt, cached, written, output, priced_apart)
 
 
 def label(value: Json) -> str:

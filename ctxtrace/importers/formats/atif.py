@@ -12,8 +12,12 @@ from pathlib import Path
 from ctxtrace.errors import CtxtraceError
 from ctxtrace.importers.builder import RunBuilder, Thread
 from ctxtrace.importers.conversation import missing_setup
-from ctxtrace.importers.fields import first, non_empty, texts_in
+from ctxtrace.importers.fields import count, first, non_empty, texts_in
 from ctxtrace.importers.log import Log, log_at
+from ctxtrace.importers.usage import (
+    reads_usage,
+    token_count,
+)
 from ctxtrace.model import Json, Options, Run, Source, Usage
 
 FORMAT = "atif"
@@ -237,11 +241,12 @@ def _message_of(step: Json) -> Json:
     return {"role": role, "content": step.get("message")} | extras
 
 
+@reads_usage
 def _usage(step: Json) -> Usage | None:
     """A step's usage. None if it is a sum over several calls, which is not the size of any context."""
-    if (step.get("llm_call_count") or 1) > 1:
+    if count(step, "llm_call_count") > 1:
         return None
-    counts = step.get("metrics") or {}
-    written = (counts.get("extra") or {}).get("cache_creation_input_tokens", 0)
-    prompt, cached = counts.get("prompt_tokens", 0), counts.get("cached_tokens", 0)
-    return Usage(prompt, cached, written, counts.get("completion_tokens", 0))
+    counts = step.get("metrics")
+    prompt, cached = token_count(counts, "prompt_tokens"), token_count(counts, "cached_tokens")
+    written = token_count(counts, "extra.cache_creation_input_tokens")
+    return Usage(prompt, cached, written, token_count(counts, "completion_tokens"))

@@ -10,9 +10,13 @@ from collections.abc import Iterator
 from ctxtrace.importers.amend import add_lacks, merge_lanes
 from ctxtrace.importers.beside import files_named, read_each
 from ctxtrace.importers.builder import RunBuilder
-from ctxtrace.importers.fields import count, first, listed, texts_in
+from ctxtrace.importers.fields import first, listed, texts_in
 from ctxtrace.importers.log import Log
 from ctxtrace.importers.shrinking import ShrinkingHistory
+from ctxtrace.importers.usage import (
+    reads_usage,
+    token_count,
+)
 from ctxtrace.model import Json, Lack, Options, Run, Source, Usage
 
 FORMAT = "gemini-cli"
@@ -226,7 +230,11 @@ def _results(reply: Json) -> list[Json]:
     return results
 
 
+@reads_usage
 def _usage(tokens: Json) -> Usage | None:
     """A reply's usage, whose `input` includes cached tokens. None if it counts no input."""
-    total, output = count(tokens, "input"), count(tokens, "output") + count(tokens, "thoughts")
-    return Usage(total, count(tokens, "cached"), 0, output) if total else None
+    total, output = (
+        token_count(tokens, "input"),
+        token_count(tokens, "output") + token_count(tokens, "thoughts"),
+    )
+    return Usage(total, token_count(tokens, "cached"), 0, output) if total else None

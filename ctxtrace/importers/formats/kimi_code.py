@@ -12,10 +12,13 @@ from ctxtrace.importers.amend import add_lacks, merge_lanes
 from ctxtrace.importers.beside import read_each
 from ctxtrace.importers.builder import RunBuilder
 from ctxtrace.importers.conversation import missing_setup
-from ctxtrace.importers.fields import count, first, listed, parsed, texts_in, usage_in_parts
+from ctxtrace.importers.fields import count, first, listed, parsed, texts_in
 from ctxtrace.importers.history import History, reply_parts
 from ctxtrace.importers.log import Log
 from ctxtrace.importers.parts import tool_call, tool_result
+from ctxtrace.importers.usage import (
+    usage_in_parts,
+)
 from ctxtrace.model import Json, Options, Run, Source, Usage
 
 FORMAT = "kimi-code"
@@ -114,7 +117,7 @@ class _Wire:
             case "llm.request":
                 self._read_request(record)
             case "usage.record" if call := self._compaction or self._call:
-                call.usage = usage_in_parts(record["usage"], _COUNTS, self._builder.run)
+                call.usage = usage_in_parts(record["usage"], _COUNTS)
             case "context.append_message" if self._call:
                 self._call.later.append(record["message"])
             case "context.append_message":
@@ -156,7 +159,7 @@ class _Wire:
         elif kind == "tool.result":
             self._add_result(event)
         elif kind == "step.end" and self._call:
-            usage = usage_in_parts(event.get("usage"), _COUNTS, self._builder.run)
+            usage = usage_in_parts(event.get("usage"), _COUNTS)
             self._call.usage = usage or self._call.usage
             if event.get("finishReason") == "error" and not self._call.parts:
                 self._call.error = "the call failed, and the log does not say why"

@@ -8,9 +8,12 @@ from collections.abc import Iterator
 
 from ctxtrace.importers.builder import RunBuilder, seconds
 from ctxtrace.importers.conversation import Conversation, Turn, is_by_model, is_system_message, missing_setup
-from ctxtrace.importers.fields import count, first, non_empty, usage_in
+from ctxtrace.importers.fields import count, first, non_empty
 from ctxtrace.importers.log import Log
 from ctxtrace.importers.messages import langchain_fields, plain_message
+from ctxtrace.importers.usage import (
+    usage_in,
+)
 from ctxtrace.model import Json, Run
 
 FORMAT = "langchain"

@@ -8,9 +8,12 @@ from collections.abc import Iterator
 
 from ctxtrace.importers.builder import RunBuilder
 from ctxtrace.importers.conversation import Conversation, Turn, is_by_model, is_system_message, missing_setup
-from ctxtrace.importers.fields import first, listed, usage_in
+from ctxtrace.importers.fields import first, listed
 from ctxtrace.importers.log import Log
 from ctxtrace.importers.messages import is_message, is_message_list, plain_message
+from ctxtrace.importers.usage import (
+    usage_in,
+)
 from ctxtrace.model import Json, Run
 
 FORMAT = "message-list"

@@ -7,8 +7,11 @@ before its reply.
 from collections.abc import Iterator
 
 from ctxtrace.importers.builder import RunBuilder, Thread, response_of
-from ctxtrace.importers.fields import non_empty, texts_in, usage_in
+from ctxtrace.importers.fields import non_empty, texts_in
 from ctxtrace.importers.log import Log
+from ctxtrace.importers.usage import (
+    usage_in,
+)
 from ctxtrace.model import Json, Lack, Options, Run, Source
 from ctxtrace.values.walk import object_or_empty
 

@@ -38,7 +38,7 @@ def runs(log: Log) -> Iterator[Run]:
             builder.add_call(
                 request_in(fields),
                 response_in(first(record, "raw_response response")),
-                time=seconds(record["timestamp"]) - (record.get("latency_sec") or 0),
+                time=seconds(record["timestamp"]) - seconds(record.get("latency_sec")),
                 error=error_text(record.get("error")),
                 options=Options(window=record.get("context_window")),
             )

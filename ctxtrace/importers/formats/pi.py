@@ -10,8 +10,11 @@ from dataclasses import dataclass
 from ctxtrace.importers import parts
 from ctxtrace.importers.amend import add_lacks
 from ctxtrace.importers.builder import RunBuilder, Thread
-from ctxtrace.importers.fields import error_text, first, listed, non_empty, texts_in, usage_in_parts
+from ctxtrace.importers.fields import error_text, first, listed, non_empty, texts_in
 from ctxtrace.importers.log import Log
+from ctxtrace.importers.usage import (
+    usage_in_parts,
+)
 from ctxtrace.model import Json, Lack, Options, Run, Source
 
 FORMAT = "pi"
@@ -188,9 +191,7 @@ class _Context:
         reply = [] if _failure(message) else [parts.message("assistant", _parts(message.get("content")))]
         self.thread.add_reply(
             *reply,
-            usage=usage_in_parts(
-                message.get("usage"), "input cacheRead cacheWrite output", self._builder.run
-            ),
+            usage=usage_in_parts(message.get("usage"), "input cacheRead cacheWrite output"),
             time=record.get("timestamp"),
             error=_failure(message),
             options=Options(model=message.get("model"), meta=meta),

@@ -13,9 +13,13 @@ from itertools import pairwise
 from ctxtrace.importers.amend import merge_lanes
 from ctxtrace.importers.beside import files_named, read_each
 from ctxtrace.importers.builder import RunBuilder
-from ctxtrace.importers.fields import count, first, listed, non_empty, texts_in
+from ctxtrace.importers.fields import first, listed, non_empty, texts_in
 from ctxtrace.importers.log import Log
 from ctxtrace.importers.shrinking import ShrinkingHistory
+from ctxtrace.importers.usage import (
+    reads_usage,
+    token_count,
+)
 from ctxtrace.model import Json, Lack, Options, Run, Source, Usage
 
 FORMAT = "qwen-code"
@@ -144,9 +148,10 @@ def _lane(line: Json) -> str | None:
     return str(line.get("agentId") or "agent") if line.get("isSidechain") else None
 
 
+@reads_usage
 def _usage(line: Json) -> Usage | None:
     """A reply's usage. Some providers count thinking only in the total."""
     counts = line.get("usageMetadata")
-    prompt, cached = count(counts, "promptTokenCount"), count(counts, "cachedContentTokenCount")
-    output = max(count(counts, "candidatesTokenCount"), count(counts, "totalTokenCount") - prompt)
+    prompt, cached = token_count(counts, "promptTokenCount"), token_count(counts, "cachedContentTokenCount")
+    output = max(token_count(counts, "candidatesTokenCount"), token_count(counts, "totalTokenCount") - prompt)
     return Usage(prompt, cached, 0, output) if prompt else None

@@ -9,7 +9,10 @@ from collections.abc import Iterator
 from ctxtrace.importers.builder import RunBuilder, Thread
 from ctxtrace.importers.fields import first
 from ctxtrace.importers.log import Log
-from ctxtrace.model import Json, Lack, Options, Run, Source, Usage
+from ctxtrace.importers.usage import (
+    usage_in,
+)
+from ctxtrace.model import Json, Lack, Options, Run, Source
 
 FORMAT = "tau-bench"
 
@@ -70,9 +73,8 @@ def _tau2_run(record: Json, info: Json, log: Log) -> Run:
                 continue  # a voice run logs a message for every tick, even a silent one
             shown, counts = _shown_to_agent(message), message.get("usage") or {}
             if message["role"] == "assistant" and (index or counts):  # the opening greeting is scripted
-                usage = Usage(counts.get("prompt_tokens", 0), output=counts.get("completion_tokens", 0))
                 model, time = first(message, "raw_data.model"), message.get("timestamp")
-                thread.add_reply(*shown, usage=usage, model=model, time=time, options=options)
+                thread.add_reply(*shown, usage=usage_in(counts), model=model, time=time, options=options)
             else:
                 thread.add(*shown)
     return builder.run

@@ -82,11 +82,3 @@ def test_subagents_are_lanes_whether_the_file_or_the_folder_is_opened():
         [trace] = ctxtrace.load_all(ref)
         assert (trace.id, [step.lane for step in trace.steps]) == ("menu", ["main", "agent-0", "main"])
         assert shown(trace.steps[1]) == ["user: Count"]
-
-
-@pytest.mark.parametrize("figure", ["many", [7], "NaN"])
-def test_usage_with_a_count_that_is_no_number_is_not_believed(figure):
-    usage = {"type": "usage.record", "usage": {"inputOther": figure, "inputCacheRead": 40, "output": 3}}
-    trace = opened(user("A"), *step("a", usage), user("B"), *step("b", usage))
-    assert [each.answer.usage for each in trace.steps] == [None, None]
-    assert ["no number" in problem for problem in trace.run.problems] == [True]

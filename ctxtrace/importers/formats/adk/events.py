@@ -2,7 +2,11 @@
 
 from dataclasses import dataclass
 
-from ctxtrace.importers.fields import count, error_text, first, listed, texts_in
+from ctxtrace.importers.fields import error_text, first, listed, texts_in
+from ctxtrace.importers.usage import (
+    reads_usage,
+    token_count,
+)
 from ctxtrace.model import Json, Usage
 from ctxtrace.patterns import lazy_pattern
 
@@ -120,10 +124,14 @@ def _in_snake_case(value: Json, depth: int) -> Json:
     }
 
 
+@reads_usage
 def _usage(counts: Json) -> Usage | None:
-    prompt, cached = count(counts, "prompt_token_count"), count(counts, "cached_content_token_count")
-    output = count(counts, "candidates_token_count")
-    thoughts = count(counts, "thoughts_token_count")
-    if count(counts, "total_token_count") != prompt + output:  # through LiteLLM, they are in the output
+    prompt, cached = (
+        token_count(counts, "prompt_token_count"),
+        token_count(counts, "cached_content_token_count"),
+    )
+    output = token_count(counts, "candidates_token_count")
+    thoughts = token_count(counts, "thoughts_token_count")
+    if token_count(counts, "total_token_count") != prompt + output:  # through LiteLLM, they are in the output
         output += thoughts
     return Usage(prompt, cached, output=output) if prompt else None

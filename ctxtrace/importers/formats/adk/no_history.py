@@ -48,7 +48,7 @@ def _calls_of(agent: str, branch: str, events: Sequence[Event]) -> Iterator[_Siz
     for event in events:
         if event.scope or not event.is_within(branch):
             continue
-        if event.usage and (event.author, event.branch) == (agent, branch):
+        if event.usage and event.usage.input and (event.author, event.branch) == (agent, branch):
             yield _Sizes(event.usage.input, history, turn)
         if event.starts_turn_of(agent):
             history, turn = history + turn, 0

@@ -1,10 +1,13 @@
 """Reads the files beside a task's history that say what each call was billed, and what it was not sent."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ctxtrace.importers.beside import records_beside
 from ctxtrace.importers.fields import count, first, parsed
 from ctxtrace.importers.log import Log
+from ctxtrace.importers.usage import (
+    usage_in_parts,
+)
 from ctxtrace.model import Json, Run, Usage
 
 _COUNT_CACHED_AS_INPUT = frozenset({"openai", "litellm", "lmstudio", "qwen", "xai", "zai"})
@@ -63,15 +66,17 @@ def edits_beside(log: Log, run: Run) -> list[Edit]:
     return sorted(edits, key=lambda edit: edit.time)
 
 
-def usage_of(provider: Json, prompt: int, cached: int, written: int, output: int) -> Usage | None:
-    """The usage for Cline's counts. None if they count no input."""
-    includes_cached = provider in _COUNT_CACHED_AS_INPUT and prompt >= cached + written
-    total = prompt if includes_cached else prompt + cached + written
-    return Usage(total, cached, written, output) if total else None
+def usage_of(provider: Json, counts: Json, names: str) -> Usage | None:
+    """The usage in Cline's counts, with `names` as for `usage_in_parts`. None if they count no input."""
+    usage = usage_in_parts(counts, names)
+    if usage and provider in _COUNT_CACHED_AS_INPUT:
+        in_cache = usage.cached + usage.cache_written
+        if 0 < in_cache <= (logged := usage.input - in_cache):
+            return replace(usage, input=logged)
+    return usage
 
 
 def _request(row: Json) -> Request:
-    counts = parsed(row.get("text"))
-    figures = (count(counts, name) for name in ("tokensIn", "cacheReads", "cacheWrites", "tokensOut"))
-    usage = usage_of(first(row, "modelInfo.providerId"), *figures)
+    provider, counts = first(row, "modelInfo.providerId"), parsed(row.get("text"))
+    usage = usage_of(provider, counts, "tokensIn cacheReads cacheWrites tokensOut")
     return Request(count(row, "ts"), first(row, "modelInfo.modelId"), usage)

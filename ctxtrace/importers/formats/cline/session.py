@@ -10,6 +10,10 @@ from ctxtrace.importers.conversation import missing_setup
 from ctxtrace.importers.fields import count, first, listed, texts_in
 from ctxtrace.importers.log import Log
 from ctxtrace.importers.shrinking import ShrinkingHistory
+from ctxtrace.importers.usage import (
+    reads_usage,
+    token_count,
+)
 from ctxtrace.model import Json, Options, Run, Source, Usage
 
 _MAX_RESULT_CHARS = 8_000
@@ -96,8 +100,9 @@ def _shortened(value: Json) -> Json:
     return value
 
 
+@reads_usage
 def _usage(metrics: Json) -> Usage | None:
     """A reply's usage, whose `inputTokens` includes cached tokens. None if it counts no input."""
-    total, output = count(metrics, "inputTokens"), count(metrics, "outputTokens")
-    cached, written = count(metrics, "cacheReadTokens"), count(metrics, "cacheWriteTokens")
+    total, output = token_count(metrics, "inputTokens"), token_count(metrics, "outputTokens")
+    cached, written = token_count(metrics, "cacheReadTokens"), token_count(metrics, "cacheWriteTokens")
     return Usage(total, cached, written, output) if total else None

@@ -4,7 +4,7 @@ from collections import deque
 
 from ctxtrace.importers import parts
 from ctxtrace.importers.builder import RunBuilder
-from ctxtrace.importers.fields import count, first, listed, non_empty, texts_in
+from ctxtrace.importers.fields import first, listed, non_empty, texts_in
 from ctxtrace.importers.formats.cline.panel import Edit, Request, edits_beside, requests_beside, usage_of
 from ctxtrace.importers.log import Log
 from ctxtrace.importers.shrinking import ShrinkingHistory
@@ -184,7 +184,5 @@ def _with_results_paired(content: list[Json], calls: list[Json], follows_calls: 
 
 def _usage(reply: Json) -> Usage | None:
     """The usage that newer versions log with a reply. Its `cached` is reads and writes together."""
-    prompt, cached, output = (
-        count(reply, f"metrics.tokens.{name}") for name in ("prompt", "cached", "completion")
-    )
-    return usage_of(first(reply, "modelInfo.providerId"), prompt, cached, 0, output)
+    counts = first(reply, "metrics.tokens")
+    return usage_of(first(reply, "modelInfo.providerId"), counts, "prompt cached - completion")

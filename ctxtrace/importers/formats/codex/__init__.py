@@ -12,7 +12,9 @@ from ctxtrace.importers.builder import RunBuilder, Thread
 from ctxtrace.importers.fields import non_empty
 from ctxtrace.importers.formats.codex import items
 from ctxtrace.importers.log import Log
+from ctxtrace.importers.usage import reads_usage, token_count
 from ctxtrace.model import Json, Lack, Options, Run, Source, Usage
+from ctxtrace.providers.counts import as_count
 
 FORMAT = "codex"
 _RECORD_TYPES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
@@ -179,7 +181,7 @@ class _Rollout:
         total_moved = info["total_token_usage"] != self._total_usage
         self._total_usage = info["total_token_usage"]
         last = info["last_token_usage"]
-        if not (total_moved and last["input_tokens"]):
+        if not total_moved or as_count(last["input_tokens"]) == 0:
             return
         window = info.get("model_context_window") or self._options.window
         self._options = replace(self._options, window=window)
@@ -193,8 +195,7 @@ class _Rollout:
         call = self._call
         call.ended = self._usage_follows = not call.usage_first
         call.options = replace(call.options, window=window)
-        cached, written = last.get("cached_input_tokens", 0), last.get("cache_write_input_tokens", 0)
-        call.usage = Usage(last["input_tokens"], cached, written, last.get("output_tokens", 0))
+        call.usage = _usage(last)
 
     def _read_item(self, logged: Json) -> None:
         """Add a history item to a call's output, to what follows that output, or else to the history."""
@@ -221,3 +222,11 @@ class _Rollout:
         self._history = [item for item in sent if item]
         self._thread = Thread(self.builder, self._system, self._tools)
         self._thread.add(*self._history)
+
+
+@reads_usage
+def _usage(counts: Json) -> Usage | None:
+    """A call's usage, whose `input_tokens` includes cached tokens."""
+    names = "input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens"
+    total, cached, written, output = (token_count(counts, name) for name in names)
+    return Usage(total, cached, written, output)

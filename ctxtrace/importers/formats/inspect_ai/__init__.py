@@ -8,10 +8,11 @@ from collections.abc import Iterator
 
 from ctxtrace.importers.builder import RunBuilder, response_of
 from ctxtrace.importers.conversation import Conversation, Turn, is_by_model
-from ctxtrace.importers.fields import count, error_text, first, listed, non_empty
+from ctxtrace.importers.fields import error_text, first, listed, non_empty
 from ctxtrace.importers.formats.inspect_ai.sample import Sample
 from ctxtrace.importers.log import Log
 from ctxtrace.importers.pool import Pool
+from ctxtrace.importers.usage import reads_usage, token_count, uncached_count
 from ctxtrace.model import Json, Lack, Options, Origin, Run, Usage
 
 FORMAT = "inspect"
@@ -112,11 +113,15 @@ def _add_call(event: Json, sample: Sample, pool: Pool, builder: RunBuilder, opti
     )
 
 
+@reads_usage
 def _usage(counts: Json) -> Usage | None:
     """A call's usage. Whether the input includes the cache depends on the version, and shows in the total."""
-    prompt, output = count(counts, "input_tokens"), count(counts, "output_tokens")
-    cached, written = count(counts, "input_tokens_cache_read"), count(counts, "input_tokens_cache_write")
-    total, reasoning = count(counts, "total_tokens"), count(counts, "reasoning_tokens")
+    prompt, output = uncached_count(counts, "input_tokens"), token_count(counts, "output_tokens")
+    cached, written = (
+        token_count(counts, "input_tokens_cache_read"),
+        token_count(counts, "input_tokens_cache_write"),
+    )
+    total, reasoning = token_count(counts, "total_tokens"), token_count(counts, "reasoning_tokens")
     includes_cache = cached + written <= prompt and total - prompt in (output, output + reasoning)
     if not includes_cache:
         prompt += cached + written

@@ -9,12 +9,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ctxtrace.importers.bodies import CONVERSATION_KEYS, has_messages
-from ctxtrace.importers.fields import count, first, non_empty, usage_in
+from ctxtrace.importers.fields import first, non_empty
 from ctxtrace.importers.formats.mlflow import flavours
 from ctxtrace.importers.formats.otel import content, facts
 from ctxtrace.importers.formats.otel.spans import Span, attributes_in, is_event, records_in, span_from
 from ctxtrace.importers.formats.otel.tree import runs_from_spans
 from ctxtrace.importers.log import WRONG_SHAPE, Log
+from ctxtrace.importers.usage import NO_NUMBER, UNREADABLE, reads_usage, token_count, usage_in
 from ctxtrace.model import Json, Run, Usage
 
 FORMAT = "mlflow"
@@ -100,7 +101,7 @@ def _restate_call(span: Span) -> None:
         "gen_ai.tool.definitions": attributes.get("mlflow.chat.tools"),
         "model_request_parameters": first(inputs, "model_request_parameters"),
         "output.value": flavours.response_in(outputs),
-        "gen_ai.usage.input_tokens": usage.input,
+        "gen_ai.usage.input_tokens": NO_NUMBER if usage is UNREADABLE else usage.input,
         "gen_ai.usage.output_tokens": usage.output,
         "gen_ai.usage.cache_read.input_tokens": usage.cached,
         "gen_ai.usage.cache_write.input_tokens": usage.cache_written,
@@ -108,12 +109,16 @@ def _restate_call(span: Span) -> None:
     attributes |= non_empty(**restated)
 
 
+@reads_usage
 def _usage(attributes: dict[str, Json], outputs: Json) -> Usage | None:
     """The fuller of MLflow's usage and the response's own. MLflow's may be absent, or omit the cache."""
     counts = attributes.get("mlflow.chat.tokenUsage")
-    cached, written = count(counts, "cache_read_input_tokens"), count(counts, "cache_creation_input_tokens")
-    own = Usage(count(counts, "input_tokens"), cached, written, count(counts, "output_tokens"))
+    cached, written = (
+        token_count(counts, "cache_read_input_tokens"),
+        token_count(counts, "cache_creation_input_tokens"),
+    )
+    own = Usage(token_count(counts, "input_tokens"), cached, written, token_count(counts, "output_tokens"))
     reported = usage_in(flavours.counts_in(outputs) or attributes.get("usage"))
     if reported and (reported.input, reported.cached) > (own.input, own.cached):
         return reported
-    return own if own.input else None
+    return own if own.input else reported

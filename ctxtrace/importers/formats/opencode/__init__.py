@@ -9,9 +9,10 @@ from collections.abc import Iterator
 
 from ctxtrace.importers.amend import add_lacks, merge_lanes
 from ctxtrace.importers.builder import RunBuilder, Thread, seconds
-from ctxtrace.importers.fields import count, error_text, first, listed, non_empty
+from ctxtrace.importers.fields import error_text, first, listed, non_empty
 from ctxtrace.importers.formats.opencode.sent import STAND_INS, is_sent_back, messages_of, reply_of, steps_in
 from ctxtrace.importers.log import Log
+from ctxtrace.importers.usage import reads_usage, token_count, uncached_count
 from ctxtrace.model import Json, Lack, Options, Run, Source, Usage
 
 FORMAT = "opencode"
@@ -183,13 +184,14 @@ def _is_step_part(part: Json) -> bool:
     return part["type"] in ("step-start", "step-finish")
 
 
+@reads_usage
 def _usage(holder: Json) -> Usage | None:
     """The usage in a reply or a `step-finish`, whose `input` leaves out cached tokens. None if there is none.
 
     Only newer versions leave reasoning out of `output`, and they have a `total`.
     """
     tokens = first(holder, "tokens")
-    cached, written = count(tokens, "cache.read"), count(tokens, "cache.write")
-    total = count(tokens, "input") + cached + written
-    output = max(count(tokens, "output"), count(tokens, "total") - total)
+    cached, written = token_count(tokens, "cache.read"), token_count(tokens, "cache.write")
+    total = uncached_count(tokens, "input") + cached + written
+    output = max(token_count(tokens, "output"), token_count(tokens, "total") - total)
     return Usage(total, cached, written, output) if total else None

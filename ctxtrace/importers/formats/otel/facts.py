@@ -3,8 +3,9 @@
 Each convention has its own attribute for these, and the constants list them in order of preference.
 """
 
-from ctxtrace.importers.fields import count, first, parsed, usage_in
+from ctxtrace.importers.fields import first, parsed
 from ctxtrace.importers.formats.otel.spans import Span
+from ctxtrace.importers.usage import UNREADABLE, reads_usage, token_count, usage_in
 from ctxtrace.model import Json, Usage
 
 _KIND = """langfuse.observation.type openinference.span.kind ai.operationId gen_ai.operation.name
@@ -92,6 +93,7 @@ def response_model(span: Span) -> Json:
     return first(span.attributes, _RESPONSE_MODEL) or first(response, _MODEL_IN_RESPONSE)
 
 
+@reads_usage
 def usage(span: Span) -> Usage | None:
     """A span's usage, from Langfuse's details, its attributes or else its response. None if there is none."""
     attributes = span.attributes
@@ -99,15 +101,18 @@ def usage(span: Span) -> Usage | None:
     langfuse = _langfuse_usage(details) if isinstance(details, dict) else None
     if attributes.get("ai.operationId") in _VERCEL_WRAPPERS:
         langfuse = None  # Langfuse ignores the provider's counts on these, and estimates its own
-    counts = langfuse or Usage(count(attributes, _INPUT), output=count(attributes, _OUTPUT))
+    if langfuse is UNREADABLE:
+        return langfuse
+    counts = langfuse or Usage(token_count(attributes, _INPUT), output=token_count(attributes, _OUTPUT))
     prompt, output = counts.input, counts.output
-    cached = counts.cached or count(attributes, _CACHED)
-    written = counts.cache_written or count(attributes, _WRITTEN)
+    cached = counts.cached or token_count(attributes, _CACHED)
+    written = counts.cache_written or token_count(attributes, _WRITTEN)
     if cached + written > prompt:  # against the conventions, this input leaves the cache out
         prompt += cached + written
     return Usage(prompt, cached, written, output) if prompt else usage_in(first(_response(span), "usage"))
 
 
+@reads_usage
 def _langfuse_usage(details: dict[str, Json]) -> Usage | None:
     """The usage in Langfuse's `usage_details`, or None if they count no input.
 
@@ -119,13 +124,17 @@ def _langfuse_usage(details: dict[str, Json]) -> Usage | None:
 
     def total(*words: str) -> int:
         """The sum of the counts whose keys hold all these words."""
-        return sum(count(details, key) for key in details if all(word in key for word in words))
+        return sum(token_count(details, key) for key in details if all(word in key for word in words))
 
     written = total("input", "cache", "creation") + total("input", "cache", "write")
-    includes_cache = count(details, "total") == count(details, "input") + count(details, "output")
-    prompt = count(details, "input") if includes_cache else total("input")
-    output = count(details, "output") if includes_cache else total("output")
+    includes_cache = token_count(details, "total") == token_count(details, "input") + token_count(
+        details, "output"
+    )
+    prompt = token_count(details, "input") if includes_cache else total("input")
+    output = token_count(details, "output") if includes_cache else total("output")
     cached = total("input", "cache") - written
+    if details["input"] is None and cached + written:  # the cache alone would pass for the whole input
+        return UNREADABLE
     return Usage(prompt, cached, written, output) if prompt or cached else None
 
 

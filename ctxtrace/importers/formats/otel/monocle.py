@@ -4,7 +4,7 @@ Monocle keeps a call's content in the events `data.input` and `data.output`. It 
 string such as `{"user": "Hi"}`, and leaves out much of what is not text.
 """
 
-from ctxtrace.importers.fields import count, first, listed, non_empty, parsed
+from ctxtrace.importers.fields import first, listed, non_empty, parsed
 from ctxtrace.importers.formats.otel.spans import Span
 from ctxtrace.importers.messages import plain_part
 from ctxtrace.model import Json
@@ -41,8 +41,8 @@ def translate(span: Span) -> None:
         "gen_ai.request.model": attributes.get("entity.2.name"),
         "gen_ai.input.messages": messages,
         "gen_ai.output.messages": [] if span.error else replies,  # the error's text is logged as the response
-        "gen_ai.usage.input_tokens": count(counts, "prompt_tokens"),
-        "gen_ai.usage.output_tokens": count(counts, "completion_tokens"),
+        "gen_ai.usage.input_tokens": first(counts, "prompt_tokens"),
+        "gen_ai.usage.output_tokens": first(counts, "completion_tokens"),
     }
     # A tool's call or result may be left out, and always loses its id.
     span.is_abridged = any(

@@ -9,6 +9,9 @@ from ctxtrace.importers.fields import first, listed
 from ctxtrace.importers.formats.otel import content, facts, monocle
 from ctxtrace.importers.formats.otel.spans import Span
 from ctxtrace.importers.log import Log
+from ctxtrace.importers.usage import (
+    UNREADABLE,
+)
 from ctxtrace.model import Json, Lack, Options, Origin, Run, Usage
 from ctxtrace.providers.keys import PREVIOUS_REPLY
 
@@ -111,10 +114,10 @@ def _innermost(nested: list[tuple[_SpanCall, _SpanCall | None]]) -> list[_SpanCa
 def _wraps(outer: _SpanCall, inner: list[_SpanCall]) -> bool:
     """Whether `outer` only records the `inner` calls again. If it matches one, that one is filled from it.
 
-    It does if either side has no usage, or if its usage is that of one inner call or their sum. Otherwise it
-    is a call of its own, and a tool that it ran made the inner calls.
+    It does if either side has no readable usage, or if its usage is that of one inner call or their sum.
+    Otherwise it is a call of its own, and a tool that it ran made the inner calls.
     """
-    if outer.usage is None:
+    if outer.usage is None or any(call.usage is UNREADABLE for call in (outer, *inner)):
         return True
     for call in inner:
         same_input = call.usage and call.usage.input == outer.usage.input

@@ -8,12 +8,13 @@ from collections.abc import Iterator
 
 from ctxtrace.importers.amend import add_lacks
 from ctxtrace.importers.builder import RunBuilder
-from ctxtrace.importers.fields import count, error_text, first, listed, parsed, texts_in
+from ctxtrace.importers.fields import error_text, first, listed, parsed, texts_in
 from ctxtrace.importers.formats.vscode_chat import content
 from ctxtrace.importers.formats.vscode_chat.patches import WHOLE, chats_in
 from ctxtrace.importers.history import History, reply_parts
 from ctxtrace.importers.log import Log
 from ctxtrace.importers.parts import tool_call
+from ctxtrace.importers.usage import reads_usage, token_count
 from ctxtrace.model import Json, Lack, Options, Run, Source, Usage
 
 FORMAT = "vscode-chat"
@@ -125,10 +126,11 @@ class _Chat:
             self._history.add_injected(text, "hook")
 
 
+@reads_usage
 def _usage(request: Json) -> Usage | None:
     """The usage of a request's last call, which newer versions log. They do not say how much was cached."""
-    total = count(request, "result.metadata.promptTokens result.usage.promptTokens promptTokens")
-    output = count(request, "result.metadata.outputTokens result.usage.completionTokens")
+    total = token_count(request, "result.metadata.promptTokens result.usage.promptTokens promptTokens")
+    output = token_count(request, "result.metadata.outputTokens result.usage.completionTokens")
     return Usage(total, output=output) if total else None
 
 
