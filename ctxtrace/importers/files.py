@@ -23,7 +23,7 @@ from ctxtrace.store.names import RESENT_FOLDER
 from ctxtrace.store.opening import Lines, Unreadable, lines_at, small_file
 from ctxtrace.store.read import NotATrace, UnreadableTrace, read_runs, read_sound_run
 
-_OWN_HEADER = lazy_pattern(r'\s*\{.{0,2000}"ctxtrace":\s*\d')
+_OWN_HEADER = lazy_pattern(r'\s*\{.{0,2000}"ctxtrace"\s*:\s*\d')
 """The first line of a trace, such as `{"ctxtrace": 1, "trace": "order-42", ...`."""
 _BASELINE_HEADER = lazy_pattern(rf'\s*+\{{?\s*+"{BASELINE_KEY}"\s*:')
 """A line that starts with a baseline's first key, `"ctxtrace_baseline":`, with or without a `{` before it."""
@@ -174,6 +174,11 @@ def _imported(log: Log) -> list[Run]:
             raise CtxtraceError(
                 f"{log.name} is a baseline whose keys were reordered, and their order is part of it. "
                 "Restore it, or delete it and write it again."
+            )
+        if any(isinstance(record, dict) and {"ctxtrace", "trace"} <= record.keys() for record in log.head):
+            raise UnreadableTrace(
+                f"{log.name} looks like a trace, but its header was changed or its lines were reformatted. "
+                "A trace has one JSON object on each line, with the header first."
             )
         if what := next(filter(None, map(unsupported.other_format, log.head)), None):
             raise _NoCalls(_refusal(log.name, what))

@@ -128,12 +128,16 @@ def read_runs(lines: Iterable[str], name: str) -> Iterator[Run]:
 def read_sound_run(data: bytes, name: str) -> Run | None:
     """The run in a file that is just as the recorder wrote it. None for any other, which needs `read_runs`.
 
-    Parsing all the lines at once takes half the time, which counts in a folder of thousands of small files.
+    Parsing the bytes takes half the time, which counts in a folder of thousands of small files. It must
+    accept nothing that `read_runs` would call damaged, or a file would pass a gate that it fails on a pipe.
     """
-    first, _, rest = data.partition(b"\n")
+    if not data.startswith(b'{"ctxtrace":'):
+        return None
+    first, *rest = data.splitlines()  # `decode_lines` would take a record that is spread over several
     try:
+        data.decode()  # msgspec does not check the text of keys that it skips
         header = _header_decoder.decode(first)
-        lines = _decoder.decode_lines(rest) if header.ctxtrace == FORMAT else []
+        lines = [_decoder.decode(line) for line in rest if line] if header.ctxtrace == FORMAT else []
     except (ValueError, RecursionError):
         return None
     reader = _Reader(header, name)

@@ -181,8 +181,26 @@ def test_the_quick_reader_gives_the_same_run(data):
         DATA.replace(b'"ancestors":[]', b'"ancestors":[],"lost":1'),
         DATA.replace(b"refund", b"\xff"),
         DATA + b'{"type":"outcome","call":99}\n',
+        DATA.replace(b'}\n{"type":"step"', b'}{"type":"step"'),
+        DATA.replace(b'"type":"step",', b'"type":"step",\n'),
+        DATA.replace(b'"type":"step",', b'"type":"step",\r'),
+        DATA.replace(b'"type":"step",', b'"type":"step","note":"\xe9",'),
     ],
-    ids=["torn", "joined", "mark", "newer", "lost", "undecodable", "stray"],
+    ids=["torn", "joined", "mark", "newer", "lost", "undecodable", "stray", "merged", "lf", "cr", "unused"],
 )
 def test_the_quick_reader_leaves_any_other_file_to_the_careful_one(data):
     assert read.read_sound_run(data, "f") is None
+
+
+def test_a_header_may_have_spaces_around_its_colon():
+    assert len(load(saved(DATA.replace(b'"ctxtrace":', b'"ctxtrace" : '))).steps) == 5
+
+
+@pytest.mark.parametrize(
+    "data",
+    [b"[" + b",".join(DATA.splitlines()) + b"]", DATA.replace(b'"ctxtrace":1', b'"ctxtrace":"1"')],
+    ids=["array", "text"],
+)
+def test_a_reformatted_trace_is_named_as_one(data):
+    with pytest.raises(CtxtraceError, match=r"looks like a trace.*reformatted"):
+        load(saved(data))
