@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from hashlib import sha256
 
 from ctxtrace import settings
+from ctxtrace.importers.messages import unknown_role
 from ctxtrace.importers.pool import Pool, Ranges
 from ctxtrace.importers.usage import (
     NO_NUMBER,
@@ -22,6 +23,8 @@ from ctxtrace.values.encode import decode, encode
 
 _LATEST_TIME = 1e11
 """In seconds since 1970: about the year 5100. A larger number must be in a finer unit."""
+_LONGEST_ROLE = 40
+"""How many characters of a role a warning quotes."""
 
 
 class RunBuilder:
@@ -38,6 +41,7 @@ class RunBuilder:
         self._privacy = PrivacyFilter(redact=settings.current().redact)
         self._cutter = Cutter(self._privacy)
         self._pieces: dict[str, Piece] = {}
+        self._warned_of: set[str] = set()
         self.run = Run(self._privacy.trace_id(str(id)), origin=Origin(format, exact, tuple(lacks)))
         if group:
             self.run.processes.add(f"{format} {group}")
@@ -75,6 +79,7 @@ class RunBuilder:
             reply, partial = response if isinstance(response, Folded) else (response, False)
             piece, _ = self._store("", reply)
             call.outcome = Outcome(piece.value, status, self._error(error), partial=partial)
+            self._check_usage(reply)  # as it was logged, since storing turns NaN into null
         self._append(call, time, options)
 
     def tag(self, text: str, source: Source | str, name: str | None = None) -> None:
@@ -83,14 +88,21 @@ class RunBuilder:
         label = self._privacy.masked_name(name) if name else Source(source).value
         self.run.message_sources[stored.strip()] = Source(source), label
 
-    def warn(self, problem: str) -> None:
-        """Give the run a warning, unless it has the same one already."""
-        if (warning := f"{self.run.id}: {problem}") not in self.run.problems:
-            self.run.problems.append(warning)
-
     def sort_by_time(self) -> None:
         """Put the run's calls in order of time. Calls with equal times keep their order."""
         self.run.calls.sort(key=lambda call: call.time)
+
+    def _warn(self, topic: str, problem: str) -> None:
+        """Give the run a warning, unless it has one on this topic already."""
+        if topic not in self._warned_of:
+            self._warned_of.add(topic)
+            self.run.problems.append(f"{self.run.id}: {problem}")
+
+    def _check_usage(self, response: Json) -> None:
+        if has_spoilt_usage(response):
+            self._warn(
+                "usage", "a call's usage holds a count that is no number, so its tokens are estimated."
+            )
 
     def _store(self, part: str, value: Json) -> tuple[Piece, bytes]:
         """The shared piece for a value in this part of a request, and its digest for the fingerprint."""
@@ -112,8 +124,6 @@ class RunBuilder:
         call.time = seconds(time) or (self.run.calls[-1].time if self.run.calls else 0)
         call.options = _checked(options or Options(), self._privacy)
         self.run.calls.append(call)
-        if call.outcome and has_spoilt_usage(call.outcome):
-            self.warn("a call's usage holds a count that is no number, so its tokens are estimated.")
 
 
 class Thread:
@@ -140,6 +150,9 @@ class Thread:
     def add(self, *messages: Json) -> None:
         """Append messages or items, in any request format, to the context."""
         self._add("messages", messages)
+        if role := next(filter(None, map(unknown_role, messages)), None):
+            name = self._builder._privacy.masked_name(role)[:_LONGEST_ROLE]
+            self._builder._warn("role", f"a message with the unknown role {name!r} was not taken as a reply.")
 
     def add_missing(self) -> None:
         """Append a placeholder for messages that the log lacks, as in a file that starts mid-run."""
@@ -165,6 +178,7 @@ class Thread:
         response = response_of([piece.value for piece in self._pieces[len(pieces) :]], usage)
         if isinstance(model, str):
             response["model"] = self._builder._privacy.masked_name(model)
+        self._builder._check_usage(response)
         outcome = Outcome(response, error=self._builder._error(error))
         frame = dict.fromkeys(fields)
         call = Call(0, fingerprint, "request", frame, fields, pieces, Options(), {}, outcome=outcome)

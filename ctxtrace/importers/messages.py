@@ -31,6 +31,16 @@ def is_message(value: Json) -> bool:
     return langchain_fields(value) is not None
 
 
+def unknown_role(message: Json) -> str | None:
+    """A message's role if no format has it, or a LangChain message's type if that is unknown. Else None."""
+    match message:
+        case {"role": str(role)}:
+            return None if role.lower() in _ROLES else role
+        case {"type": str(kind), "content": _, "additional_kwargs": _} if not langchain_fields(message):
+            return kind
+    return None
+
+
 def is_message_list(value: Json) -> bool:
     """Whether a value is a list with at least one message in it."""
     return isinstance(value, list) and any(map(is_message, value))

@@ -94,11 +94,11 @@ def usage_in(counts: Json) -> Usage | None:
     return Usage(total, cached, written, output, non_empty(cache_write_1h=for_an_hour)) if total else None
 
 
-def has_spoilt_usage(outcome: Outcome) -> bool:
+def has_spoilt_usage(response: Json) -> bool:
     """Whether a response gives no usage because one of its counts is no number."""
-    counts = first(outcome.response, _IN_RESPONSE)
+    counts = first(response, _IN_RESPONSE)
     is_odd = _holds_no_number(counts) or is_null(counts, "input_tokens")
-    return is_odd and read_reply(outcome).usage is None
+    return is_odd and read_reply(Outcome(response)).usage is None
 
 
 def _holds_no_number(counts: Json, name: str = "") -> bool:

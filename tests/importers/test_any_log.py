@@ -229,6 +229,21 @@ def test_a_run_without_calls_is_reported():
     assert "task-0-trial-0" in command("list", "log").err
 
 
+@pytest.mark.parametrize(
+    ("log", "word", "odd", "warning"),
+    [
+        ("tau-bench/hotel.json", "assistant", "assistant ", "unknown role 'assistant '"),
+        ("mini-swe-agent/bom.traj.json", "user", "customer", "unknown role 'customer'"),
+        ("langchain/thread.json", "ai", "agent", "unknown role 'agent'"),
+        ("request-log/proxy.jsonl", "user", "customer", "'no request' (1)"),
+        ("otel/parcel.json", "chat", "converse", "'converse' (1)"),
+    ],
+)
+def test_an_unknown_word_that_may_hide_a_call_gets_a_warning(log, word, odd, warning):
+    Path("log").write_text((FOLDER / log).read_text("utf-8").replace(f'"{word}"', f'"{odd}"', 1), "utf-8")
+    assert warning in command("list", "log").err
+
+
 def test_a_langchain_reply_without_metadata_is_still_a_call():
     call = {"type": "ai", "content": "", "tool_calls": [{"id": "1", "name": "find", "args": {}}]}
     done = {"type": "ai", "content": "Done.", "response_metadata": {"model_name": "m"}}

@@ -68,6 +68,8 @@ def test_the_cached_tokens_do_not_pass_for_an_input_that_is_null(tool):
 
 
 @pytest.mark.parametrize("spelling", ["'{}'", "{}.0"])
-def test_a_window_is_read_however_it_is_spelt(spelling):
-    steps, _ = opened("codex/rollout-slow-build.jsonl", spelling, "model_context_window")
+def test_a_window_and_a_rollback_are_read_however_they_are_spelt(spelling):
+    log, keys = "codex/rollout-slow-build.jsonl", "model_context_window|num_turns"
+    (steps, _), (clean, _) = opened(log, spelling, keys), opened(log, "{}", keys)
     assert steps[0].declared.window == 258_400
+    assert [step.fingerprint for step in steps] == [step.fingerprint for step in clean]

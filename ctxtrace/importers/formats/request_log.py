@@ -106,7 +106,7 @@ def _add_record(record: Json, builder: RunBuilder, log: Log) -> None:
     if any(word in f"{path} {first(record, 'call_type')}".lower() for word in _OTHER_ENDPOINTS):
         return
     if not (posted or has_messages(body) or _is_text_request(body)):
-        if not first(body, "model"):
+        if not first(body, "model") or first(body, "messages"):
             log.unknown[str(first(record, "type event") or "no request")] += 1
         return
     if isinstance(settings := record.get("model_parameters"), dict):  # LiteLLM keeps the tools here

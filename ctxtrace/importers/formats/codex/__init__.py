@@ -165,9 +165,9 @@ class _Rollout:
         match event:
             case {"type": "token_count", "info": dict(info)}:
                 self._read_token_count(info)
-            case {"type": "task_started" | "turn_started", "model_context_window": int(window)}:
+            case {"type": "task_started" | "turn_started", "model_context_window": window} if window:
                 self._options = replace(self._options, window=window)
-            case {"type": "thread_rolled_back", "num_turns": int(turns)} if turns > 0:
+            case {"type": "thread_rolled_back", "num_turns": logged} if (turns := int(logged)) > 0:
                 self.flush()
                 self._restart(items.rolled_back(self._history, turns))
             case {"type": "entered_review_mode" | "exited_review_mode"}:

@@ -54,6 +54,14 @@ def is_model_call(span: Span) -> bool:
     return bool(model(span) and (usage(span) or span.events or "request_data" in span.attributes))
 
 
+def looks_like_call(span: Span) -> bool:
+    """Whether a span's kind is not a model call's, and yet it has a model, and messages or output tokens."""
+    if kind(span) in ("", *_MODEL_KINDS) or not model(span) or "embed" in str(model(span)):
+        return False
+    counts = usage(span)
+    return bool(counts and counts.output) or any(key.startswith(_CONTENT) for key in span.attributes)
+
+
 def agent(span: Span) -> Json:
     """The name of the agent that a span names or stands for, or None."""
     named = first(span.attributes, "gen_ai.agent.name agent.name agent_name")

@@ -94,6 +94,8 @@ def _model_calls(trace: dict[str, Span], log: Log) -> list[tuple[_SpanCall, _Spa
                 call = _SpanCall(span, agent, facts.usage(span), request, is_complete, reply, reply_model)
                 nested.append((call, outer))
                 outer = call
+            elif not (outer or span.id in children) and facts.looks_like_call(span):
+                log.unknown[facts.kind(span)] += 1  # no span above or below it stands for the call
         pending += [(child, outer, agent) for child in children.get(span.id, ())]
     return nested
 
