@@ -117,7 +117,7 @@ class Recall:
         said, blocks = self._said_in(lane[-1]), conversation_of(head.step)
         # Two messages from the user in a row are a summary and a request, unless the lane opened so too.
         is_inserted = len(blocks) > 1 and (not blocks[0].is_request or blocks[1].is_request)
-        is_inserted = is_inserted and len(blocks) != len(lane[0].keys) and head.keys[0] != lane[0].keys[0]
+        is_inserted = is_inserted and len(blocks) != len(lane[0].keys) and head.keys[:1] != lane[0].keys[:1]
         for block in places:
             lines = (line for line in block.text.splitlines() if line not in said.lines)
             terms = self._terms_of(["\n".join(lines)]) - said.setup

@@ -182,3 +182,10 @@ def test_a_summary_that_was_just_written_resumes_the_lane_though_it_stands_as_a_
         {"parts": resumed},
     ]
     assert [step.lane for step in replayed(calls)[0].steps[3:]] == ["main", "side-1", "main"]
+
+
+def test_a_lane_may_open_with_passages_and_no_turn():
+    passages = user(f"<context>\n{TALK[1]['content']} {RECAP}\n</context>")
+    answered = [LEAD, passages, assistant(RECAP), user("Reply in JSON.")]
+    trace = recorded([LEAD, passages], answered, [LEAD, user(RECAP), user("What about trains?")])
+    assert [step.lane for step in trace.steps[:2]] == ["main", "main"]
