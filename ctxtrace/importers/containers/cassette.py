@@ -72,7 +72,8 @@ def _untagged(loader: Any, tag: str, node: Any) -> Json:
     if node.id == "mapping":
         return loader.construct_mapping(node)
     if node.id == "sequence":
-        return loader.construct_sequence(node)
+        # A tuple, since it may be a key: aiohttp's header names are saved as `? !!python/object/apply:…istr`.
+        return tuple(loader.construct_sequence(node))
     return loader.construct_scalar(node)
 
 

@@ -52,7 +52,11 @@ def test_python_tags_are_data_and_never_run():
 - request:
     method: POST
     uri: http://localhost/v1/chat/completions
-    headers: !!python/object/apply:os.mkdir [ran]
+    headers:
+      Accept: !!python/object/apply:os.mkdir [ran]
+      ? !!python/object/apply:multidict._multidict.istr
+      - Host
+      : - localhost
     body: !!python/object/new:_io.BytesIO
       state: !!python/tuple ['{"model": "m", "messages": [{"role": "user", "content": "Hi"}]}', 0, null]
   response: {}
