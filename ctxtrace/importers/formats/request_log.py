@@ -36,10 +36,13 @@ def recognises(record: Json) -> bool:
         return _is_text_request(body) and bool(
             first(body, "instructions tools previous_response_id") or first(record, "response.usage")
         )
-    if body is not record or first(record, "response"):
+    if body is not record:
         return True
-    # A saved conversation may name its model too, but it ends with the model's reply.
-    answered = "choices" in record or is_by_model(first(record, CONVERSATION_KEYS)[-1])
+    # A saved conversation may name its model too, or repeat its last reply, but it ends with that reply.
+    last = first(record, CONVERSATION_KEYS)[-1]
+    if response := first(record, "response"):
+        return not (is_by_model(last) and response == first(last, "content"))
+    answered = "choices" in record or is_by_model(last)
     return not answered and not PARAMETERS.isdisjoint(record)
 
 

@@ -70,3 +70,9 @@ def test_a_chained_response_gets_the_turns_that_the_server_held():
 def test_an_error_loses_its_query_string():
     (step,) = opened({"request": BODY, "error": "429 for https://llm.example/v1?key=hush twice"}).steps
     assert step.answer.error == "429 for https://llm.example/v1 twice"
+
+
+def test_a_response_that_repeats_the_last_message_marks_a_finished_conversation():
+    messages = [*MESSAGES, ANSWER]
+    assert len(opened({"messages": messages, "response": ANSWER["content"]}).steps) == 2
+    assert len(opened({"messages": messages, "response": " And that is all."}).steps) == 1
