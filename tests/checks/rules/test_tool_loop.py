@@ -147,6 +147,10 @@ def test_looking_again_after_each_sleep_is_polling():
         ("Nine.", 4, "info"),
         ("Nine.", 5, "warning"),
         ("Error: no such page", 3, "warning"),
+        ("Error: no such option, timeout", 3, "warning"),
+        ("Tool call timed out.", 3, "info"),
+        ("错误：请求超时", 4, "info"),
+        ("Tool call timed out.", 5, "warning"),
     ],
 )
 def test_a_short_loop_of_sound_calls_that_ends_by_itself_is_info(result, times, severity):

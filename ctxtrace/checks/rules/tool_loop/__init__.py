@@ -14,14 +14,14 @@ REPEATS = Threshold("repeats", 3, "How many times the same call must get the sam
 LONGEST_CYCLE = 4
 """The most calls in a cycle."""
 _GRACE = 1
-"""How many more repeats a model may make, if the calls succeed and it then moves on by itself."""
+"""How many more repeats a model may make, if the calls succeed or time out and it then moves on by itself."""
 
 QUESTION = "Is the agent repeating itself?"
 EXPLANATION = f"""\
 A warning when the same tool, with the same arguments, gets the same result {REPEATS.default} times in one
 turn, alone or in a cycle of up to {LONGEST_CYCLE} calls. Spacing is set aside, as are request ids, and
 the ids and times in a result. Calls written as text, such as `Action:` lines or a code block, count too.
-It is info if the calls succeed, and the model moves on by itself after at most one more repeat.
+It is info if the calls succeed or time out, and the model moves on by itself after at most one more repeat.
 
 The model learns nothing from a repeat, pays for the whole context again, and grows likelier to repeat once
 more.
@@ -41,6 +41,8 @@ _WAITING = lazy_pattern(
     re.VERBOSE | re.IGNORECASE,
 )
 """A result that says work is under way, such as `"status": "running"`, but not "Error running command"."""
+_TIMED_OUT = lazy_pattern(r"(?i)\btimed[ _-]?out\b|timeout(?:error|exception)|超[时時]|逾時")
+"""A failure that may pass by itself, so that it is sound to try the same call again."""
 _PAUSE = lazy_pattern(r"(?i)(?:\b|_)(?:sleep|wait)(?:\b|_)")
 """A tool or a command that only waits, such as `wait_for_job` or `sleep 5`."""
 _CLEARED = lazy_pattern(
@@ -127,9 +129,13 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
 
 
 def _is_stuck(seen: _Sighting, lane: Sequence[Step], repeats: int) -> bool:
-    """Whether a loop is more than a slip: it goes on for long, repeats a failure, or ends the lane."""
-    has_failure = any(is_failure(each.results[0].as_given) for each in seen.cycle)
+    """Whether a loop is more than a slip: it is long, repeats a lasting failure, or ends the lane."""
+    has_failure = any(_is_lasting_failure(each.results[0].as_given) for each in seen.cycle)
     return seen.times > repeats + _GRACE or has_failure or seen.step is lane[-1]
+
+
+def _is_lasting_failure(result: Block) -> bool:
+    return is_failure(result) and not _TIMED_OUT.search(result.text[:_STATUS_CHARS])
 
 
 def _continuation(step: Step) -> Sequence[Block] | None:
