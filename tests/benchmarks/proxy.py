@@ -6,7 +6,6 @@ import os
 import statistics
 import subprocess
 import sys
-import timeit
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,6 +18,8 @@ from ctxtrace.importers.files import runs_at
 
 STREAMS, EVENTS, WAVES = 200, 50, 12
 MOST_MILLISECONDS, MOST_GROWTH = 2, 1.1
+PROXY = ["-m", "ctxtrace", "proxy", "--upstream"]
+BARE_RELAY = [Path(__file__).with_name("bare_relay.py")]
 
 
 def event(text):
@@ -40,10 +41,10 @@ async def provider(request):
 
 
 @contextmanager
-def proxy_to(upstream, folder, **variables):
+def proxy_to(upstream, folder, program=PROXY):
     """Gives the proxy's process id and the URL to post to."""
-    words = [sys.executable, "-m", "ctxtrace", "proxy", "--upstream", upstream]
-    environment = os.environ | {"CTXTRACE_DIR": folder} | variables
+    words = [sys.executable, *program, upstream]
+    environment = os.environ | {"CTXTRACE_DIR": folder}
     with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=environment) as proxy:
         try:
             yield proxy.pid, proxy.stdout.readline().decode().strip() + "/chat/completions"
@@ -102,7 +103,7 @@ async def main():
     upstream = f"http://127.0.0.1:{runner.addresses[0][1]}"
     async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as client:
         with TemporaryDirectory() as folder:
-            with proxy_to(upstream, folder, CTXTRACE_DISABLE="1") as proxy:
+            with proxy_to(upstream, folder, BARE_RELAY) as proxy:
                 relaying = await per_call(client, *proxy)
             with proxy_to(upstream, folder) as proxy:
                 recording = await per_call(client, *proxy)
@@ -116,15 +117,10 @@ async def main():
                 for call in run.calls
             )
     await runner.cleanup()
-    request = agent(200)[-1]
-    parsing = 1000 * statistics.median(
-        timeit.repeat(lambda: json.loads(json.dumps(request)), number=1, repeat=25)
-    )
     growth = max(sizes[WAVES // 2 :]) / max(sizes[: WAVES // 2])
     print(
-        f"a 100,000-token call: {recording:.2f} ms of CPU, {recording / relaying:.1f}x that of relaying alone"
+        f"a 100,000-token call: {recording:.2f} ms of CPU, {recording / relaying:.1f}x that of a bare relay"
     )
-    print(f"that is {recording / parsing:.2f}x the {parsing:.2f} ms that `json` takes to write and read it")
     print(
         f"{STREAMS} streams at once: {right} of {WAVES * STREAMS} recorded rightly, {per_event:.3f} ms an event"
     )
