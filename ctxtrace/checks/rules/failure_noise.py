@@ -34,8 +34,8 @@ history, if the next call succeeds, or if it comes from several tools and is und
 conversation. A failed build, test or other command tells the agent what to mend next, so commands give a
 warning only for one error that comes again and again in a row. Any row is info if the same tool works
 later, unless it is {_LONG_ROW * IN_A_ROW.default} or more long. The calls of one reply are one attempt. A
-row of look-ups that found nothing ends when the user speaks. A call failed if the request format flags
-it, or if its result opens as an error does.
+row of commands, or of look-ups that found nothing, ends when the user speaks. A call failed if the request
+format flags it, or if its result opens as an error does.
 
 Failed attempts crowd out the task, and a model tends to repeat what it sees.
 
@@ -83,8 +83,8 @@ class _Pile:
         if result.source is not Source.TOOL_RESULTS:
             if block.role == "assistant":
                 self._end_attempt()
-            elif block.is_request and self.streak and _MISS.search(self.streak[-1].text[:_QUOTED_CHARS]):
-                self.streak = ()  # the user gives other details to look up, so this is no retry
+            elif block.is_request and self.streak and _is_users_to_mend(self.streak[-1]):
+                self.streak = ()  # what follows is no blind retry
             return
         if result.opaque or self.failed(result) is None:
             return
@@ -123,6 +123,11 @@ class _Pile:
     def share(self) -> float:
         """The share of the conversation's tokens that the failures hold."""
         return min(1, self.failed_tokens / max(1, self.conversation_tokens))
+
+
+def _is_users_to_mend(failure: Block) -> bool:
+    """Whether the user's next message may remove a failure's cause: other details, or a mended set-up."""
+    return bool(_MISS.search(failure.text[:_QUOTED_CHARS])) or runs_program(failure)
 
 
 def _failed(result: Block) -> bool | None:

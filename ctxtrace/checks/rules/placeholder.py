@@ -47,10 +47,10 @@ _IN_PATH = lazy_pattern(r"/[!-~]*\Z|\0[!-~]{0,80}?/|\0\.[a-z]{2,4}\b")
 _CODE_LINE = lazy_pattern(
     r"""\w\([^()]*["'] | \bf["'] | \w\ [+:]?=\ | => | [;{]\s*$ | \ --?[a-z] | </?(?:div|span|p|h\d|li|a|td)\b
     | ^\s*(?:\$|import|from\ \S+\ import|export|const|let|echo|return(?=\ [^ ]+$))\ | \\[a-z]{3}
-    | ^\#\d+\  | \#\d+\ \0""",
+    | ^\#\d+\  | \#\d+\ \0 | <\w+\ (?:class|style)=["']""",
     re.VERBOSE,
 )
-"""A sign that a line is code, such as `print(f"`, `x = `, a final `;`, `import` or a stack's `#5`."""
+"""A sign that a line is code, such as `print(f"`, `x = `, a final `;`, `import`, HTML or a stack's `#5`."""
 _SHOWS_FORM = lazy_pattern(
     r"""(?i)\b(?:format(?:s|ted)?|templates?|examples?|e\.g|such\ as|patterns?|syntax|the\ form|as\ follows
         | like(?=\ this|\ so|:|\ ["'“])

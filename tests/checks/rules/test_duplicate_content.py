@@ -101,3 +101,11 @@ def test_a_rebuilt_log_may_have_noted_an_exchange_twice(exact, verdict):
     trace = recorded([ASKED, ANSWER, ASKED, ANSWER, NEXT])
     trace.run.origin = Origin("pi", exact)
     assert ctxtrace.check(trace).verdicts["duplicate-content"] == verdict
+
+
+@pytest.mark.parametrize(("exact", "verdict"), [(True, "warn"), (False, "pass")])
+def test_a_task_that_a_rebuilt_log_starts_again_is_no_system_prompt(exact, verdict):
+    task = user(f"{PROMPT}\n\n## 任务目标\n列出去普陀山的船。\n\n## 注意事项\n简短。")
+    trace = recorded([task, *tool_turn("timetable", {}, "21:10"), task])
+    trace.run.origin = Origin("pi", exact)
+    assert ctxtrace.check(trace).verdicts["duplicate-content"] == verdict

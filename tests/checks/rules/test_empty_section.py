@@ -128,3 +128,8 @@ def test_show_names_the_parts_that_are_empty():
 def test_a_line_at_the_foot_of_a_passage_is_no_slot():
     request = f"Search Result 1:\n{PASSAGE * 9}\nKennel search results: None\n"
     assert findings([system("Answer from the search results."), user(request)]) == []
+
+
+def test_a_label_on_every_line_closes_no_slot():
+    lines = ["Use the context to answer in any of the following cases:", "", "- A tool is needed."]
+    assert findings([user("".join(f"System: {line}\n" for line in lines) + f"\n{ASK}")]) == []

@@ -218,3 +218,11 @@ def test_a_tool_that_never_works_again_is_a_warning_even_if_another_does():
     turns = [turn for n in range(3) for turn in tool_turn("search", {"n": n}, "Error: no API key")]
     turns += tool_turn("fetch", {}, "A seat by the window is booked. " * 200)
     assert ctxtrace.check(recorded([user("Book it."), *turns])).verdicts["failure-noise"] == "warn"
+
+
+@pytest.mark.parametrize(("between", "is_warned"), [([], True), ([assistant("Down."), user("Now?")], False)])
+def test_a_command_that_the_user_asks_for_again_is_no_row(between, is_warned):
+    attempts = (tool_turn("bash", {"command": f"ping -c {n} db"}, "Error: invalid URL") for n in range(3))
+    turns = [turn for attempt in attempts for turn in (*attempt, *between)]
+    verdicts = ctxtrace.check(recorded([user("Reach the database."), *turns])).verdicts
+    assert (verdicts["failure-noise"] == "warn") == is_warned

@@ -109,3 +109,8 @@ def test_a_prompts_slots_are_one_finding_while_they_last():
 
 def test_a_slot_in_a_markup_comment_is_a_pattern():
     assert findings([system("Leave every <!-- page {number} --> as it is."), user("Go.")]) == []
+
+
+def test_a_slot_in_styled_html_is_code():
+    assert findings([user('Explain this:\n<i class="icon"></i> Wrong ({{ entry.result }})')]) == []
+    assert findings([system('Answer from <doc id="1">{passage}</doc>.'), user("Go.")])

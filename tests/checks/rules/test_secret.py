@@ -264,3 +264,17 @@ HEX_KEY = "9f2c11ab04d7e8356b1a0c9d4e7f2a68"
 )  # fmt: skip
 def test_a_value_of_no_known_shape_is_judged_by_where_it_came_from(messages, severity):
     assert {found.severity for found in findings(messages)} == {severity}
+
+
+def test_a_key_of_one_shape_is_one_finding_under_any_name():
+    key = f"sk-ant-{VALUE}"
+    pasted = [user(f"Use {key} from now on.")]
+    saved = [*pasted, *tool_turn("read_file", {"path": "app.env"}, f"LLM_KEY={key}")]
+    [found] = findings(pasted, saved)
+    assert (found.step, len(found.identities)) == (1, 2)
+    assert found.message.endswith("That kind of key comes again in the read_file result for app.env.")
+
+
+def test_passwords_under_other_names_are_findings_of_their_own():
+    first = read(f"DB_PASSWORD={VALUE}")
+    assert len(findings(first, [*first, *read(f"SMTP_PASSWORD={VALUE}", "mail.env")])) == 2

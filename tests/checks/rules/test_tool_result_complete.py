@@ -426,3 +426,11 @@ def test_one_limit_for_several_tools_is_one_finding(tools, identities):
     turns = [turn for tool in tools for text in texts for turn in tool_turn(tool, {}, text)]
     found = ctxtrace.check(recorded([user("Go."), *turns])).findings
     assert [len(each.identities) for each in found if each.rule == "tool-result-complete"] == identities
+
+
+@pytest.mark.parametrize(("mark", "verdict"), [("\ue201", "pass"), ("", "warn")])
+def test_a_space_after_a_tools_own_mark_is_no_ragged_end(mark, verdict):
+    page = f"{PROSE[:300]}\nL9: Timetables are built and hosted by the port authority{mark} "
+    texts = [f"{page}L10: Contact us.\n", page]
+    trace = recorded([user("Go."), *(turn for text in texts for turn in tool_turn("open", {}, text))])
+    assert ctxtrace.check(trace).verdicts["tool-result-complete"] == verdict

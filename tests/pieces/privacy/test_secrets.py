@@ -177,6 +177,7 @@ HARMLESS = [
     "  --pass: #22c55e;", ":root{--pass:#22c55e;--fail:#b91c1c}", "--input-password: 1.25rem;", "  --pass: forestgreen;", "$pass: #22c55e;",
     '{ pass: "#22c55e" }', ".pass:nth-child(2n) {", "input.password:focus-visible{outline:0}", "ok ? 'PASS' : 'ISSUES FOUND'",
     "--- PASS: TestLogin/password:short1 (0.00s)", "=== RUN   TestLogin/token=abc123def456ghi", "pass=120000 fail=3", "Pass: 100.00%",
+    "go: downloading a.test/go-libsecret v0.0.0-20200101120000-0a1b2c3d4e5f",
     "private_key = MLDSA44Ed25519PrivateKey(", "self, private_key: MLDSA44Ed25519PrivateKey, n",
 ]  # fmt: skip
 

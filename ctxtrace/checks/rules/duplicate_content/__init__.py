@@ -69,7 +69,7 @@ class _Tally(Copyable):
 
     def add(self, block: Block, step: Step) -> None:
         """Counts the context's next block if it is a repeat."""
-        self.prompt.read(block)
+        self.prompt.read(block, step)
         self.exchanges.read(block, step)
         self._turn += block.role == "assistant" and block.source is not Source.RETRIEVAL
         if block.key in self.turn_of and not block.opaque:

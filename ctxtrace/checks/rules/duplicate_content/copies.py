@@ -44,7 +44,7 @@ class Prompt(Copyable):
         self._whole: Block | None = None
         """The uncut block that was read last, so that its other sections are skipped."""
 
-    def read(self, block: Block) -> None:
+    def read(self, block: Block, step: Step) -> None:
         """Counts the copies in the context's next block."""
         whole = block.whole or block
         if whole is self._whole and not block.opens:
@@ -53,7 +53,9 @@ class Prompt(Copyable):
         if block.opaque or block.source is Source.TOOLS:
             return
         if self._text is None:
-            self._text = _first_copy(whole) if block.source is Source.SYSTEM else ""
+            # A log of the conversation holds a user's message twice if the task was started again.
+            may_be_retried = block.role == "user" and not step.trace.run.origin.exact
+            self._text = _first_copy(whole) if block.source is Source.SYSTEM and not may_be_retried else ""
             count = _copies_in(whole, self._text) - 1
         else:
             count = _copies_in(whole, self._text) if block.source is Source.SYSTEM or block.is_request else 0

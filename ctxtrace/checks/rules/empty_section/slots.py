@@ -94,7 +94,7 @@ def empty_slots(text: str) -> list[Slot]:
         if length is None:
             if not is_sentence:
                 filled.add(title)
-        elif title not in slots and not _is_only_shown(text, start, end):
+        elif not (title in slots or _is_only_shown(text, start, end) or _is_quoted(text[start:end], after)):
             shown = text[start : end + length].strip()
             is_open_ended = style != "tag" and bool(re.fullmatch(rf"\s*{_DELIMITER}?\s*", after))
             slots[title] = Slot(title, shown, is_open_ended)
@@ -209,3 +209,11 @@ def _is_only_shown(text: str, start: int, end: int) -> bool:
     before, _, paragraph = text[max(0, start - _LOOK_BACK) : start].rpartition("\n\n")
     last_line = before.rstrip().rpartition("\n")[2]
     return bool(_SHOWN.search(f"{last_line}\n{paragraph}{text[start:end]}"))
+
+
+def _is_quoted(opening: str, after: str) -> bool:
+    """Whether an opening and the next line have one label, as when each line starts with "System:"."""
+    label = _HEADING.match(opening)
+    if not label or label.end() == len(opening):
+        return False
+    return after.lstrip(" \t\r").startswith(f"\n{label[0]}")

@@ -13,6 +13,7 @@ from ctxtrace.checks.rule import MOST_LISTED, About, Rule, RuleResults, Severity
 from ctxtrace.checks.rules.secret.masks import credentials_in
 from ctxtrace.checks.subjects import origin_of
 from ctxtrace.model import Block, Source, Step, Trace
+from ctxtrace.pieces.privacy.secrets.grades import FOR_TESTS, SHAPELESS_KINDS, WEAK
 from ctxtrace.text.listing import first_few
 
 QUESTION = "Was the model shown a credential?"
@@ -20,6 +21,7 @@ EXPLANATION = """\
 A warning when the context held a key of known shape, or a value that looks issued in a URL or under a name
 such as `DB_PASSWORD`. These are masked before a trace is stored, so the finding gives the name and the kind,
 and never the value. The provider received it as it was, and the model may repeat it in a reply or a call.
+Keys of one shape are one finding, which names each place, since they are mostly one key that is seen again.
 
 It is only info if the model wrote the value itself, or if it probably guards nothing:
 
@@ -42,22 +44,35 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
         notes.passed(*lane)
         # One finding for each block that first shows a credential. Later copies belong to that finding.
         leaks: dict[tuple[Block, Severity], dict[str, Group[str]]] = {}
+        first_of_shape: dict[tuple[str, Severity], Block] = {}
         for (label, severity), group in faults_by_key(lane, partial(credentials_in, set())).items():
-            leaks.setdefault((group.first[0], severity), {})[label] = group
+            block, mask = group.first
+            if _has_shape(mask):
+                block = first_of_shape.setdefault((mask, severity), block)
+            leaks.setdefault((block, severity), {})[label] = group
         for (block, severity), groups in leaks.items():
             _report(block, severity, groups, notes)
 
 
+def _has_shape(mask: str) -> bool:
+    """Whether a mask is for a key that is known by its look, such as `[masked:google-key]`."""
+    kind = mask.strip("[]").partition(":")[2]
+    return kind not in SHAPELESS_KINDS and not kind.startswith((FOR_TESTS, WEAK))
+
+
 def _report(block: Block, severity: Severity, groups: dict[str, Group[str]], notes: RuleResults) -> None:
     """Report the credentials that a block was the first to show, at each step that holds one of them."""
-    count, listed = len(groups), list(groups)[:MOST_LISTED]
-    amount = "a credential" if count == 1 else f"{count:,} credentials"
+    own = [label for label, group in groups.items() if group.first[0] is block]
+    later = dict.fromkeys(_place(group.first[0]) for group in groups.values() if group.first[0] is not block)
+    amount = "a credential" if len(own) == 1 else f"{len(own):,} credentials"
     if severity is Severity.WARNING:
         message = f"The model was shown {amount} in {_place(block)}."
         hint = "Only the trace is masked. Rotate what is real, and filter it out before the call."
     else:
         message = f"The model was shown {amount} in {_place(block)}, probably made up or public."
         hint = "If it does give access to something, rotate it, and filter it out before the call."
+    if later:
+        message += f" That kind of key comes again in {first_few(list(later), MOST_LISTED)}."
     arrivals = _arrivals(groups)
     steps = {step for group in groups.values() for step in group.steps}
     for step in sorted(steps, key=lambda step: step.number):
@@ -70,7 +85,7 @@ def _report(block: Block, severity: Severity, groups: dict[str, Group[str]], not
             evidence=first_few(list(groups), MOST_LISTED),
             hint=hint,
             blocks=[block],
-            quotes=[groups[label].first[1] for label in listed],
+            quotes=[groups[label].first[1] for label in own[:MOST_LISTED]],
         )
 
 

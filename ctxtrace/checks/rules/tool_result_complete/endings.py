@@ -38,8 +38,8 @@ _GAP_AT_END = lazy_pattern(r"(?:[^\s\d→:|>$#%,-] |\n[ \t]+|\w=)\Z")
 """An end before the next word or value: a space, an indent or `name=`, but not a prompt such as `$ `."""
 _STRAY_INDENT = lazy_pattern(r"\n([ \t]+)[})\]];?\r?\n\1\Z")
 """A closing bracket on a line of its own and then its indent again, as an editor leaves at a file's end."""
-_SPACE_AT_END = lazy_pattern(r"[^\s$>#%:*.!?,] \Z")
-"""A space after a line's last word, but not after a prompt, a label, a sentence or a listed item."""
+_SPACE_AT_END = lazy_pattern(r"[^\s$>#%:*.!?,\ue000-\uf8ff] \Z")
+"""A space after a line's last word: not after a prompt, a label, a sentence, an item or a private mark."""
 _TERMINAL_CODE = lazy_pattern(r"\x1b\[[\d;?]*[A-Za-z]|\[\??\d[\d;]*[A-Za-z]")
 """A code for a terminal, with or without the escape character that some harnesses strip."""
 _NOT_CODE = lazy_pattern(r"""^[+-]?\s*(?://|[#*]|--|@@)| // | # |\"\"\"|'"|"'|`""")

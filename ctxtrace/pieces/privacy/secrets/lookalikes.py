@@ -29,14 +29,18 @@ _TEST_NAME = lazy_pattern(r"(?:[Tt]est|Example|Benchmark|Fuzz)[A-Z_]|.*(?:::|\.t
 """The start of what a test runner prints after `pass:`, such as `TestLogin` or `app.test.js`."""
 _TALLY = lazy_pattern(r"(?i)[\d.]+(?:%|[ ,;|]+(?:fail|skip|error|total))")
 """A share, or a count with the next one: the `120000 fail` of `pass=120000 fail=3`."""
+_VERSION = lazy_pattern(r"v?\d+\.\d+\.\d+(?:[-+][\w.+-]+)?(?:/go\.mod)?")
+"""A package's version, which may end in a commit's hash: `v0.0.0-20200101120000-0a1b2c3d4e5f`."""
 _CONDITION = lazy_pattern(r"""\s\?\s+["'`]?\Z""")
 """What precedes the first branch of a conditional expression: the ` ? '` of `ok ? 'PASS' : 'FAILED'`."""
 
 
 def is_lookalike(assignment: Assignment) -> bool:
-    """Whether this is a type annotation, a style, a test's result or the two branches of a condition."""
+    """Whether this is a type annotation, a style, a version, a test's result or a condition's branches."""
     left = assignment.left
     if left.sign == ":" and _CONDITION.search(left.before) and " :" in left.match[0]:
+        return True
+    if left.loose_sign and _VERSION.fullmatch(assignment.value):
         return True
     return _is_annotation(assignment) or _is_style(assignment) or _is_test_output(assignment)
 
