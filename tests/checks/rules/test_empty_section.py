@@ -70,6 +70,7 @@ def test_a_named_part(value):
     [
         "Use the following pieces of context to answer.",
         "Answer briefly, and cite your sources.\nSources:",
+        "Use one heat source. Grill these pieces of meat over the source.\n\n-----Constraints-----\n1 < N < 60",
         "Use the context to fill this in.\n## Context\n\n\n## Decision\n\n\n## Outcome",
         "Be kind.\n<context>\n</context>",
         "Answer from what is in the <context></context> tags.",

@@ -132,7 +132,8 @@ def _opening_in(line: str) -> tuple[int, str, str] | None:
         noun = re.search(NOUN, sentence.lower())
         if noun and re.search(_POINTER, sentence) and not re.search(_NOT_RETRIEVED, sentence[: noun.end()]):
             # Only a colon, a divider or LangChain's "pieces of context" says that the text comes right here.
-            if "pieces of" in sentence or (line.endswith(sentence) and re.search(r"[:：]\s*$", line)):
+            has_pieces = re.search(rf"pieces of (?:\w+ )?(?:{NOUN})", sentence)
+            if has_pieces or (line.endswith(sentence) and re.search(r"[:：]\s*$", line)):
                 return len(line), noun[0], "sentence"
             return len(line), noun[0], "mention"
     return None
