@@ -29,8 +29,8 @@ A date that was written once, when the process or the session began, sends the m
 "today" and "tomorrow".
 
 Dates with other labels ("Conversation started", "last updated"), dates in documents and examples, and a stale
-date that a later message puts right do not count. A date that is fixed on purpose, in an evaluation or in
-role play, is a false alarm."""
+date that a later message puts right do not count. In a test's cassette, whose prompts must not change, a stale
+date is info. One that is fixed on purpose elsewhere, in an evaluation or in role play, is a false alarm."""
 
 _HOUR = 3600
 _SHORT = 400
@@ -166,10 +166,11 @@ def _clocks_at(step: Step, dates: _Dates, told: Date, most: float) -> Iterator[_
 def _report(step: Step, date: Date, block: Block, clock: _Clock, notes: RuleResults) -> None:
     days = date.distance_to(clock.time) / (24 * _HOUR)
     now = datetime.fromtimestamp(clock.time, UTC)
+    is_cassette = step.trace.run.origin.format == "vcrpy"
     notes.found(
         step,
         "stale",
-        Severity.WARNING,
+        Severity.INFO if is_cassette else Severity.WARNING,
         [About("wrong day")],
         message=f"The date that the model is given for today is about {abs(days):,.0f} days "
         f"{'behind' if days > 0 else 'ahead of'} the clock.",

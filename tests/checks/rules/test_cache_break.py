@@ -135,3 +135,9 @@ def test_a_clock_costs_nothing_once_the_entry_has_surely_expired(model, severity
     trace = recorded(*prompts("It is 09:15.", "It is 09:25."), model=model)
     trace.steps[1].call.time += 600
     assert [finding.severity for finding in findings(trace)] == [severity]
+
+
+@pytest.mark.parametrize(("model", "severity"), [("gpt-4o", "warning"), ("qwen3:8b", "info")])
+def test_a_break_is_only_info_where_nothing_is_billed(model, severity):
+    trace = recorded(*prompts("It is 09:15.", "It is 09:16."), model=model)
+    assert [finding.severity for finding in findings(trace)] == [severity]

@@ -3,7 +3,7 @@ from formats import prompts
 from support import assistant, recorded, system, tool_turn, user
 
 from ctxtrace.checks import check_together
-from ctxtrace.model import Outcome
+from ctxtrace.model import Origin, Outcome
 
 NINTH = 1773057600  # noon on 9 March 2026
 REPLY = {"choices": [{"message": assistant("Yes.")}], "created": NINTH}
@@ -103,3 +103,12 @@ def test_the_time_of_a_call_counts_only_if_a_wrapper_saw_it():
     trace.steps[0].call.outcome = Outcome(ms=80)
     (found,) = check_together([trace], rules=["stale-date"])[0].findings
     assert found.evidence == '"Today\'s date is 2026-03-02", but the time of the call says 2026-03-09 12:00'
+
+
+@pytest.mark.parametrize(("format", "severity"), [("har", "warning"), ("vcrpy", "info")])
+def test_a_cassette_fixes_its_date_on_purpose(format, severity):
+    trace = recorded([STALE, ASK], response=REPLY)
+    trace.run.origin = Origin(format)
+    assert [found.severity for found in check_together([trace], rules=["stale-date"])[0].findings] == [
+        severity
+    ]

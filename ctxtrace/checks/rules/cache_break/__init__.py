@@ -15,6 +15,7 @@ from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, Threshold, 
 from ctxtrace.checks.rules.cache_break.causes import Cause, needless_cause
 from ctxtrace.checks.subjects import origin_of
 from ctxtrace.model import TURNS, Step, Trace
+from ctxtrace.tokens.catalog import is_free
 
 TOKENS = Threshold("tokens", SHORTEST_CACHED, "The tokens that a change must cost to be reported.")
 TRIMS = Threshold("trims", 3, "How many calls out of ten must trim the front for a warning.")
@@ -30,7 +31,8 @@ A provider reuses a prompt only up to the first character that differs, and bill
 Tokens that the provider reports as read from its cache are not counted, and a log that was rebuilt from a
 conversation gives no warning. A change is only info where there was no cache to lose: the pause before it
 was longer than an hour or than the entry's lifetime, or Claude's usage shows that caching was never asked
-for. An expiry alone is never a finding. If your provider has no cache, turn the rule off."""
+for. So it is for a local model, which bills nothing. An expiry alone is never a finding. If your provider has
+no cache, turn the rule off."""
 
 _RECENT_CALLS = 10
 """The number of consecutive calls among which `TRIMS` are counted."""
@@ -80,7 +82,7 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
                     if len(recent_trims) >= notes.limit(TRIMS):
                         reason = _SLIDING
                 if reason.severity is Severity.INFO or step.trace.run.origin.exact:
-                    if reason.severity is Severity.WARNING and (is_cache_off or _has_expired(step)):
+                    if reason.severity is Severity.WARNING and (is_cache_off or _costs_nothing(step)):
                         reason = reason._replace(severity=Severity.INFO)
                     breaks[step] = broke, reason
         has_sliding_window = any(reason.kind == _SLIDING.kind for _, reason in breaks.values())
@@ -96,6 +98,11 @@ def _is_cache_off(lane: Sequence[Step]) -> bool:
         if not usage or usage.cached or usage.cache_written or not is_claude(step):
             return False
     return True
+
+
+def _costs_nothing(step: Step) -> bool:
+    """Whether a break at this step adds nothing to the bill: the model is free, or the cache had expired."""
+    return step.answer.billing.is_local or is_free(step.model or "") or _has_expired(step)
 
 
 def _has_expired(step: Step) -> bool:
