@@ -29,8 +29,8 @@ A date that was written once, when the process or the session began, sends the m
 "today" and "tomorrow".
 
 Dates with other labels ("Conversation started", "last updated"), dates in documents and examples, and a stale
-date that a later message puts right do not count. In a test's cassette, whose prompts must not change, a stale
-date is info. One that is fixed on purpose elsewhere, in an evaluation or in role play, is a false alarm."""
+date that a later message puts right do not count. In a test's cassette, whose prompts must not change, a
+stale date is info. One that is fixed on purpose in an evaluation or in role play is a false alarm."""
 
 _HOUR = 3600
 _SHORT = 400
