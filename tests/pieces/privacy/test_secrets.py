@@ -225,3 +225,32 @@ def test_32_hex_digits_under_a_bare_key_are_masked(form):
 def test_32_hex_digits_that_name_something_are_kept(form):
     text = form.replace("X", draw(random.Random(1), HEX, 32))
     assert masked(text) == text
+
+
+@pytest.mark.parametrize("gap", ["\n", "\r\n", "\n    ", " \n", "\\n"])
+@pytest.mark.parametrize(("prefix", "alphabet"), [("sk-proj-", URLSAFE), ("sk-or-v1-", HEX)])
+def test_a_key_that_wraps_over_lines_is_masked_whole(prefix, alphabet, gap):
+    rng = random.Random(1)
+    key = prefix + gap.join(draw(rng, alphabet, length) for length in (44, 72, 36))
+    text = masked(f"The key is {key}{gap}AI_MODEL=gpt-4o")
+    assert MARKER.sub("X", text) == f"The key is X{gap}AI_MODEL=gpt-4o"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Afterwards, restart it.",
+        "getCustomerAccountBalance",
+        "S3_EU1_V2_URL=x",
+        "aB3dE5fG7h.txt",
+        "3f2a9c1d7e5b4a6f8c0d2e4f6a8b1c3d5e7f9a0b Fix the build",
+        "2026-03-01 started",
+        "然后重启服务。",
+    ],
+)
+def test_the_line_after_a_key_is_kept(line):
+    assert masked(f"sk-proj-{NOISE}\n{line}") == f"[masked:openai-key]\n{line}"
+
+
+def test_keys_on_lines_of_their_own_stay_apart():
+    assert masked(f"sk-proj-{NOISE}\nsk-ant-{NOISE}") == "[masked:openai-key]\n[masked:anthropic-key]"

@@ -50,6 +50,14 @@ _WORD_CHARACTER = lazy_pattern(r"(?<!%[\dA-F])(?<![\[;]\d)(?<![\[;]\d\d)[^\W_]",
 
 The end of a URL's escape (`%20`) or of a terminal's colour code (`ESC[32m`) does not count.
 """
+_NEXT_LINE = lazy_pattern(r"[ \t]{0,200}+\r?\n[ \t]{0,200}+([\w-]{8,}+)(?![(:/@]|\.\w| ?=)", re.ASCII)
+"""A line break and the word that opens the next line, in group 1, unless that is a name or part of a path."""
+_RUN = lazy_pattern(r"[A-Z]?[a-z]+|[A-Z]+|\d+")
+"""A word or a number within a name: `get`, `User` and `2` in `getUser2`."""
+_LONG_PIECE = 20
+_MEAN_RUN, _MEAN_RUN_IF_LONG = 2.6, 3.3
+"""Random text has runs of about two characters, and names of four or more. A long piece leaves less doubt."""
+_PREFIXES = tuple(prefix for _, prefixes, _ in KEY_FORMATS for prefix in prefixes.split() if len(prefix) > 2)
 
 
 @cache
@@ -62,6 +70,23 @@ def finder_for(key_format: tuple[str, str, str]) -> Finder:
         for match in pattern.finditer(text):
             is_in_word = match.start() > 0 and _WORD_CHARACTER.match(text, match.start() - 1)
             if not (is_in_word or match.lastgroup == "miss" or PLACEHOLDER.search(match[0])):
-                yield *match.span(), kind
+                yield match.start(), _end_of_wrapped(match), kind
 
     return find_keys
+
+
+def _end_of_wrapped(key: re.Match[str]) -> int:
+    """Where a key ends, counting the further lines over which a terminal or an editor has wrapped it."""
+    end = key.end()
+    while (line := _NEXT_LINE.match(key.string, end)) and _continues(key[0], line[1]):
+        end = line.end()
+    return end
+
+
+def _continues(key: str, piece: str) -> bool:
+    """Whether a piece of text is more of a key: random, in the same letter cases, and not another key."""
+    if piece.startswith(_PREFIXES) or (piece.islower(), piece.isupper()) != (key.islower(), key.isupper()):
+        return False
+    runs = _RUN.findall(piece)
+    longest_mean = _MEAN_RUN_IF_LONG if len(piece) >= _LONG_PIECE else _MEAN_RUN
+    return sum(map(len, runs)) < longest_mean * len(runs)
