@@ -29,12 +29,13 @@ def known_keeper(step: Step) -> str | None:
     """A sentence that says who is known to make room when the window fills. None if nobody is."""
     if step.parameters.makes_room:
         return "The request asks the server to make room."
-    agent = _compacting_agent(step.trace)
+    agent = ready_made_agent(step.trace)
     return f"{agent} compacts by itself." if agent else None
 
 
 @trace_cache  # `meta` is gathered from every call
-def _compacting_agent(trace: Trace) -> str | None:
+def ready_made_agent(trace: Trace) -> str | None:
+    """The name of the ready-made agent that a trace comes from, such as "Codex". None for any other."""
     run = trace.run
     return _COMPACTING_AGENTS.get(run.origin.format) or _COMPACTING_AGENTS.get(str(run.meta.get("agent")))
 

@@ -33,9 +33,10 @@ a history that a coding agent or the server clears by itself. A row of different
 history, if the next call succeeds, or if it comes from several tools and is under {_TRIFLE:.0%} of the
 conversation. A failed build, test or other command tells the agent what to mend next, so commands give a
 warning only for one error that comes again and again in a row. Any row is info if the same tool works
-later, unless it is {_LONG_ROW * IN_A_ROW.default} or more long. The calls of one reply are one attempt. A
-row of commands, or of look-ups that found nothing, ends when the user speaks. A call failed if the request
-format flags it, or if its result opens as an error does.
+later, unless it is {_LONG_ROW * IN_A_ROW.default} or more long. So is a row of just {IN_A_ROW.default}
+calls with bad arguments, if it is under {_TRIFLE:.0%} of the conversation and the next call succeeds. The
+calls of one reply are one attempt. A row of commands, or of look-ups that found nothing, ends when the user
+speaks. A call failed if the request format flags it, or if its result opens as an error does.
 
 Failed attempts crowd out the task, and a model tends to repeat what it sees.
 
@@ -48,6 +49,7 @@ _BLAMED_FROM = 2
 _QUOTED_CHARS = 120
 _MISS = lazy_pattern(r"(?i)not found|no such|does not exist|找不到|未找到|不存在")
 """An error that only says that a look-up found nothing."""
+_BAD_ARGUMENTS = lazy_pattern(r"(?i)validation|\b(?:argument|parameter)s?\b|[参參][数數]")
 
 
 @dataclass(slots=True)
@@ -163,7 +165,9 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
                     known_keeper(step) or got_past(streak)
                 )
                 is_long = len(streak) >= _LONG_ROW * notes.limit(IN_A_ROW)
-                is_bad_row = (is_stuck or recurs(streak)) and (is_long or not works_again(streak))
+                is_slip = len(streak) == notes.limit(IN_A_ROW) and _blames_arguments(streak[-1])
+                is_repeated = recurs(streak) and not (is_slip and not is_costly and got_past(streak))
+                is_bad_row = (is_stuck or is_repeated) and (is_long or not works_again(streak))
             if is_bad_row or (is_large and step in piles and not known_keeper(step)):
                 noisy[step] = replace(pile)
         # A lane that gets a warning gets no info for its milder steps.
@@ -181,6 +185,11 @@ def _recurs(streak: tuple[Block, ...]) -> bool:
     """Whether failures in a row are one error that comes again and again."""
     errors = Counter(re.sub(r"\d+", "", result.text[-_QUOTED_CHARS:]) for result in streak)
     return max(errors.values(), default=0) >= min(len(streak), IN_A_ROW.default)
+
+
+def _blames_arguments(failure: Block) -> bool:
+    """Whether an error says that the call was wrong, so that nothing shows the tool to be broken."""
+    return bool(_BAD_ARGUMENTS.search(failure.text[:_QUOTED_CHARS]))
 
 
 def _is_one_tool(streak: tuple[Block, ...]) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from functools import cache
 from itertools import islice
 
+from ctxtrace.analysis.metrics.room import ready_made_agent
 from ctxtrace.checks.per_block import faults_by_key
 from ctxtrace.checks.rule import MOST_LISTED, About, Rule, RuleResults, Severity, excerpt, lanes_of
 from ctxtrace.model import Block, Source, Step, Trace
@@ -23,8 +24,8 @@ or a request, or stands alone where passages or history should be. Those of one 
 The model never gets the value. It answers without it, invents one, or repeats the braces to the user.
 
 Code, stack traces, URL patterns, quoted wording, format examples, the layout of fields that the prompt
-describes, documents and tool results do not count. A slot that the model is meant to fill, with nothing
-near it to say so, is a false alarm: put it in backticks."""
+describes, documents, tool results and a `${name}` typed to a coding agent do not count. A slot that the model
+is meant to fill, with nothing near it to say so, is a false alarm: put it in backticks."""
 
 _NAME = r"[^\W\d]\w{1,60}+(?:\.\w{1,40}+){0,4}"
 """A variable's name of two characters or more, such as `user_name` or `company.name`."""
@@ -103,6 +104,8 @@ _LONGEST_REQUEST = 2500
 """Characters. A longer request is taken for a pasted document."""
 _REACH = 300
 """The characters on each side of a slot that are read to tell what it is."""
+_SHOWN_BEFORE, _SHOWN_AFTER = 60, 40
+"""The characters on each side of a slot that its evidence shows."""
 _MOST_SLOTS = 1000
 """The most slots that are examined in one text."""
 
@@ -110,12 +113,14 @@ _MOST_SLOTS = 1000
 def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
     unfilled, described_fields = cache(_unfilled), cache(_described_fields)
 
-    def inspect(block: Block, _: Step) -> Iterator[tuple[Hashable, dict[str, str]]]:
+    def inspect(block: Block, step: Step) -> Iterator[tuple[Hashable, dict[str, str]]]:
         if "{" in block.text and _is_prompt(block):
             fields = described_fields((block.whole or block).text)
             slots = {
                 slot: at for slot, at in unfilled(block.text).items() if slot.strip("${} ") not in fields
             }
+            if block.role == "user" and ready_made_agent(step.trace):  # there `${name}` is the shell's
+                slots = {slot: at for slot, at in slots.items() if not slot.startswith("$")}
             if slots:
                 yield block.role == "user", slots  # one finding for user messages, and one for the rest
 
@@ -137,7 +142,7 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
                     evidence=excerpt(words),
                     hint="Give the template its value, and make rendering fail when one is missing.",
                     blocks=[block],
-                    quotes=[words, name],
+                    quotes=[words.strip("…"), name],
                 )
 
 
@@ -196,8 +201,19 @@ def _unfilled(text: str) -> dict[str, str]:
         if is_line_of_layout or is_assigned or _ABOUT_SLOTS.search(sentence) or _EXPLAINED.search(sentence):
             meant.add(name)
         elif not (name in slots or _is_code(name, left, right) or _is_example(sentence, before, left, right)):
-            slots[name] = text[start - min(len(left), 60) : end + min(len(right), 40)]
+            slots[name] = _words_around(text, start, end)
     return {name: words for name, words in slots.items() if name not in meant}
+
+
+def _words_around(text: str, start: int, end: int) -> str:
+    """A slot with the nearest whole words of its line. "…" marks where the line goes on."""
+    left = text[max(0, start - _REACH) : start].rpartition("\n")[2]
+    right = text[end : end + _REACH].partition("\n")[0]
+    if len(left) > _SHOWN_BEFORE:
+        left = "…" + re.sub(r"\A[!-~]* ", "", left[-_SHOWN_BEFORE - 1 :])
+    if len(right) > _SHOWN_AFTER:
+        right = re.sub(r" [!-~]*\Z", "", right[: _SHOWN_AFTER + 1]) + "…"
+    return left + text[start:end] + right
 
 
 def _is_form(text: str) -> bool:

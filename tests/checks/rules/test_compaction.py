@@ -35,6 +35,7 @@ def after_compaction(*turns, layout=chat):
         "Error: 'NoneType' object has no attribute 'content'",
         "Request timed out.",
         "I'm sorry, but I can't help with that.",
+        "Since there is no conversation provided, I cannot create a summary.",
         "摘要生成失败：请求超时",
         "对话过长，无法总结。",
         "服务器繁忙，请稍后再试。",

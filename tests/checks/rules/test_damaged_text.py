@@ -190,3 +190,9 @@ def test_a_rebuilt_log_does_not_show_that_reasoning_was_sent_back():
     assert [found.severity for found in check_together([trace], rules=["serialization"])[0].findings] == [
         "info"
     ]
+
+
+@pytest.mark.parametrize(("lead", "severity"), [("Output:", "warning"), ("Command was cancelled:", "info")])
+def test_stray_bytes_from_a_stopped_command_are_info(lead, severity):
+    (found,) = findings(result(f"{lead}\n" + "\ufffd\ufffd/hy" * 20, "bash", command="setup"))
+    assert found.severity == severity

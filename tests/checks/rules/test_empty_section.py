@@ -134,3 +134,10 @@ def test_a_line_at_the_foot_of_a_passage_is_no_slot():
 def test_a_label_on_every_line_closes_no_slot():
     lines = ["Use the context to answer in any of the following cases:", "", "- A tool is needed."]
     assert findings([user("".join(f"System: {line}\n" for line in lines) + f"\n{ASK}")]) == []
+
+
+def test_an_empty_heading_in_a_coding_agents_command_is_info():
+    trace = recorded([user("Only use the files given.\n\n## Context\n\n")], meta={"agent": "codex"})
+    assert [each.severity for each in check_together([trace], rules=["empty-section"])[0].findings] == [
+        "info"
+    ]

@@ -226,3 +226,10 @@ def test_a_command_that_the_user_asks_for_again_is_no_row(between, is_warned):
     turns = [turn for attempt in attempts for turn in (*attempt, *between)]
     verdicts = ctxtrace.check(recorded([user("Reach the database."), *turns])).verdicts
     assert (verdicts["failure-noise"] == "warn") == is_warned
+
+
+@pytest.mark.parametrize(("times", "verdict"), [(3, "pass"), (4, "warn")])
+def test_a_few_calls_with_bad_arguments_are_no_warning_once_the_model_gets_on(times, verdict):
+    turns = [turn for _ in range(times) for turn in tool_turn("todo", {}, "InputValidationError: status")]
+    turns += tool_turn("fetch", {}, "A seat by the window is booked. " * 400)
+    assert ctxtrace.check(recorded([user("Book it."), *turns])).verdicts["failure-noise"] == verdict

@@ -114,3 +114,15 @@ def test_a_slot_in_a_markup_comment_is_a_pattern():
 def test_a_slot_in_styled_html_is_code():
     assert findings([user('Explain this:\n<i class="icon"></i> Wrong ({{ entry.result }})')]) == []
     assert findings([system('Answer from <doc id="1">{passage}</doc>.'), user("Go.")])
+
+
+@pytest.mark.parametrize(("slot", "count"), [("${vendor}", 0), ("{{vendor}}", 1)])
+def test_a_shell_variable_typed_to_a_coding_agent_is_meant(slot, count):
+    trace = recorded([user(f"I have moved {slot} to the new branch.")], meta={"agent": "codex"})
+    assert sum(found.rule == "placeholder" for found in ctxtrace.check(trace).findings) == count
+
+
+def test_the_evidence_shows_whole_words_and_marks_its_cuts():
+    prompt = "You serve our shop. Never refund more than the order cost, and greet each buyer {name} warmly"
+    [found] = findings([system(f"{prompt} before you look anything up in the catalogue."), user("Hi")])
+    assert found.evidence.startswith("…Never refund") and found.evidence.endswith("anything up in…")

@@ -278,3 +278,16 @@ def test_a_key_of_one_shape_is_one_finding_under_any_name():
 def test_passwords_under_other_names_are_findings_of_their_own():
     first = read(f"DB_PASSWORD={VALUE}")
     assert len(findings(first, [*first, *read(f"SMTP_PASSWORD={VALUE}", "mail.env")])) == 2
+
+
+@pytest.mark.parametrize(("other", "is_warned"), [("", False), ("Use the service role for this:", True)])
+def test_a_key_that_is_called_public_in_words_is_info(other, is_warned):
+    key = JWT + VALUE
+    found = findings(read(f'Supabase anon key: {key}\n{other}\ncurl -H "apikey: {key}"', "SKILL.md"))
+    assert found and any(each.severity == "warning" for each in found) == is_warned
+
+
+def test_the_start_of_a_key_that_a_shell_quotes_back_is_info():
+    command = {"command": f'curl -H "apikey: {JWT}{VALUE}"'}
+    turn = tool_turn("exec", command, f'At line:1 char:6\n+ curl -H "apikey: {VALUE} ...')
+    assert {each.severity for each in findings([user("Look."), *turn])} == {"info"}

@@ -146,8 +146,9 @@ def test_looking_again_after_each_sleep_is_polling():
         ("Nine.", 3, "info"),
         ("Nine.", 4, "info"),
         ("Nine.", 5, "warning"),
-        ("Error: no such page", 3, "warning"),
-        ("Error: no such option, timeout", 3, "warning"),
+        ("Error: no such page", 3, "info"),
+        ("Error: no such page", 4, "warning"),
+        ("Error: no such option, timeout", 4, "warning"),
         ("Tool call timed out.", 3, "info"),
         ("错误：请求超时", 4, "info"),
         ("Tool call timed out.", 5, "warning"),
@@ -161,3 +162,8 @@ def test_a_short_loop_of_sound_calls_that_ends_by_itself_is_info(result, times, 
 def test_a_timer_that_wakes_the_agent_starts_a_new_turn():
     tick = user("<system-reminder>It is time to look again.</system-reminder>")
     assert spans(*([*fetch(), assistant("Nothing new."), tick] for _ in range(4))) == []
+
+
+def test_three_failures_are_a_warning_if_the_next_way_fails_too():
+    (found,) = loops(*growing([*(fetch("Error: down") for _ in range(3)), fetch("Error: down", page=2)]))
+    assert found.severity == "warning"

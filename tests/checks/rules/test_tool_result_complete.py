@@ -434,3 +434,29 @@ def test_a_space_after_a_tools_own_mark_is_no_ragged_end(mark, verdict):
     texts = [f"{page}L10: Contact us.\n", page]
     trace = recorded([user("Go."), *(turn for text in texts for turn in tool_turn("open", {}, text))])
     assert ctxtrace.check(trace).verdicts["tool-result-complete"] == verdict
+
+
+def severities(tool, arguments, *texts):
+    turns = (turn for text in texts for turn in tool_turn(tool, arguments, text))
+    found = ctxtrace.check(recorded([user("Go."), *turns])).findings
+    return [each.severity for each in found if each.rule == "tool-result-complete"]
+
+
+@pytest.mark.parametrize(("tool", "severity"), [("read", "info"), ("search", "warning")])
+def test_a_file_may_itself_end_in_mid_sentence(tool, severity):
+    assert severities(tool, {"path": "NOTES.md"}, f"{PROSE[:255]}Bicycles go on with the") == [severity]
+
+
+def test_an_extension_that_ends_other_lines_is_a_whole_word():
+    listing = "create mode 100644 package.json\ncreate mode 100644 todos/7f3a-agent-sessions.json"
+    assert severities("bash", {"command": "git commit"}, "todos/7f3a-agent-sessions.jsonl\n", listing) == []
+
+
+def test_a_terminals_log_may_end_at_its_prompt():
+    prompt = "\x1b[0m$ \x1b[K\x1b[?2004h"
+    assert severities("bash", {"command": "cat run.log"}, f"{prompt}make\n{prompt}reboot\n{prompt}") == []
+
+
+def test_a_slice_from_a_computed_place_was_asked_for():
+    code = {"code": "text(page.slice(Math.max(0, i - 80), i + 200))"}
+    assert severities("exec", code, f"{PROSE[:255]}Bicycles go on with the") == []

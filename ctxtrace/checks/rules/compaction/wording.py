@@ -79,7 +79,8 @@ _CALL_WORDS = cues(
 )
 _REFUSES = lazy_pattern(
     r"\W*(?:(?:i'm |i am )?sorry|i apologi[sz]e|unfortunately|as an ai[\w ]*|很?抱歉|对不起|作为.{0,10})?\W*"
-    r"(?:but )?(?:i(?: can(?:'t|not)| won't|(?:'m| am) (?:unable|not able) to) "
+    r"(?:but |(?:since|because|as|without) [^,.]{1,80}, )?"
+    r"(?:i(?: can(?:'t|not)| won't|(?:'m| am) (?:unable|not able) to) "
     r"(?:help|assist|comply|provide|summari[sz]e|do that|continue|fulfil+|process|create|generate)"
     r"|i (?:don't|do not) (?:see|have) (?:\w+ ){1,4}(?:conversation|messages|history)"
     r"|there (?:is|are) no (?:\w+ ){1,3}to summari[sz]e"

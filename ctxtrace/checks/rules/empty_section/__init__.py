@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from ctxtrace.analysis.metrics.room import ready_made_agent
 from ctxtrace.caching import scoped_cache
 from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, excerpt, lanes_of
 from ctxtrace.checks.rules.empty_section.slots import NOTHING, NOUN, Slot, empty_slots
@@ -23,7 +24,8 @@ A warning when the prompt tells the model to answer from retrieved text, and the
 only white space, `[]`, `{}`, `None`, `null` or `undefined`. The place is a named part, or lies in the system
 prompt or the latest request: a pair of tags on lines of their own, a heading or a label such as "Context:",
 or what follows "Use the following pieces of context", as in the templates of LangChain, LlamaIndex and
-Haystack.
+Haystack. It is info in a coding agent's log: that agent looks things up with its tools, and an empty heading
+there is mostly a slash command that was given no arguments.
 
 A model that is told to use documents and is given none tends to invent them, and the answer looks as sure as
 any other.
@@ -190,7 +192,7 @@ def _report(step: Step, slot: Slot, order: str, prompt: _Prompt, notes: RuleResu
     notes.found(
         step,
         slot.title,
-        Severity.WARNING,
+        Severity.INFO if ready_made_agent(step.trace) else Severity.WARNING,
         [About("empty", slot.title)],
         section=slot.title,
         message=f'The model is told to answer from retrieved text, but the section "{slot.title}" is empty.',

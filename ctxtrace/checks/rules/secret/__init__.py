@@ -29,7 +29,8 @@ It is only info if the model wrote the value itself, or if it probably guards no
   public, encrypted or an id (`folder_token`).
 - It stands in a test's code, is a JWT in a test's report, or is a token that `localhost` or a login tool has
   just given out, or that a web page gives to every visitor.
-- It is a Firebase web key, or the password of a database on this machine or in a container beside it.
+- It is a Firebase web key or a Supabase anon key, or the password of a database on this machine or in a
+  container beside it.
 - It is only called a token, as many ids are, and is not in a short message from the user.
 - It is the plain `key` of a link or a record in a result, a passage or a long paste.
 - It has no known shape, a file or a command's output shows it, and its name does not say that it opens a

@@ -44,10 +44,15 @@ _HARMLESS_NAME = lazy_pattern(
     r"""(?:(?<![A-Za-z])(?:TEST|E2E|MOCK|FAKE|DUMMY|ANON|ENCRYPTED|HASHED|NEXT_PUBLIC|PUBLISHABLE)_
     | (?<![A-Za-z])(?:test|mock|fake|dummy|anon|encrypted|hashed)(?:_|(?=[A-Z]))
     | (?<=[a-z])(?:Test|Mock|Fake|Dummy|Anon|Publishable)(?=[A-Z])
-    )\w*[\\"'\] ]*(?:[=:]|\|\||\?\?)[\\"' ]*\Z""",
+    | (?i:\b(?:anon|publishable)[ -](?:public\ |api\ )?(?=key))
+    )\w*[\\"'\]* ]*(?:[=:]|\|\||\?\?)[\\"'*` ]*\Z""",
     re.VERBOSE,
 )
-"""Text that ends where a name such as `TEST_API_KEY` or `supabaseAnonKey` gets its value or its default."""
+"""Text that ends where a name such as `TEST_API_KEY`, `supabaseAnonKey` or "anon key" gets its value."""
+_ANON_KEY = lazy_pattern(r"(?i)anon[ _-]?key\W{1,8}masked:jwt")
+_SERVICE_KEY = lazy_pattern(r"(?i)service[ _-]?(?:role|key)")
+"""Supabase's two keys, which are both JWTs. The first is public, and the second opens everything."""
+_IN_HEADER = lazy_pattern(r"""(?i)\b(?:apikey[\\"' ]*:[\\"' ]*|bearer )\Z""")
 _TEST_REPORT = lazy_pattern(
     r"={3} (?:FAILURES|ERRORS) ={3}|--- FAIL: |Tests?(?: Suites| Files)?:? +\d+ failed"
 )
@@ -126,7 +131,7 @@ def credentials_in(leaked: set[str], block: Block, step: Step) -> Iterator[tuple
             is_leak = label in leaked
         else:
             is_made_up = kind.startswith((FOR_TESTS, WEAK)) or _is_amid_assertions(mark)
-            is_made_up |= block.text.startswith(("...", "…"), mark.end())  # only its start is shown
+            is_made_up |= _is_cut_short(mark, block)
             is_harmless = _is_harmless_place(kind, before, block) or _is_stray(kind, before, block, step)
             is_leak = not (is_made_up or is_harmless or _is_public_or_local(mark, before))
         if is_leak:
@@ -156,6 +161,13 @@ def _is_models_own(label: str, block: Block) -> bool:
     return bool(block.call and name in block.call.text and mask in block.call.text)
 
 
+def _is_cut_short(mark: re.Match[str], block: Block) -> bool:
+    """Whether only a value's start is shown. A shell that quotes its command puts a space before the dots."""
+    rest = block.text[mark.end() : mark.end() + len(" ...")]
+    is_echo = rest == " ..." and block.call and MARKER.search(block.call.text)
+    return bool(is_echo) or rest.startswith(("...", "…"))
+
+
 def _is_harmless_place(kind: str, before: str, block: Block) -> bool:
     """Whether the mask's name, its file or the text around it shows that it guards nothing of value."""
     line = before.rpartition("\n")[2]
@@ -182,14 +194,22 @@ def _is_amid_assertions(mark: re.Match[str]) -> bool:
 
 
 def _is_public_or_local(mark: re.Match[str], before: str) -> bool:
-    """Whether the settings around a mask show a Firebase web key, or a database on this machine."""
+    """Whether the settings around a mask show a key that is public by design, or a local database."""
     kind, name = mark["kind"], _lead(mark["kind"], before)
     around = mark.string[max(0, mark.start() - _SETTINGS_REACH) : mark.end() + _SETTINGS_REACH]
     if kind == "google-key":
         return bool(_FIREBASE.search(around if name in ("", "apiKey=") else name))
+    if kind == "jwt" and _IN_HEADER.search(before):
+        return _has_only_anon_key(mark.string)
     if kind == "url-password":
         return bool(_LOCAL_HOST.match(mark.string, mark.end()))
     return bool(_DATABASE.search(name) and _LOCAL_SETTING.search(around))
+
+
+@scoped_cache(maxsize=16)
+def _has_only_anon_key(text: str) -> bool:
+    """Whether a text gives Supabase's public key and no other, so that its sample requests send that one."""
+    return bool(_ANON_KEY.search(text)) and not _SERVICE_KEY.search(text)
 
 
 def _opens_own_session(call: Block) -> bool:

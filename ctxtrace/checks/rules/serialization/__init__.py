@@ -43,8 +43,9 @@ or {BASE64.default:,} or more characters of base64 sent as text. Also a warning 
 The model gets none of the data, or pays several times over for a form that it reads less well. Where it
 reads as well and costs as little, it is info: plain lists and rows such as `[(1, 'Ada')]`, and compact or
 short JSON in a field of other JSON. So is a wrong encoding in under {REPLACED_SHARE:.0%} of a file, a page or
-a command's output, and base64 that a command printed. Reasoning is info if it is a single reply's and under
-half of the context, or if the log was rebuilt and so does not show what was sent back.
+a command's output, stray bytes from a command that was stopped, and base64 that a command printed.
+Reasoning is info if it is a single reply's and under half of the context, or if the log was rebuilt and so
+does not show what was sent back.
 
 Fenced code, and the output of a tool that runs a program or shows a file, count only for surrogates, a
 wrong encoding and a font's codes, and a binary file does not. Such a tool is known by its name and arguments,

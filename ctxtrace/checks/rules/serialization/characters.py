@@ -46,6 +46,8 @@ _BINARY_NAME = lazy_pattern(
 )
 _CONTROL = lazy_pattern(r"[\x00-\x06\x0e-\x1a]|\\u0000|%PDF-")
 """What binary data holds, also as JSON spells it, and text in any encoding does not."""
+_STOPPED = lazy_pattern(r"(?i)\b(?:cancell?ed|interrupted|killed|timed out)\b")
+"""A harness's word that it stopped a command, whose output may then hold any bytes."""
 _ENTITY = lazy_pattern(r"&(?:quot|amp|lt|gt|apos|#x27|#0?39|#34);")
 _TAG = lazy_pattern(
     r"(?:<|\\u003[cC])(?:\\?/[A-Za-z]|[!?]\w|!--|[A-Za-z][\w:-]*+(?:\s+[\w:-]+=|\s?/>)|(?:br|p|li|td)>)"
@@ -106,7 +108,8 @@ def _mojibake(block: Block, step: Step, foreign: str) -> Mangled | None:
     western = sum(map(len, re.findall(_WESTERN, text))) if "\ufffd" not in foreign else 0
     is_sparse = (western if western >= FEWEST_GARBLED else len(foreign)) < REPLACED_SHARE * len(text)
     is_passed_on = block.source is Source.TOOL_RESULTS and (is_relayed(block, step) or _was_fetched(block))
-    is_mild = is_sparse and is_passed_on
+    is_leftover = "\ufffd" in foreign and _STOPPED.search(text[:start].partition("\n")[0][:_HEAD])
+    is_mild = is_passed_on and bool(is_sparse or is_leftover)
     return Mangled(Kind.MOJIBAKE, text[max(0, start - _LEAD_IN) :], is_mild=is_mild)
 
 

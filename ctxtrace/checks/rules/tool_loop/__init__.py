@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from ctxtrace.analysis.events import results_in
 from ctxtrace.analysis.tool_failures import is_failure
 from ctxtrace.checks.rule import About, Rule, RuleResults, Severity, Threshold, excerpt, lanes_of
 from ctxtrace.checks.rules.tool_loop.calls import Exchange, Exchanges
@@ -22,6 +23,7 @@ A warning when the same tool, with the same arguments, gets the same result {REP
 turn, alone or in a cycle of up to {LONGEST_CYCLE} calls. Spacing is set aside, as are request ids, and
 the ids and times in a result. Calls written as text, such as `Action:` lines or a code block, count too.
 It is info if the calls succeed or time out, and the model moves on by itself after at most one more repeat.
+Calls that fail are info if the model makes no more repeats and soon succeeds with another call.
 
 The model learns nothing from a repeat, pays for the whole context again, and grows likelier to repeat once
 more.
@@ -130,8 +132,18 @@ def _judge(traces: Sequence[Trace], notes: RuleResults) -> None:
 
 def _is_stuck(seen: _Sighting, lane: Sequence[Step], repeats: int) -> bool:
     """Whether a loop is more than a slip: it is long, repeats a lasting failure, or ends the lane."""
+    if seen.times > repeats + _GRACE or seen.step is lane[-1]:
+        return True
     has_failure = any(_is_lasting_failure(each.results[0].as_given) for each in seen.cycle)
-    return seen.times > repeats + _GRACE or has_failure or seen.step is lane[-1]
+    return has_failure and not (seen.times == repeats and _finds_another_way(seen, lane))
+
+
+def _finds_another_way(seen: _Sighting, lane: Sequence[Step]) -> bool:
+    """Whether a call outside the cycle succeeds within the next few steps."""
+    tried = {each.call.key for each in seen.cycle}
+    start = lane.index(seen.step) + 1
+    results = (result for step in lane[start : start + LONGEST_CYCLE] for result in results_in(step.entered))
+    return any(each.call and each.call.key not in tried and not is_failure(each) for each in results)
 
 
 def _is_lasting_failure(result: Block) -> bool:

@@ -17,6 +17,7 @@ from ctxtrace.checks.rules.tool_result_complete.elsewhere import Elsewhere, surr
 from ctxtrace.checks.rules.tool_result_complete.endings import (
     SHORTEST_CUT,
     Habit,
+    ends_in_terminal_code,
     plain_cut,
     round_length,
     stops_short,
@@ -61,8 +62,9 @@ A warning when a result first appears cut off with no notice, and one of these s
   tool's other results.
 
 Also a warning when a result was cleared to a stub and the model then made the same call and got the same
-result. A cut that says so, and an empty result, are info. So is a cut in the output of a script, such as
-`python fix.py`, unless its length is round or is the tool's limit: scripts print excerpts on purpose.
+result. A cut that says so, and an empty result, are info. So are two more, unless the length is round or is
+the tool's limit: a cut in the output of a script, such as `python fix.py`, which may print an excerpt on
+purpose, and a file that only stops in mid-line or mid-sentence, since the file itself may end there.
 
 A model takes a cut list for the whole list. Clearing old results is sound, unless the model still needed
 them.
@@ -73,6 +75,8 @@ nothing in the call to show that, is a false alarm."""
 
 _FEWEST_SHARING = 3
 """So many tools with one limit show that the application cuts for them all, which is one finding."""
+_BETWEEN_WORDS = ("stops in the middle of a line", "stops in the middle of a sentence")
+"""The signs that break no word, value or structure. A file may well end so itself."""
 _EMPTY = ("", "[]", "{}", "null", "None", '""')
 
 
@@ -139,8 +143,9 @@ def _judge_result(step: Step, result: Block, sign: str | None, capped_tools: int
         evidence = excerpt(quote)
         hint = "Make sure that the model has a way to get the rest."
     elif sign:
-        may_be_excerpt = runs_script(_call_text(step, result)) and not (capped_tools or round_length(text))
-        severity = Severity.INFO if may_be_excerpt else Severity.WARNING
+        may_end_so = runs_script(_call_text(step, result)) or (shows_file(result) and sign in _BETWEEN_WORDS)
+        is_at_limit = capped_tools or round_length(text)
+        severity = Severity.INFO if may_end_so and not is_at_limit else Severity.WARNING
         problem = f"{sign}, with no notice to the model"
         kind, quote = "cut", text.rstrip()[-80:]
         evidence = excerpt(text, 80, end=True)
@@ -188,6 +193,8 @@ def _sign_of_cut(
         usual_ending = ""
     if not sign and is_capped:
         sign = f"is cut to {len(text):,} characters as others from this tool are"
+    if not sign and ends_in_terminal_code(text) and not round_length(text):
+        return None
     cuts_lines = asks_for_part_of_lines(call)
     if not sign and (round_length(text) or not cuts_lines):
         sign = plain_cut(text, family_of(step.model).vocabulary, usual_ending, elsewhere)

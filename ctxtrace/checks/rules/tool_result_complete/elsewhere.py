@@ -35,6 +35,7 @@ _LAST_HUMP = lazy_pattern(r"(?:[A-Z]?[a-z]+|[A-Z]+)\Z")
 """The last part of a name such as `newSess`."""
 _FILE_NAME = lazy_pattern(r"/[\w-]{1,80}+\.[a-z]{1,3}\Z")
 """A path at the end of a text. Its extension may be the start of another, as `.ts` is of `.tsx`."""
+_EXTENSION = lazy_pattern(r"(?<=\w)\.[a-z]{2,5}\Z")
 _LAST_PATH = lazy_pattern(r"(?<![\w.-])[\w.-]*+/[\w./-]*+(?<=[A-Za-z])\Z")
 _REST_OF_WORD = lazy_pattern(r"(?!(?:e?s|e?d|ing|ly|x)\b)[A-Za-z]")
 """Letters that finish a word, other than an ending that a whole word can take."""
@@ -66,7 +67,7 @@ class Elsewhere:
         Its last few words always go on with more letters elsewhere. Or just its last word does, and only
         then becomes a word of the dictionary, so that it is not one name that starts another.
         """
-        if not (word := _LAST_WORD.search(line)):
+        if not (word := _LAST_WORD.search(line)) or self._ends_in_file_type(line):
             return False
         for length in (_LONG_PHRASE, _SHORT_PHRASE):
             if sequels := self._sequels(line[-length:]):
@@ -95,10 +96,15 @@ class Elsewhere:
     def finishes_path(self, line: str) -> bool:
         """Whether a line ends in a path that always goes on elsewhere, as `src/par` does in `src/parcel`."""
         path = _LAST_PATH.search(line[-_LONGEST_PATH:])
-        if not path or _FILE_NAME.search(line):
+        if not path or _FILE_NAME.search(line) or self._ends_in_file_type(line):
             return False
         sequels = self._sequels(path[0], shortest=_SHORTEST_PATH)
         return len(sequels) >= _FEWEST_SEQUELS and all(sequel[0].isalpha() for sequel in sequels)
+
+    def _ends_in_file_type(self, line: str) -> bool:
+        """Whether a line ends in an extension that ends other lines, as `.json` may beside `.jsonl`."""
+        extension = _EXTENSION.search(line)
+        return bool(extension and self._has(rf"{re.escape(extension[0])}\r?\n"))
 
     def _is_half_a_word(self, name: str) -> bool:
         """Whether the last part of a name is no word, here or in the dictionary, but the start of one."""

@@ -149,6 +149,12 @@ def stops_short(text: str) -> bool:
     return not text.endswith((*_STOPS, *"}])>", " |", '."', '"""', "```"))
 
 
+def ends_in_terminal_code(text: str) -> bool:
+    """Whether a text ends in a whole code for a terminal, as a log does that stops at the shell's prompt."""
+    tail = text[-_TAIL_CHARS:]
+    return any(code.end() == len(tail) and code[0][0] == "\x1b" for code in _TERMINAL_CODE.finditer(tail))
+
+
 def _is_listing(text: str) -> bool:
     """Whether a text ends in a numbered line of a file, which need not end in a full stop."""
     return bool(LINE_NUMBER.match(text[-_TAIL_CHARS:].rpartition("\n")[2]))

@@ -37,11 +37,11 @@ _MIDDLE_REACH = 60
 """How many characters on each side of a text's middle are searched."""
 _ASKED_FOR_CHARACTERS = lazy_pattern(
     r"""\b(?:head|tail)\ (?:-c|--bytes) | \[(?:\d*:|\w+:\w+\ ?\+\ ?)\d+\]
-    | --range | \.(?:slice|substring|read)\(\d
+    | --range | \.(?:slice|substring|read)\(\d | \.(?:slice|substring)\([^;\n]{1,60}?\+\ ?\d
     | "(?:(?:max|num)_?(?:chars|characters|bytes|length|tokens)|length|char_?limit)" """,
     re.VERBOSE | re.IGNORECASE,
 )
-"""A call's limit on length, such as `head -c 90`, `text[:500]` or `"max_chars"`."""
+"""A call's limit on length, such as `head -c 90`, `text[:500]`, `.slice(i, i + 500)` or `"max_chars"`."""
 _ASKED_FOR_LINES = lazy_pattern(
     r"""(?:\b|\\n)(?:(?:head|tail)\ (?:-|[\w~-]*+[./])|(?:grep|rg|awk)\ |sed\ -n|cut\ -)
     | \|\ ?(?:head|tail)\b
@@ -121,7 +121,7 @@ def asks_for_length(call: str, length: int) -> bool:
     it will do. `"max_chars": 90` explains a result of 90 characters, and `"max_chars": 9000` does not.
     """
     for limit in _ASKED_FOR_CHARACTERS.finditer(call):
-        numbers = [int(n) for n in re.findall(r"\d+", call[limit.start() : limit.end() + 20][:60])[:2]]
+        numbers = [int(n) for n in re.findall(r"\d+", call[limit.start() : limit.end() + 20][:100])[:2]]
         if not numbers or any(length / 20 <= n <= 4 * length for n in (*numbers, numbers[-1] - numbers[0])):
             return True
     return False
