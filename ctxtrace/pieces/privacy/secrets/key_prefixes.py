@@ -67,10 +67,14 @@ def finder_for(key_format: tuple[str, str, str]) -> Finder:
     pattern = re.compile(f"(?:{'|'.join(map(re.escape, prefixes.split()))}){tail}", re.ASCII)
 
     def find_keys(text: str) -> Iterator[Hit]:
+        end = 0
         for match in pattern.finditer(text):
+            if match.end() <= end:  # within the wrapped lines of the key before
+                continue
             is_in_word = match.start() > 0 and _WORD_CHARACTER.match(text, match.start() - 1)
             if not (is_in_word or match.lastgroup == "miss" or PLACEHOLDER.search(match[0])):
-                yield match.start(), _end_of_wrapped(match), kind
+                end = _end_of_wrapped(match)
+                yield match.start(), end, kind
 
     return find_keys
 
