@@ -447,6 +447,10 @@ def test_a_file_may_itself_end_in_mid_sentence(tool, severity):
     assert severities(tool, {"path": "NOTES.md"}, f"{PROSE[:255]}Bicycles go on with the") == [severity]
 
 
+def test_a_numbered_file_that_stops_in_a_lines_number_is_a_warning():
+    assert severities("read", {"path": "a.txt"}, "     9→one\n    10→two\n    11→three\n    1") == ["warning"]
+
+
 def test_an_extension_that_ends_other_lines_is_a_whole_word():
     listing = "create mode 100644 package.json\ncreate mode 100644 todos/7f3a-agent-sessions.json"
     assert severities("bash", {"command": "git commit"}, "todos/7f3a-agent-sessions.jsonl\n", listing) == []

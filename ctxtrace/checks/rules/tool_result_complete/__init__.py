@@ -23,6 +23,7 @@ from ctxtrace.checks.rules.tool_result_complete.endings import (
     stops_short,
 )
 from ctxtrace.checks.rules.tool_result_complete.listings import (
+    LINE_NUMBER,
     shows_file,
     stops_in_line_number,
     stops_in_shared_start,
@@ -64,7 +65,7 @@ A warning when a result first appears cut off with no notice, and one of these s
 Also a warning when a result was cleared to a stub and the model then made the same call and got the same
 result. A cut that says so, and an empty result, are info. So are two more, unless the length is round or is
 the tool's limit: a cut in the output of a script, such as `python fix.py`, which may print an excerpt on
-purpose, and a file that only stops in mid-line or mid-sentence, since the file itself may end there.
+purpose, and a file without line numbers that only stops in mid-line or mid-sentence, as the file itself may.
 
 A model takes a cut list for the whole list. Clearing old results is sound, unless the model still needed
 them.
@@ -143,7 +144,8 @@ def _judge_result(step: Step, result: Block, sign: str | None, capped_tools: int
         evidence = excerpt(quote)
         hint = "Make sure that the model has a way to get the rest."
     elif sign:
-        may_end_so = runs_script(_call_text(step, result)) or (shows_file(result) and sign in _BETWEEN_WORDS)
+        is_bare_file = shows_file(result) and not LINE_NUMBER.match(text)
+        may_end_so = runs_script(_call_text(step, result)) or (is_bare_file and sign in _BETWEEN_WORDS)
         is_at_limit = capped_tools or round_length(text)
         severity = Severity.INFO if may_end_so and not is_at_limit else Severity.WARNING
         problem = f"{sign}, with no notice to the model"

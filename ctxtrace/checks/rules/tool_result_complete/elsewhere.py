@@ -104,7 +104,7 @@ class Elsewhere:
     def _ends_in_file_type(self, line: str) -> bool:
         """Whether a line ends in an extension that ends other lines, as `.json` may beside `.jsonl`."""
         extension = _EXTENSION.search(line)
-        return bool(extension and self._has(rf"{re.escape(extension[0])}\r?\n"))
+        return bool(extension and self._has(rf"{re.escape(extension[0])}(?=\r?\n)"))
 
     def _is_half_a_word(self, name: str) -> bool:
         """Whether the last part of a name is no word, here or in the dictionary, but the start of one."""
