@@ -254,3 +254,20 @@ def test_the_line_after_a_key_is_kept(line):
 
 def test_keys_on_lines_of_their_own_stay_apart():
     assert masked(f"sk-proj-{NOISE}\nsk-ant-{NOISE}") == "[masked:openai-key]\n[masked:anthropic-key]"
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+@pytest.mark.parametrize(
+    ("form", "shape"),
+    [("bot.run('VALUE')", "discord"), ('{"refresh": "VALUE"}', "url-safe"), ("{'access':'VALUE'}", "hex")],
+)
+def test_a_token_with_no_keyword_beside_it_is_masked(form, shape, spelling):
+    text = spelling(form).replace("VALUE", TOKENS[shape](random.Random(3)))
+    assert MARKER.sub("VALUE", masked(text)) == spelling(form) != text
+
+
+def test_access_and_refresh_may_hold_other_things():
+    plain = {"access": "read-only-for-all-team-members", "refresh": "https://a.test/session/refresh/v2"}
+    name = "MyApplicationServiceBuilder.Models.CustomerOrderShippingAddressValidator"
+    token = TOKENS["url-safe"](random.Random(3))
+    assert masked([plain, name, {"refresh": token}]) == [plain, name, {"refresh": "[masked:token]"}]

@@ -8,7 +8,7 @@ match wherever the finder would find something. Clues are in lower case, and all
 import re
 
 from ctxtrace.patterns import lazy_pattern
-from ctxtrace.pieces.privacy.secrets import Finder, urls_and_commands
+from ctxtrace.pieces.privacy.secrets import Finder, unnamed_tokens, urls_and_commands
 from ctxtrace.pieces.privacy.secrets.assigned_values import assigned_values
 from ctxtrace.pieces.privacy.secrets.credential_names import KIND_OF_KEYWORD
 from ctxtrace.pieces.privacy.secrets.key_prefixes import KEY_FORMATS, finder_for
@@ -20,6 +20,9 @@ _KEY_CHARACTERS = b"".join(b"a" if re.match(rb"[\w/+.~-]", bytes([byte])) else b
 _MIN_KEY_LENGTH = 16
 """Every key has this many such characters in a row, and prose seldom has."""
 _LONG_WORD = lazy_pattern(b"a" * _MIN_KEY_LENGTH + b"+")
+_THREE_PARTS = lazy_pattern(rb"\.[\w-]{6}\.[\w-]{27}")
+_LOGIN_NAME = lazy_pattern(rb"""es(?<=cces|fres)[sh][\\"']*+: ?[\\"']""")
+"""The end of `"access": "` or `"refresh": "`. Starting with the letters that both have is quicker."""
 
 _THEN_A_VALUE = rb"""[\w.-]{0,40}+(?:\\++["'t]|["'`\]* ])*+
     (?: [=:>|\xe4\xe6\xe7\xef] | \?= | \\++u | (?:\\++[rn])*+[ ]*+value[:=] | &?str(?:ing)?[ ]?=  # a sign
@@ -68,6 +71,10 @@ def finders_for(data: bytes) -> list[Finder]:
         finders += dict.fromkeys(finder_for(row) for prefix, row in _PREFIX_CLUES if prefix in long_words)
         if b"bearer " in long_words:
             finders.append(urls_and_commands.bearer_tokens)
+        if _THREE_PARTS.search(long_words):
+            finders.append(unnamed_tokens.discord_tokens)
+        if _LOGIN_NAME.search(data):
+            finders.append(unnamed_tokens.login_tokens)
     if (b"@" in data or b"u0040" in data) and _SCHEME_END.search(data):
         finders.append(urls_and_commands.url_passwords)
     if b"@" in data and (b"@tcp(" in data or b"@unix(" in data):
